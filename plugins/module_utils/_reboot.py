@@ -26,10 +26,10 @@ def _command(into_deployment: bool, into: str | None) -> list[str]:
         raise NodeError(f"A reboot would now activate someone else's deployment, with {', '.join(foreign.values())}.")
     if into_deployment and state.pending is None:
         raise NodeError("The deployment that was staged has gone: another program dropped it. Run again.")
-    if into_deployment and state.pending and state.pending.locked:
-        # This unlocks the deployment and reboots. The checksum that it can compare is the base's, which says less
-        # than the comparison above.
-        return ["rpm-ostree", "finalize-deployment", "--allow-missing-checksum"]
+    if into_deployment and state.pending and state.pending.staged:
+        # This unlocks the deployment and reboots. From 2024.6 the status does not tell whether it is locked. The
+        # checksum that the command can compare is the base's, which says less than the comparison above.
+        return ["rpm-ostree", "finalize-deployment", "--allow-missing-checksum", "--allow-unlocked"]
     return ["systemctl", "reboot"]
 
 

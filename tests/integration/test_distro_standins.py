@@ -161,11 +161,20 @@ def test_a_locked_deployment_is_lost_unless_finalized(fcos44):
 
     fcos44.run(f"{stage} && rpm-ostree kargs --lock-finalization --append=a=1")
     staged = fcos44.deployments()[0]
+    assert "finalization-locked" not in staged
     assert "Expected staged base checksum" in fcos44.run(f"rpm-ostree finalize-deployment {staged['checksum']}", 1)
     fcos44.run(f"rpm-ostree finalize-deployment {staged['container-image-reference-digest']}")
     fcos44.reboot()
     assert fcos44.boot.kernel == distro.PLATFORMS["fcos44"].update.kernel
     assert fcos44.boot.cmdline.endswith(" a=1")
+
+
+def test_before_2024_6_a_second_staging_loses_the_lock(fcos39):
+    fcos39.run("rpm-ostree kargs --lock-finalization --append=a=1")
+    assert fcos39.deployments()[0]["finalization-locked"]
+    fcos39.run("rpm-ostree kargs --lock-finalization --append=b=2")
+    fcos39.reboot()
+    assert fcos39.boot.cmdline.endswith(" a=1 b=2")
 
 
 def test_rpm_ostree_refusals(fcos39):

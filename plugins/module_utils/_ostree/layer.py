@@ -10,11 +10,16 @@ from typing import Any
 
 from .. import _build_log, _kernel_module
 from .._errors import NodeError
-from .._system import failure, run
+from .._system import failure, run, write_atomic
 from .._versions import split_request
 from . import staged, status, zincati
 
 _POLL_SECONDS = 2
+_LOCK_FILE = "/run/ostree/staged-deployment-locked"
+_TOO_OLD = (
+    "\nAn image has the signing keys of only the next release or two. Let Zincati take it through the update barriers "
+    "first, or replace the node."
+)
 
 
 @dataclass
@@ -74,6 +79,10 @@ class Layer:
         self.request = request
         self.check_mode = check_mode
         self.deadline = time.monotonic() + request.timeout
+        if request.unstage and (request.packages or request.kernel_arguments or request.replaces):
+            raise NodeError("unstage cannot be combined with packages, kernel_arguments or replaces.")
+        if request.replaces and request.state == "absent":
+            raise NodeError("replaces needs state: present. To remove packages, list them in packages.")
         self.wanted = {_request_name(package): package for package in request.packages}
 
     def ensure(self) -> dict[str, Any]:
@@ -109,7 +118,10 @@ class Layer:
         dropped = [name for name in self.request.replaces if name in (*base.packages, *base.local_packages)]
         staged.record([*dropped, staged.ANY_BASE, *staged.unrecorded(status.read())])
         options = [f"--uninstall={name}" for name in dropped]
-        self._transact("upgrade", "--bypass-driver", "--lock-finalization", *options)
+        try:
+            self._transact("upgrade", "--bypass-driver", "--lock-finalization", *options)
+        except NodeError as error:
+            raise NodeError(f"{error}{_TOO_OLD if 'public key not found' in str(error) else ''}") from None
         state = status.read()
         is_new = state.next_boot.base != state.booted.base
         if state.pending and not is_new and base.name == state.booted.name:
@@ -186,7 +198,9 @@ class Layer:
 
     def _stage(self, change: Change) -> None:
         lock = ["--lock-finalization"] if self.request.lock_finalization else []
-        # Arguments first: every new deployment reruns the layers' scriptlets, and would compile the driver again.
+        # Every new deployment reruns the layers' scriptlets. So the arguments change while the driver is not there.
+        if change.uninstall and not change.install:
+            self._transact("uninstall", *lock, *change.uninstall)
         if change.append or change.delete:
             words = [f"--append={word}" for word in change.append] + [f"--delete={word}" for word in change.delete]
             self._transact("kargs", *lock, *words)
@@ -194,8 +208,6 @@ class Layer:
             removals = [f"--uninstall={name}" for name in change.uninstall]
             options = ["--idempotent", "--allow-inactive", *lock, *(["--cache-only"] * self.request.cache_only)]
             self._transact("install", *options, *removals, *change.install.values())
-        elif change.uninstall:
-            self._transact("uninstall", *lock, *change.uninstall)
 
     def _transact(self, *arguments: str) -> None:
         argv = ["rpm-ostree", *arguments]
@@ -205,6 +217,10 @@ class Layer:
             self._wait(result.err.strip().splitlines()[0])
             if staged.unrecorded(self._idle_status()) and arguments[0] != "cleanup":
                 raise NodeError("Another program staged a deployment while this one waited. Run again.")
+        if "--lock-finalization" in arguments and status.read().next_boot.staged:
+            # ostree 2023.7 deletes this when one staged deployment replaces another, and rpm-ostree before 2024.6
+            # has no other lock.
+            write_atomic(_LOCK_FILE, b"")
 
     def _required_module(self) -> dict[str, Any] | None:
         """akmods can succeed without having built anything, so look in the tree that will boot."""

@@ -32,7 +32,6 @@ class Deployment(NamedTuple):
     local_packages: list[str]
     other_requests: dict[str, Any]
     staged: bool
-    locked: bool
     pinned: bool
 
     @property
@@ -64,7 +63,6 @@ def _deployment(position: int, entry: dict[str, Any]) -> Deployment:
         local_packages=list(entry.get("requested-local-packages", [])),
         other_requests={key: entry[key] for key in _OTHER_REQUESTS if entry.get(key)},
         staged=bool(entry.get("staged")),
-        locked=bool(entry.get("finalization-locked")),
         pinned=bool(entry.get("pinned")),
     )
 

@@ -33,7 +33,7 @@ def _boot_grub(root):
 def _boot_ostree(root):
     sysroot = Sysroot(root)
     previous, chosen = sysroot.booted, sysroot.deployments[0]
-    if chosen.staged and chosen.locked:
+    if chosen.staged and (chosen.locked or sysroot.lock_file.exists()):
         del sysroot.deployments[0]
         chosen = sysroot.deployments[0]
     elif chosen.staged:

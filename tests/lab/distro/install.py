@@ -87,6 +87,7 @@ def _install_ostree(root, platform, images):
         "/usr/bin/ostree": launcher("ostree"),
         "/usr/bin/rpm-ostree": launcher("rpm_ostree"),
         "/usr/lib/tmpfiles.d/ostree-booted.conf": "f /run/ostree-booted 0644 root root -\n",
+        "/usr/lib/tmpfiles.d/ostree-run.conf": "L /run/ostree - - - - /ostree/run\n",
     }
     if platform.update:
         files["/etc/lab/os-update"] = f"{platform.update.version}\n"

@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from ansible_collections.gpuready.k8s.plugins.module_utils import _reboot
 from ansible_collections.gpuready.k8s.plugins.module_utils._errors import NodeError
 from ansible_collections.gpuready.k8s.plugins.module_utils._ostree import layer, staged, status
 
@@ -34,9 +35,9 @@ def test_every_capture(shared_data):
     assert found == CAPTURES
 
 
-def test_zincatis_update_is_locked(shared_data):
+def test_zincatis_update_is_staged(shared_data):
     state = status.parse((shared_data / "rpm-ostree" / "zincati-staged.json").read_text())
-    assert (state.pending.staged, state.pending.locked, state.booted.locked) == (True, True, False)
+    assert (state.pending.staged, state.booted.staged) == (True, False)
     assert state.pending.path.endswith(
         "/fedora-coreos/deploy/967b7b8d624e6d10ff51c2e81ef198fae966c567ac2e9b479771c693d0987949.0"
     )
@@ -77,3 +78,18 @@ def test_only_what_is_missing_is_asked_for():
 def test_only_what_is_there_is_removed():
     request = layer.Request(["local", "new"], ["a=1", "b=2"], state="absent")
     assert change(request, ["a=1", "b=1"]) == layer.Change({}, ["local-1.0-1.x86_64"], [], ["a=1"])
+
+
+@pytest.mark.parametrize("fields", [{"finalization-locked": True}, {}], ids=["before 2024.6", "later"])
+def test_a_staged_deployment_is_finalized_whatever_the_status_says_of_its_lock(monkeypatch, fields):
+    state = status.parse(json.dumps({"deployments": [entry(False, staged=True, **fields), entry(True)]}))
+    monkeypatch.setattr(_reboot, "is_ostree", lambda: True)
+    monkeypatch.setattr(status, "read", lambda: state)
+    monkeypatch.setattr(staged, "unrecorded", lambda _: {})
+    assert _reboot._command(True, None)[1:] == ["finalize-deployment", "--allow-missing-checksum", "--allow-unlocked"]
+
+
+@pytest.mark.parametrize("options", [{"unstage": True}, {"state": "absent", "replaces": ["old"]}])
+def test_options_that_would_be_ignored_are_refused(options):
+    with pytest.raises(NodeError, match=next(reversed(list(options)))):
+        layer.Layer(layer.Request(["tmux"], [], **options), check_mode=True)

@@ -78,3 +78,7 @@ def run(program):
         prefix = getattr(program, "ERROR_PREFIX", "") if error.status != 99 else ""
         print(f"{prefix}{error}", file=sys.stderr)
         sys.exit(error.status)
+
+
+def rpm_ostree_version():
+    return tuple(map(int, platform()["rpm_ostree"].split(".")))

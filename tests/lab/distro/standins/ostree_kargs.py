@@ -45,8 +45,7 @@ def _key(word):
 def _edited(old, options):
     args = list(old)
     # From 2023.4 until 2024.1 --append-if-missing looked at the key alone.
-    version = tuple(map(int, cli.platform()["rpm_ostree"].split(".")))
-    compared = _key if (2023, 4) <= version < (2024, 1) else str
+    compared = _key if (2023, 4) <= cli.rpm_ostree_version() < (2024, 1) else str
     for word in options.get("delete", []):
         del args[_find(args, word)]
     for word in options.get("replace", []):

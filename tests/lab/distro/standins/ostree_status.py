@@ -80,7 +80,7 @@ def _describe(sysroot, deployment):
         entry["base-version"] = commit["version"]
         entry["base-timestamp"] = commit["timestamp"]
         entry["layered-commit-meta"] = {"rpmostree.clientlayer": True, **({} if commit["digest"] else bootable)}
-    if deployment.staged and deployment.locked:
+    if deployment.staged and sysroot.lock_file.exists():
         entry["finalization-locked"] = True
     return entry
 

@@ -61,8 +61,11 @@ def _finalize(sysroot, options):
     found = sysroot.commits[staged.base]["digest"] or staged.base
     if options.words and options.words[0] != found:
         raise cli.Error(f"Expected staged base checksum {options.words[0]}, but found {found}")
-    if not staged.locked and "allow-unlocked" not in options:
+    is_locked = staged.locked if cli.rpm_ostree_version() >= (2024, 6) else sysroot.lock_file.exists()
+    if not is_locked and "allow-unlocked" not in options:
         raise cli.Error("Staged deployment already unlocked")
+    if is_locked:
+        sysroot.lock_file.unlink(missing_ok=True)
     staged.locked = False
     sysroot.save()
     options["reboot"] = [""]

@@ -8,7 +8,11 @@ import shutil
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
+from . import cli
+
 STATE = "ostree/deployments.json"
+# /run/ostree is a link to this folder, so that the next boot can see what was there at the shutdown.
+RUN = "ostree/run"
 
 
 @dataclass
@@ -23,7 +27,7 @@ class Deployment:
     active: list[str] = field(default_factory=list)  # the requests that the base does not meet
     layer: list[str] = field(default_factory=list)  # NEVRAs of all layered packages
     staged: bool = False
-    locked: bool = False
+    locked: bool = False  # In its metadata, as from rpm-ostree 2024.6. Before, there is only the lock file.
     pinned: bool = False
     osname: str = "fedora-coreos"
 
@@ -43,6 +47,7 @@ class Sysroot:
         self.commits = state.get("commits", {})
         self.deployments = [Deployment(**fields) for fields in state.get("deployments", [])]
         self.booted_name = state.get("booted")
+        self.lock_file = root / RUN / "staged-deployment-locked"
 
     @property
     def booted(self):
@@ -56,9 +61,14 @@ class Sysroot:
 
     def stage(self, deployment, source, locked):
         """Makes a copy of the tree `source` the next to boot, in place of any other pending deployment."""
+        version = cli.rpm_ostree_version()
+        if locked and version < (2024, 6):
+            self.lock_file.touch()
+        if self.deployments[0].staged and version >= (2023, 10):
+            self.lock_file.unlink(missing_ok=True)  # ostree does that from 2023.7.
         serials = [d.serial for d in self.deployments if d.checksum == deployment.checksum]
         deployment.serial = max(serials, default=-1) + 1
-        deployment.staged, deployment.locked, deployment.pinned = True, locked, False
+        deployment.staged, deployment.locked, deployment.pinned = True, locked and version >= (2024, 6), False
         shutil.rmtree(self.tree(deployment), ignore_errors=True)
         shutil.copytree(
             source, self.tree(deployment), symlinks=True, ignore=lambda top, _: ["etc"] * (top == str(source))
@@ -67,6 +77,9 @@ class Sysroot:
         self.save()
 
     def save(self):
+        (self.root / RUN).mkdir(exist_ok=True)
+        if not self.deployments[0].staged:
+            self.lock_file.unlink(missing_ok=True)
         state = {
             "commits": self.commits,
             "deployments": list(map(asdict, self.deployments)),
