@@ -10,15 +10,18 @@ import glob
 import os
 import re
 import shutil
-from typing import Any
+from contextlib import contextmanager
+from typing import Any, Iterator
 
 from . import _build_log, _kernel_module, _rpm_download
 from ._errors import NodeError
-from ._paths import PREBUILT_DIR
-from ._system import make_directory, read_text, run, tail
+from ._paths import APT_DIR, PREBUILT_DIR
+from ._system import RUN_DIR, make_directory, read_text, run, tail, write_atomic
+from ._versions import version_key
 
 _TREE = "/var/lib/dkms"
 _OWN_TREE, _OWN_SOURCES = f"{PREBUILT_DIR}/dkms", f"{PREBUILT_DIR}/usr/src"
+_SWITCH, _SWITCH_TARGET = "/etc/dkms/no-autoinstall", f"{RUN_DIR}/no-autoinstall"
 
 
 def _is_built(version: str, kernel: str) -> bool:
@@ -45,24 +48,37 @@ def _build(action: list[str], tree: str, sources: str, version: str, kernel: str
     )
 
 
-def _downloaded(package: str, version: str) -> str | None:
+def _unpack_rpm(package: str, version: str, key: str, timeout: int) -> None:
     configs = (read_text("/etc/yum.conf") or "") + (read_text("/etc/dnf/dnf.conf") or "")
     setting = re.search(r"^cachedir\s*=\s*([^$\n]+)", configs, re.MULTILINE)
     caches = [setting[1].strip()] if setting else ["/var/cache/yum", "/var/cache/dnf"]
-    found = (glob.glob(f"{cache}/**/{package}-{version}-*.rpm", recursive=True) for cache in caches)
-    return next((paths[0] for paths in found if paths), None)
+    found = [path for cache in caches for path in glob.glob(f"{cache}/**/{package}-{version}-*.rpm", recursive=True)]
+    for path in found[:1]:
+        # yum checks a signature only when it installs.
+        _rpm_download.verify(path, path, key)
+        run(["sh", "-c", 'cd "$1" && rpm2cpio "$2" | cpio -idm --quiet', "sh", PREBUILT_DIR, path], timeout=timeout)
 
 
-def prebuild(package: str, version: str, kernel: str, key: str, timeout: int) -> dict[str, Any]:
-    """From the RPM in the package manager's cache. Without that, the scriptlet builds as it always does."""
-    modules, path = f"{_OWN_TREE}/nvidia*/{version}/{kernel}/*/module/nvidia.ko*", _downloaded(package, version)
-    if glob.glob(modules) or not path:
+def _unpack_debs(package: str, version: str, timeout: int) -> None:
+    """apt has checked them. Ubuntu has the source in a package of its own."""
+    for name in {package, package.replace("nvidia-dkms-", "nvidia-kernel-source-")}:
+        for path in sorted(glob.glob(f"{APT_DIR}/archives/{name}_{version}-*.deb"), key=version_key)[-1:]:
+            run(["dpkg-deb", "--extract", path, PREBUILT_DIR], timeout=timeout)
+
+
+def prebuild(package: str, version: str, kernel: str, key: str | None, timeout: int) -> dict[str, Any]:
+    """From the package manager's cache. If the source is not there, the package's script builds as it always does."""
+    modules = f"{_OWN_TREE}/nvidia*/{version}/{kernel}/*/module/nvidia*.ko*"
+    if glob.glob(modules):
         return {"changed": False}
-    # yum checks a signature only when it installs.
-    _rpm_download.verify(path, path, key)
     shutil.rmtree(PREBUILT_DIR, ignore_errors=True)
     make_directory(_OWN_TREE)
-    run(["sh", "-c", 'cd "$1" && rpm2cpio "$2" | cpio -idm --quiet', "sh", PREBUILT_DIR, path], timeout=timeout)
+    if key:
+        _unpack_rpm(package, version, key, timeout)
+    else:
+        _unpack_debs(package, version, timeout)
+    if not os.path.isdir(_OWN_SOURCES):
+        return {"changed": False}
     error = _build(["build"], _OWN_TREE, _OWN_SOURCES, version, kernel, timeout)
     if not glob.glob(modules):
         raise error
@@ -80,16 +96,42 @@ def hand_over(version: str) -> dict[str, Any]:
     return {"changed": changed}
 
 
+def _handed_over() -> list[str]:
+    links = filter(os.path.islink, glob.glob(f"{_TREE}/nvidia*/*/source"))
+    return [link for link in links if os.readlink(link).startswith(PREBUILT_DIR)]
+
+
+@contextmanager
+def keeping_our_build() -> Iterator[None]:
+    """The script of a .deb throws away any build that it finds, unless DKMS is switched off.
+
+    The switch is a link into /run, so that after a crash it does not keep anyone's modules from new kernels.
+    """
+    if _handed_over() and os.path.isdir(APT_DIR) and not os.path.exists(_SWITCH):
+        _switch_on()
+        write_atomic(_SWITCH_TARGET, b"")
+        os.symlink(_SWITCH_TARGET, _SWITCH)
+    try:
+        yield
+    finally:
+        _switch_on()
+
+
+def _switch_on() -> None:
+    if os.path.islink(_SWITCH) and os.readlink(_SWITCH) == _SWITCH_TARGET:
+        os.unlink(_SWITCH)
+
+
 def tidy_up() -> None:
     """A module that was handed over gets the package's source, or goes if the package did not come."""
-    for link in glob.glob(f"{_TREE}/nvidia*/*/source"):
-        if os.path.islink(link) and os.readlink(link).startswith(PREBUILT_DIR):
-            packaged = os.readlink(link)[len(PREBUILT_DIR) :]
-            os.unlink(link)
-            if os.path.isdir(packaged):
-                os.symlink(packaged, link)
-            else:
-                shutil.rmtree(os.path.dirname(link))
+    _switch_on()
+    for link in _handed_over():
+        packaged = os.readlink(link)[len(PREBUILT_DIR) :]
+        os.unlink(link)
+        if os.path.isdir(packaged):
+            os.symlink(packaged, link)
+        else:
+            shutil.rmtree(os.path.dirname(link))
     shutil.rmtree(PREBUILT_DIR, ignore_errors=True)
 
 

@@ -9,6 +9,7 @@ from contextlib import suppress
 from typing import Any
 
 from ._errors import NodeError
+from ._formats import USE_NEWER, is_newer
 from ._journal import book
 from ._paths import LOCK
 from ._system import boot_id, exclusively, read_text, write_atomic
@@ -21,11 +22,8 @@ def _read() -> dict[str, Any] | None:
     """A file that a full disk or a power cut has damaged locks nothing."""
     try:
         lock = json.loads((read_text(LOCK) or "").lstrip("\ufeff"))
-        if isinstance(lock.get("format"), int) and lock["format"] > _FORMAT:
-            raise NodeError(
-                f"{LOCK} has format {lock['format']}. Use the newer gpuready.k8s that wrote it, or remove the file if "
-                "that run has ended."
-            )
+        if is_newer(lock, _FORMAT):
+            raise NodeError(f"{LOCK} has format {lock['format']}. {USE_NEWER} If that run has ended, remove the file.")
         run, seconds_left = {**lock["run"]}, int(float(lock["expires"]) - time.time())
     except (ValueError, KeyError, TypeError, AttributeError, OverflowError):
         return None

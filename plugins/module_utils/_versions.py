@@ -6,7 +6,10 @@ import re
 
 OWN_DRIVER = "gpuready-nvidia-driver"
 # The packages that bring the module's source for DKMS, from NVIDIA, Debian and Ubuntu; and all that bring the module.
-DKMS_PACKAGES = r"kmod-nvidia-(?:latest|open)-dkms|nvidia-(?:open-)?kernel-dkms|nvidia-dkms-\d+-server(?:-open)?"
+DKMS_DEBS = r"nvidia-(?:open-)?kernel-dkms|nvidia-dkms-\d+-server(?:-open)?"
+DKMS_PACKAGES = f"kmod-nvidia-(?:latest|open)-dkms|{DKMS_DEBS}"
+RPM_BUILD_TOOLS = ("gcc", "make", "elfutils-libelf-devel")
+YUM_HOLDS, DNF_HOLDS = "yum-plugin-versionlock", "python3-dnf-plugin-versionlock"
 MODULE_PACKAGES = f"{DKMS_PACKAGES}|{OWN_DRIVER}"
 
 

@@ -11,10 +11,10 @@ from .._errors import NodeError
 from .._ostree import staged, status
 from .._packages import managers
 from .._paths import NOUVEAU_BLOCK, ZINCATI_PAUSED
-from .._versions import OWN_DRIVER, version_key
+from .._versions import DNF_HOLDS, OWN_DRIVER, RPM_BUILD_TOOLS, YUM_HOLDS, version_key
 from .tree import Tree
 
-_OF_INTEREST = ("*nvidia*", "gpuready-*", "dkms", "akmods", "gcc*", "make", "elfutils-libelf-devel", "*-versionlock")
+_OF_INTEREST = ("*nvidia*", "gpuready-*", "dkms", "akmods", "gcc-*", *RPM_BUILD_TOOLS, YUM_HOLDS, DNF_HOLDS)
 _SOSREPORT_STATUS = "/sos_commands/rpmostree/rpm-ostree_status_--json"
 
 

@@ -12,6 +12,7 @@ from contextlib import contextmanager
 from typing import Any, Dict, Iterator
 
 from .._errors import NodeError
+from .._formats import USE_NEWER, is_newer
 from .._paths import JOURNAL
 from .._system import exclusively, read_text, write_atomic
 from .shape import check_journal
@@ -33,8 +34,8 @@ def parse(text: str) -> Json:
     try:
         journal: Json = json.loads(text.lstrip("\ufeff"))
         written_as = journal.get("format") if isinstance(journal, dict) else None
-        if isinstance(written_as, int) and written_as > FORMAT:
-            raise NodeError(f"{JOURNAL} has format {written_as}. Use the newer gpuready.k8s that wrote it.")
+        if is_newer(journal, FORMAT):
+            raise NodeError(f"{JOURNAL} has format {written_as}. {USE_NEWER}")
         check_journal(journal)
         if written_as != FORMAT:
             raise ValueError(f"there is no format {written_as}")

@@ -10,7 +10,7 @@ from .._errors import NodeError
 from .._ostree import previous, status
 from .._paths import GPU_FEATURES, NOUVEAU_BLOCK
 from .._runtime import apply
-from .._system import boot_id, is_ostree, running_kernel
+from .._system import boot_id, is_ostree, make_directory, running_kernel
 from . import book, files, packages, transactions
 from .book import Json
 
@@ -26,7 +26,9 @@ def begin(requests: list[str], kernel_arguments: list[str], anew: bool) -> Json:
         original["requests"] = sorted({*original["requests"], *requests})
         original["kernel_arguments"] = sorted({*original["kernel_arguments"], *kernel_arguments})
         for point in (original, journal["pending"]):
-            files.note_folders(point, [GPU_FEATURES])  # kubelet makes its folder for our pods.
+            files.note_folders(point, [GPU_FEATURES])
+    # Our pods mount it, and Magnum's kubelet cannot make it: its container has /etc/kubernetes read-only.
+    make_directory(os.path.dirname(GPU_FEATURES))
     return {"changed": True}
 
 

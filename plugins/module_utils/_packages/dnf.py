@@ -6,6 +6,7 @@ import re
 import tempfile
 
 from .._system import read_text, run
+from .._versions import DNF_HOLDS
 from .base import Package, Request
 from .rpm import parse_rows
 from .yum import Yum
@@ -22,7 +23,7 @@ def _enabled_stream(module: str) -> str | None:
 class Dnf(Yum):
     name = "dnf"
     holds_file = "/etc/dnf/plugins/versionlock.list"
-    holds_package = "python3-dnf-plugin-versionlock"
+    holds_package = DNF_HOLDS
     hold_entry = "{name}-{epoch}:{version}-{release}.*"
     pid_file = "/var/lib/dnf/rpmdb_lock.pid"
     edits = (f"{_STREAMS}/nvidia-driver.module",)

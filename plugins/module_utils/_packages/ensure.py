@@ -7,6 +7,7 @@ import re
 from contextlib import nullcontext
 from typing import Any
 
+from .. import _dkms
 from .._errors import NodeError
 from .._journal import transactions
 from .._system import tail
@@ -43,7 +44,9 @@ def ensure(request: Request, check_mode: bool) -> dict[str, Any]:
     from_files = list(map(_name_of_file, request.files))
     # A hold on a package that is to make way would stop the transaction.
     rivals = [name for name in held if request.allow_erasing and transactions.is_driver(name)]
-    with transactions.recorded([*map(manager.name_in, unmet), *from_files], request.preparing):
+    with transactions.recorded(
+        [*map(manager.name_in, unmet), *from_files], request.preparing
+    ), _dkms.keeping_our_build():
         manager.replace_holds([*request.hold, *rivals, *from_files], [])
         try:
             output = manager.transact(request, unmet) if unmet else ""

@@ -6,7 +6,7 @@ import re
 import tempfile
 
 from .._system import failure, run
-from .._versions import split_request, version_key
+from .._versions import YUM_HOLDS, split_request, version_key
 from .base import Package, Request
 from .rpm import Rpm
 
@@ -32,7 +32,7 @@ def _is_downgrade(package: str, installed: list[Package]) -> bool:
 class Yum(Rpm):
     name = "yum"
     holds_file = "/etc/yum/pluginconf.d/versionlock.list"
-    holds_package = "yum-plugin-versionlock"
+    holds_package = YUM_HOLDS
     hold_entry = "{epoch}:{name}-{version}-{release}.*"
     pid_file = "/var/run/yum.pid"
 

@@ -28,7 +28,7 @@ def read(identity: str, root: str = "/") -> tuple[Files, Files] | None:
 
 
 def write(identity: str, before: Files, after: Files) -> None:
-    record = {"process": identity, "before": _encode(before), "after": _encode(after)}
+    record = {"format": 1, "process": identity, "before": _encode(before), "after": _encode(after)}
     write_atomic(RECORD, json.dumps(record).encode(), 0o600)
 
 

@@ -6,6 +6,7 @@ import os
 import re
 from typing import Iterator, NamedTuple, Sequence
 
+from .._facts.tree import Tree
 from .._system import read_text
 
 _SUBCOMMANDS = {"config", "publish", "oci-hook", "wipe", "status", "check", "version", "help"}
@@ -35,11 +36,7 @@ class Daemon(NamedTuple):
 
 def under(root: str, path: str) -> str:
     """Where a node's path lies in a tree mounted at `root`. A link to an absolute path stays in the tree."""
-    if root == "/":
-        return path
-    found = os.path.join(root, path.lstrip("/"))
-    target = _link(found)
-    return os.path.join(root, target.lstrip("/")) if target and os.path.isabs(target) else found
+    return Tree(root).locate(path)
 
 
 def flag_values(argv: Sequence[str], *names: str) -> list[str]:

@@ -26,7 +26,12 @@ _DKMS_HOOK = '#!/bin/sh\n[ ! -d "/lib/modules/$1/build/include" ] || exec dkms a
 _DKMS_POSTINST = """\
 #!/bin/sh
 set -e
-[ -n "$(dkms status -m "$1" -v "$2")" ] || dkms add -m "$1" -v "$2"
+if [ -f /etc/dkms/no-autoinstall ]; then
+    echo "autoinstall for dkms modules has been disabled."
+    exit 0
+fi
+[ ! -e "/var/lib/dkms/$1/$2" ] || dkms remove -m "$1" -v "$2" --all
+dkms add -m "$1" -v "$2"
 for kernel in $({ uname -r; ls /boot | sed -n 's/^vmlinuz-//p' | sort -V | tail -n 1; } | uniq); do
     if [ -d "/lib/modules/$kernel/build/include" ]; then
         dkms install -m "$1" -v "$2" -k "$kernel"
@@ -97,6 +102,7 @@ def _installed():
 def _main():
     newest = KERNELS[NEWER_KERNEL]
     dkms = {"/usr/sbin/dkms": launcher("dkms"), "/usr/lib/dkms/common.postinst": _DKMS_POSTINST}
+    dkms["/etc/dkms/framework.conf"] = "# This configuration file modifies the behavior of DKMS.\n"
     dkms |= {f"/etc/kernel/{folder}/dkms": _DKMS_HOOK for folder in ("postinst.d", "header_postinst.d")}
     return [
         *(deb for deb in _installed() if deb.name != "linux-image-amd64"),

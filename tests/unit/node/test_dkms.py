@@ -1,0 +1,42 @@
+"""DKMS is switched off only while a .deb would throw our build away."""
+
+import os
+
+import pytest
+
+from ansible_collections.gpuready.k8s.plugins.module_utils import _dkms
+
+
+@pytest.fixture
+def switch(tmp_path, monkeypatch):
+    for name in ("_TREE", "PREBUILT_DIR", "APT_DIR", "_SWITCH", "_SWITCH_TARGET"):
+        monkeypatch.setattr(_dkms, name, str(tmp_path / name))
+    (tmp_path / "APT_DIR").mkdir()
+    (tmp_path / "_TREE/nvidia-current/1.0").mkdir(parents=True)
+    (tmp_path / "_TREE/nvidia-current/1.0/source").symlink_to(tmp_path / "PREBUILT_DIR/usr/src/nvidia")
+    return tmp_path / "_SWITCH"
+
+
+def test_it_is_on_again_after_a_failure(switch):
+    with pytest.raises(AssertionError, match="was off"), _dkms.keeping_our_build():
+        assert not switch.exists(), "it was off"
+    assert not os.path.lexists(switch)
+
+
+def test_a_crash_leaves_it_on(switch):
+    with _dkms.keeping_our_build():
+        os.unlink(_dkms._SWITCH_TARGET)
+        assert not switch.exists()
+
+
+def test_someone_elses_switch_stays(switch):
+    switch.write_text("theirs")
+    with _dkms.keeping_our_build():
+        pass
+    assert switch.read_text() == "theirs"
+
+
+def test_without_a_build_it_is_left_alone(switch):
+    (switch.parent / "_TREE/nvidia-current/1.0/source").unlink()
+    with _dkms.keeping_our_build():
+        assert not os.path.lexists(switch)
