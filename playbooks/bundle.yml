@@ -2,17 +2,11 @@
 # Gathers all that site.yml would download, for the inventory's nodes or for saved facts (docs/air-gap.md).
 # It changes no node. "!all" is no host.
 
-- name: Check the inventory
-  hosts: "{{ '!all' if groups.gpu_nodes | default([]) or gpu_bundle_facts | default('') else 'all:localhost' }}"
-  gather_facts: false
-  any_errors_fatal: true
-  tasks:
-    - name: Require GPU nodes or their facts  # noqa: run-once[task]
-      ansible.builtin.fail:
-        msg: >-
-          The inventory has no hosts in the group gpu_nodes. List the GPU nodes there, and pass it with -i;
-          or give their saved facts with -e gpu_bundle_facts=FILE.
-      run_once: true
+- name: Check the command
+  ansible.builtin.import_playbook: _check.yml
+  vars:
+    __gpu_needs_no_nodes: "{{ gpu_bundle_facts | default('') is truthy }}"
+    __gpu_without_nodes: Or give their saved facts with -e gpu_bundle_facts=FILE.
 
 - name: Read the nodes
   hosts: "{{ '!all' if gpu_bundle_facts | default('') else 'gpu_nodes' }}"
@@ -20,16 +14,9 @@
   become: true
   any_errors_fatal: true
   tasks:
-    - name: Borrow a Python
-      gpuready.k8s.node_python:
-        state: borrowed
-        from_bundle: false
     - name: Read the node
       gpuready.k8s.make_bundle:
         phase: observe
-    - name: Give the Python back
-      gpuready.k8s.node_python:
-        state: returned
 
 - name: Make the bundle
   hosts: "{{ 'localhost' if gpu_bundle_facts | default('') else 'gpu_nodes' }}"

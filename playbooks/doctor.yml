@@ -1,17 +1,11 @@
 ---
 # observe -> judge -> report, without changing anything (docs/doctor.md). "!all" is no host.
 
-- name: Check the inventory
-  hosts: "{{ '!all' if groups.gpu_nodes | default([]) or gpu_doctor_logs | default('') else 'all:localhost' }}"
-  gather_facts: false
-  any_errors_fatal: true
-  tasks:
-    - name: Require GPU nodes or logs  # noqa: run-once[task]
-      ansible.builtin.fail:
-        msg: >-
-          The inventory has no hosts in the group gpu_nodes. List the GPU nodes there, and pass it with -i;
-          or judge logs with -e gpu_doctor_logs=PATH.
-      run_once: true
+- name: Check the command
+  ansible.builtin.import_playbook: _check.yml
+  vars:
+    __gpu_needs_no_nodes: "{{ gpu_doctor_logs | default('') is truthy }}"
+    __gpu_without_nodes: Or judge logs with -e gpu_doctor_logs=PATH.
 
 - name: Judge logs
   # --limit would leave localhost out, and the run would pass without having read anything.
@@ -35,3 +29,11 @@
       ansible.builtin.import_role:
         name: gpuready.k8s.gpu_doctor
         rolespec_validate: false
+
+- name: Fail the nodes that are broken or could not be read
+  hosts: "{{ hostvars.localhost.__gpu_doctor_failing | default('!all', true) }}"
+  gather_facts: false
+  tasks:
+    - name: Fail
+      ansible.builtin.fail:
+        msg: "{{ __gpu_doctor_run.failures[inventory_hostname] }}: see the report above"

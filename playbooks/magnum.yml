@@ -1,6 +1,11 @@
 ---
 # From a Magnum cluster's name to working GPUs (docs/magnum.md). "!all" is no host.
 
+- name: Check the command
+  ansible.builtin.import_playbook: _check.yml
+  vars:
+    __gpu_needs_no_nodes: true
+
 - name: Find the cluster's nodes
   # With --limit, this play would have no host, and the run would pass without having done anything.
   hosts: >-

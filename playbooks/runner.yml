@@ -1,6 +1,11 @@
 ---
 # Changes nothing in any cluster: `kubectl apply` does that (docs/runner.md).
 
+- name: Check the command
+  ansible.builtin.import_playbook: _check.yml
+  vars:
+    __gpu_needs_no_nodes: true
+
 - name: Render the in-cluster runner
   hosts: localhost
   gather_facts: false

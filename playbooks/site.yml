@@ -1,18 +1,11 @@
 ---
 # observe -> plan -> stage -> cluster -> activate -> prove -> report (docs/architecture.md)
 #
-# The planner names each later play's hosts. "!all" is no host, without Ansible's warning about an empty group.
+# The planner names each later play's hosts, and "!all" is no host. If none has any, the planner reports itself.
 # A failure is rescued and stops further nodes from starting, so that only the last task fails, after the report.
 
-- name: Check the inventory
-  hosts: "{{ '!all' if groups.gpu_nodes | default([]) else 'all:localhost' }}"
-  gather_facts: false
-  any_errors_fatal: true
-  tasks:
-    - name: Require GPU nodes  # noqa: run-once[task]
-      ansible.builtin.fail:
-        msg: The inventory has no hosts in the group gpu_nodes. List the GPU nodes there, and pass it with -i.
-      run_once: true
+- name: Check the command
+  ansible.builtin.import_playbook: _check.yml
 
 - name: Observe and plan
   hosts: gpu_nodes
@@ -20,11 +13,6 @@
   become: true
   strategy: linear
   tasks:
-    - name: Borrow a Python
-      ansible.builtin.import_role:
-        name: gpuready.k8s.gpu_python
-        tasks_from: borrow
-        rolespec_validate: false
     - name: Plan
       ansible.builtin.import_role:
         name: gpuready.k8s.gpu_plan
@@ -73,6 +61,11 @@
         - name: Stage the driver
           ansible.builtin.import_role:
             name: gpuready.k8s.gpu_driver
+            tasks_from: stage
+            rolespec_validate: false
+        - name: Stage the images
+          ansible.builtin.import_role:
+            name: gpuready.k8s.gpu_validate
             tasks_from: stage
             rolespec_validate: false
       rescue: *halt
@@ -152,7 +145,7 @@
             rolespec_validate: false
 
 - name: Tidy up and report
-  hosts: gpu_nodes
+  hosts: "{{ hostvars.localhost.__gpu_plan_work.finish | default('!all') }}"
   gather_facts: false
   become: true
   strategy: linear

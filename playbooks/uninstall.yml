@@ -2,15 +2,8 @@
 # Removes what site.yml has added: from the nodes, batch by batch, and then from the cluster (docs/rollout.md).
 # The plays are aimed and rescued as in site.yml.
 
-- name: Check the inventory
-  hosts: "{{ '!all' if groups.gpu_nodes | default([]) else 'all:localhost' }}"
-  gather_facts: false
-  any_errors_fatal: true
-  tasks:
-    - name: Require GPU nodes  # noqa: run-once[task]
-      ansible.builtin.fail:
-        msg: The inventory has no hosts in the group gpu_nodes. List the GPU nodes there, and pass it with -i.
-      run_once: true
+- name: Check the command
+  ansible.builtin.import_playbook: _check.yml
 
 - name: Observe and plan
   hosts: gpu_nodes
@@ -18,11 +11,6 @@
   become: true
   strategy: linear
   tasks:
-    - name: Borrow a Python
-      ansible.builtin.import_role:
-        name: gpuready.k8s.gpu_python
-        tasks_from: borrow
-        rolespec_validate: false
     - name: Plan
       ansible.builtin.import_role:
         name: gpuready.k8s.gpu_plan
@@ -80,7 +68,7 @@
       rescue: *halt
 
 - name: Tidy up and report
-  hosts: gpu_nodes
+  hosts: "{{ hostvars.localhost.__gpu_plan_work.finish | default('!all') }}"
   gather_facts: false
   become: true
   strategy: linear

@@ -44,10 +44,8 @@ def variables_page() -> str:
         key = f"`{pins.KEY_FILES[name]}` | `{pins.KEY_FINGERPRINTS[name]}`" if name in pins.KEY_FILES else " | "
         lines.append(f"| `{name}` | {url} | {key} |")
     lines += ["", "`rpmfusion_archive` is signed with the `rpmfusion` key. The others use keys that came with the OS."]
-    lines += [
-        "The controller reads `driver_*`, `operator_charts` and `toolkit_files`, which follows `toolkit` unless it is "
-        "set."
-    ]
+    lines += ["The controller reads `driver_*`, `operator_charts` and `toolkit_files`."]
+    lines += [f"Unless it is set, `{name}` follows `{other}`." for name, other in pins.MIRROR_FALLBACKS.items()]
     lines += ["", "## Driver archives", "", "| File | SHA-256 |", "|---|---|"]
     lines += [f"| `{name}` | `{checksum}` |" for name, checksum in sorted(pins.DRIVER_SHA256.items())]
     return "\n".join(lines) + "\n"

@@ -8,6 +8,7 @@ from typing import ClassVar
 from ..plugin_utils._doctor import explain
 from ..plugin_utils._doctor.examine import examine
 from ..plugin_utils._plan.model import Json
+from ..plugin_utils._run import arrival
 from ..plugin_utils._run.base import RunAction, display
 from ..plugin_utils._run.remote import Remote
 from ..plugin_utils._run.store import Record
@@ -17,10 +18,14 @@ class ActionModule(RunAction):
     OPTIONS: ClassVar[Json] = {"after_failure": {"type": "bool", "default": False}}
 
     def perform(self, options: Json) -> Json:
-        record = self.store.record(self.host)
         if not options["after_failure"]:
-            record.case = examine(Remote(self, record.node), record.node)
-        elif explain.is_due(record):
+            # A GPU that has left the bus is a finding too, so a host without one is read as well.
+            record = arrival.arrive(self, even_without_gpu=True)
+            try:
+                record.case = examine(Remote(self, record.node), record.node)
+            finally:
+                arrival.leave(self, record)
+        elif explain.is_due(record := self.store.record(self.host)):
             self._explain(record)
         else:
             return {"skipped": True}

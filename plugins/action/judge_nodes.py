@@ -11,8 +11,9 @@ from ..plugin_utils._doctor.case import Case
 from ..plugin_utils._doctor.output import files, report, text
 from ..plugin_utils._errors import Refusal
 from ..plugin_utils._plan.model import Json
-from ..plugin_utils._run.base import RunAction, display, plain
+from ..plugin_utils._run.base import RunAction, display
 from ..plugin_utils._settings.load import disagreements
+from ..plugin_utils._settings.options import checked
 from ..plugin_utils._settings.schema import Settings
 
 _FAILING = ("broken", "unreadable")
@@ -23,9 +24,7 @@ class ActionModule(RunAction):
     _requires_connection = False
 
     def perform(self, options: Json) -> Json:
-        settings, problems = self.settings()
-        if problems:
-            raise Refusal("\n".join(map(str, problems)))
+        settings = checked(*self.settings())
         cases = list(offline.cases(Path(settings.doctor_logs or ""))) if options["offline"] else self._live(settings)
         nodes = list(map(report.node, cases))
         results = report.build(nodes, time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()), bool(self._task.check_mode))
@@ -41,9 +40,8 @@ class ActionModule(RunAction):
             raise Refusal(
                 "gpu_doctor_logs is set in the inventory, where the playbook cannot see it.", "Pass it with -e."
             )
-        records = [self.store.record(host) for host in plain(list(self.variables["ansible_play_hosts_all"]))]
-        if problems := disagreements({r.node.host: r.node.settings for r in records if not r.node.problems}):
-            raise Refusal("\n".join(map(str, problems)))
+        records = [self.store.record(host) for host in self.play_hosts]
+        checked(settings, disagreements({r.node.host: r.node.settings for r in records if not r.node.problems}))
         cases = [record.case for record in records if record.case]
         survey.read(cases, settings)
         for notice in (f"{record.node.host}: {notice}" for record in records for notice in record.outcome.notices):

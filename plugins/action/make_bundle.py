@@ -7,10 +7,11 @@ from typing import ClassVar
 
 from ..plugin_utils._errors import Refusal
 from ..plugin_utils._plan.model import Json
-from ..plugin_utils._run import bundling, report, text
-from ..plugin_utils._run.base import RunAction, display, plain
+from ..plugin_utils._run import arrival, bundling, report, text
+from ..plugin_utils._run.base import RunAction, display
 from ..plugin_utils._run.remote import Remote
 from ..plugin_utils._run.store import Record
+from ..plugin_utils._settings.options import checked
 from ..plugin_utils._settings.schema import Settings
 from ..plugin_utils._supply import bundle, saved_facts
 
@@ -20,27 +21,27 @@ class ActionModule(RunAction):
 
     def perform(self, options: Json) -> Json:
         settings, problems = self.settings()
-        if problems and settings.bundle_facts:
-            raise Refusal("\n".join(map(str, problems)))
+        checked(settings, problems if settings.bundle_facts else [])
         if not settings.bundle and not self._task.check_mode:
             raise Refusal("No folder is named for the bundle.", "Pass it with -e gpu_bundle=DIR.")
         result: Json = getattr(self, f"_{options['phase']}")(settings)
         return result
 
     def _observe(self, settings: Settings) -> Json:
-        record = self.store.record(self.host)
+        record = arrival.arrive(self, from_bundle=False)
         try:
             if record.node.has_gpu and not record.node.problems:
                 Remote(self, record.node).observe()
         except Refusal as refusal:
             record.node.problems.append(refusal)
+        arrival.leave(self, record)
         self.store.save(record)
         return {}
 
     def _read(self, settings: Settings) -> list[Record]:
         if settings.bundle_facts:
             return bundling.from_saved_facts(settings.bundle_facts, self.given())
-        records = [self.store.record(host) for host in plain(list(self.variables["ansible_play_hosts_all"]))]
+        records = [self.store.record(host) for host in self.play_hosts]
         nodes = {r.node.host: saved_facts.entry(r.node.facts, r.node.settings) for r in records if r.node.facts}
         display.display(f"Facts: {saved_facts.write(settings.report_dir, nodes)}")
         return records
@@ -50,8 +51,9 @@ class ActionModule(RunAction):
         for record in records:
             bundling.plan(record, settings.bundle or settings.report_dir, self.inventory_hosts)
             self.store.save(record)
-        self.store.begin(bundling.as_run(settings, records))
-        display.display(text.plan(self.store.run()))
+        run = bundling.as_run(settings, records)
+        self.store.begin(run)
+        display.display(text.plan(run))
         return {}
 
     def _fill(self, settings: Settings) -> Json:
@@ -65,8 +67,7 @@ class ActionModule(RunAction):
 
     def _report(self, settings: Settings) -> Json:
         run = self.store.run()
-        results = report.build(run, list(map(self.store.record, run.nodes)), bool(self._task.check_mode))
-        display.display(f"{text.summary(results)}\n\nReport: {report.write(results, settings.report_dir)}")
+        results = report.publish(run, list(map(self.store.record, run.nodes)), bool(self._task.check_mode))
         if failed := [node["host"] for node in results["nodes"] if node["result"] in ("blocked", "failed")]:
             raise Refusal(f"The bundle does not serve {', '.join(failed)}: see the report above")
         if any(node["result"] == "bundled" for node in results["nodes"]):

@@ -8,17 +8,20 @@ from ..plugin_utils._errors import Refusal
 from ..plugin_utils._plan import needs, os_update
 from ..plugin_utils._plan.model import Json, Observation
 from ..plugin_utils._plan.run import plan_node
-from ..plugin_utils._run import lease, settle
+from ..plugin_utils._run import arrival, lease, settle
 from ..plugin_utils._run.base import RunAction
 from ..plugin_utils._run.remote import Remote
 from ..plugin_utils._supply import inputs
 
 
 class ActionModule(RunAction):
-    OPTIONS: ClassVar[Json] = {"uninstall": {"type": "bool", "default": False}}
+    OPTIONS: ClassVar[Json] = {
+        "uninstall": {"type": "bool", "default": False},
+        "again": {"type": "bool", "default": False},
+    }
 
     def perform(self, options: Json) -> Json:
-        record = self.store.record(self.host)
+        record = self.store.record(self.host) if options["again"] else arrival.arrive(self)
         node = record.node
         node.uninstalls, node.os_fetched = options["uninstall"], "driver.fetch" in record.outcome.done
         if node.has_gpu and not node.problems:

@@ -3,14 +3,40 @@
 from __future__ import annotations
 
 from copy import deepcopy
+from dataclasses import replace
 from typing import ClassVar
 
 from ..plugin_utils._cluster import reading
-from ..plugin_utils._plan.model import Json
+from ..plugin_utils._plan.model import Json, RunPlan
 from ..plugin_utils._plan.run import plan_node, plan_run
-from ..plugin_utils._run import text
-from ..plugin_utils._run.base import RunAction, display, plain
+from ..plugin_utils._run import aim, report, text
+from ..plugin_utils._run.base import RunAction, display
+from ..plugin_utils._run.store import Record
 from ..plugin_utils._supply.bundle import Bundle
+
+_DEFAULT_FORKS = 5
+
+
+def _plan(records: dict[str, Record]) -> RunPlan:
+    observed = {host: record.node for host, record in records.items()}
+    plans = {host: plan_node(node) for host, node in observed.items()}
+    run = plan_run(observed, plans, reading.read(observed, plans))
+    if run.settings.bundle and run.playbook == "site" and not run.blocked and any(p.steps for p in plans.values()):
+        run.blockers += Bundle(run.settings.bundle).problems()
+    for host, record in records.items():
+        run.nodes[host].steps[:0] = [step for step in record.plan.steps if step.id in record.outcome.done]
+        record.plan, record.planned = run.nodes[host], deepcopy(record.node)
+    return run
+
+
+def _diffs(run: RunPlan) -> list[Json]:
+    owned = [("cluster", run.steps), *((host, plan.steps) for host, plan in run.nodes.items())]
+    return [
+        {**diff, **{side: f"{owner}: {diff[side]}" for side in ("before_header", "after_header")}}
+        for owner, steps in owned
+        for step in steps
+        for diff in step.diffs
+    ]
 
 
 class ActionModule(RunAction):
@@ -18,42 +44,28 @@ class ActionModule(RunAction):
     _requires_connection = False
 
     def perform(self, options: Json) -> Json:
-        if options["again"] and self.store.halted:
-            return {"work": {}}
-        hosts = self.store.run().nodes if options["again"] else plain(list(self.variables["ansible_play_hosts_all"]))
+        check_mode = bool(self._task.check_mode)
+        hosts = self.store.run().nodes if options["again"] else self.play_hosts
         records = {host: self.store.record(host) for host in hosts}
-        observed = {host: record.node for host, record in records.items()}
-        plans = {host: plan_node(node) for host, node in observed.items()}
-        run = plan_run(observed, plans, reading.read(observed, plans))
-        if run.settings.bundle and run.playbook == "site" and not run.blocked and any(p.steps for p in plans.values()):
-            run.blockers += Bundle(run.settings.bundle).problems()
-        for host, record in records.items():
-            run.nodes[host].steps[:0] = [step for step in record.plan.steps if step.id in record.outcome.done]
-            record.plan, record.planned = run.nodes[host], deepcopy(record.node)
+        if options["again"] and self.store.halted:
+            run = replace(self.store.run(), nodes={host: record.plan for host, record in records.items()})
+            return {"work": aim.plays(run, records, may_change=False)}
+        run = _plan(records)
+        for record in records.values():
             self.store.save(record)
         self.store.begin(run)
         display.display(text.plan(run))
+        # It is the one setting for speed that a playbook cannot bring along.
+        if self.variables.get("ansible_forks") == _DEFAULT_FORKS and len(hosts) > 2 * _DEFAULT_FORKS:
+            display.display(
+                f"Ansible works on {_DEFAULT_FORKS} hosts at a time. --forks={min(len(hosts), 50)} is faster."
+            )
 
-        owned = [("cluster", run.steps), *((host, plan.steps) for host, plan in run.nodes.items())]
-        result: Json = {"work": {}}
-        if run.blocked:
-            return result
-        if self._task.diff:
-            result["diff"] = [
-                {**diff, **{side: f"{owner}: {diff[side]}" for side in ("before_header", "after_header")}}
-                for owner, steps in owned
-                for step in steps
-                for diff in step.diffs
-            ]
+        result: Json = {"work": aim.plays(run, records, may_change=not check_mode)}
+        if not result["work"]:
+            report.publish(run, list(records.values()), check_mode)
+        if self._task.diff and not run.blocked:
+            result["diff"] = _diffs(run)
         # Ansible prints a diff only for a change.
-        result["changed"] = bool(result.get("diff")) or (self._task.check_mode and bool(run.steps))
-        if not self._task.check_mode:
-            work = {
-                "fetch": [host for host, plan in run.nodes.items() if plan.has("fetch")],
-                "stage": [host for host, plan in run.nodes.items() if plan.has("stage")],
-                "cluster": [host for host, plan in run.nodes.items() if plan.node_name and run.steps][:1],
-                "activate": [host for batch in run.batches for host in batch],
-                "batch_sizes": [len(batch) for batch in run.batches],
-            }
-            result["work"] = {name: value for name, value in work.items() if value}
+        result["changed"] = bool(result.get("diff")) or (check_mode and bool(run.steps) and not run.blocked)
         return result

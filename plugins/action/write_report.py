@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from ..plugin_utils._plan.model import Json
-from ..plugin_utils._run import report, text
-from ..plugin_utils._run.base import RunAction, display
+from ..plugin_utils._run import report
+from ..plugin_utils._run.base import RunAction
 
 
 class ActionModule(RunAction):
@@ -12,8 +12,5 @@ class ActionModule(RunAction):
 
     def perform(self, options: Json) -> Json:
         run = self.store.run()
-        results = report.build(run, [self.store.record(host) for host in run.nodes], bool(self._task.check_mode))
-        display.display(text.summary(results))
-        path = report.write(results, run.settings.report_dir)
-        display.display(f"\nReport: {path}")
-        return {"path": str(path)}
+        report.publish(run, list(map(self.store.record, run.nodes)), bool(self._task.check_mode))
+        return {}

@@ -91,13 +91,10 @@ class InventoryModule(Inventory):
     SUFFIX = "magnum"
 
     def hosts(self) -> list[Json]:
-        settings = settings_from(
-            {
-                **{f"magnum_{name}": self.option(name) for name in ("cluster", "cloud", "connection", "jump_host")},
-                **{name: self.path_option(name) for name in ("kubeconfig", "cache_dir")},
-                "magnum_node_groups": self.option("gpu_node_groups"),
-            }
-        )
+        names = {f"magnum_{name}": name for name in ("cluster", "cloud", "connection", "jump_host")}
+        names["magnum_node_groups"] = "gpu_node_groups"
+        given = {setting: self.option(option) for setting, option in names.items()}
+        settings = settings_from(given | {name: self.path_option(name) for name in ("kubeconfig", "cache_dir")}, names)
         cloud = Cloud(settings.magnum_cloud)
         cluster, members = cloud.cluster(cloud.uuid_of(str(settings.magnum_cluster))), []
         needs_nodes = hosts.comes_from_nodes(cluster, settings)

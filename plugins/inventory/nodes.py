@@ -28,7 +28,7 @@ options:
       - The kubeconfig, which also becomes the hosts' C(gpu_kubeconfig). A relative path starts at the source.
       - By default E(KUBECONFIG), then C(~/.kube/config).
     type: str
-  context:
+  kube_context:
     description: The kubeconfig's context. By default its current one.
     type: str
   gpu_selector:
@@ -60,7 +60,9 @@ class InventoryModule(Inventory):
     SUFFIX = "nodes"
 
     def hosts(self) -> list[Json]:
-        settings = settings_from({"kubeconfig": self.path_option("kubeconfig"), "kube_context": self.option("context")})
+        settings = settings_from(
+            {"kubeconfig": self.path_option("kubeconfig"), "kube_context": self.option("kube_context")}
+        )
         if not kubeconfig_of(settings):
             raise Refusal("There is no kubeconfig in $KUBECONFIG or ~/.kube/config.", "Set the option kubeconfig.")
         api, selector = Api(settings), self.option("gpu_selector")

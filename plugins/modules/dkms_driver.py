@@ -5,13 +5,13 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: dkms_driver
-short_description: Build the NVIDIA driver with DKMS
+short_description: Build the NVIDIA driver with DKMS (internal)
 version_added: 0.1.0
 author: gpuready.k8s maintainers (@gpuready)
 description:
   - Quotes the build log if the build fails.
   - The collection's roles call this module. It is not a public interface, and can change in any release.
-extends_documentation_fragment: [gpuready.k8s.attributes]
+extends_documentation_fragment: [gpuready.k8s._attributes]
 attributes:
   check_mode:
     support: none
@@ -25,7 +25,7 @@ options:
     type: str
     default: install
     choices:
-      prebuild: Build it from the RPM in the package manager's cache, apart from DKMS's own tree.
+      prebuild: Build it from the package in the package manager's cache, apart from DKMS's own tree.
       hand-over: Move that build into DKMS's tree.
       install: Make sure that the installed package's module is there for the kernel.
   version:
@@ -40,7 +40,7 @@ options:
     description: With V(prebuild), the name of the package that has the source.
     type: str
   signer:
-    description: With V(prebuild), the path of the key that must have signed the package.
+    description: With V(prebuild), the path of the key that must have signed an RPM. A C(.deb) needs none.
     type: path
   timeout:
     description: Seconds that the work may take.
@@ -75,7 +75,7 @@ def main() -> None:
             "signer": {"type": "path"},
             "timeout": {"type": "int", "default": 3600},
         },
-        required_if=[("action", "prebuild", ["package", "signer"])],
+        required_if=[("action", "prebuild", ["package"])],
         supports_check_mode=False,
     )
     version, kernel, timeout = (module.params[name] for name in ("version", "kernel", "timeout"))

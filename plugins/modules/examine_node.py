@@ -6,7 +6,7 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: examine_node
-short_description: Read a node for the doctor
+short_description: Read a node for the doctor (internal)
 version_added: 0.1.0
 author: gpuready.k8s maintainers (@gpuready)
 description:

@@ -5,14 +5,14 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: gpu_evidence
-short_description: Read a node's state and logs for the doctor
+short_description: Read a node's state and logs for the doctor (internal)
 version_added: 0.1.0
 author: gpuready.k8s maintainers (@gpuready)
 description:
   - Adds device labels, toolkits, CDI specs and excerpts of logs to what M(gpuready.k8s.gpu_facts) reads, and changes
     nothing. Credentials are removed on the node.
   - The collection's roles call this module. It is not a public interface, and can change in any release.
-extends_documentation_fragment: [gpuready.k8s.attributes]
+extends_documentation_fragment: [gpuready.k8s._attributes]
 attributes:
   check_mode:
     support: full

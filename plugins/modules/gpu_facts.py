@@ -12,7 +12,7 @@ description:
   - Reads the OS, kernel, GPUs, driver, packages and container runtime in one round trip, and changes nothing.
   - What it cannot read is null. Run it as root to get everything. Registry credentials in the runtime's config are
     masked.
-extends_documentation_fragment: [gpuready.k8s.attributes]
+extends_documentation_fragment: [gpuready.k8s._attributes]
 attributes:
   check_mode:
     support: full

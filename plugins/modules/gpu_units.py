@@ -5,13 +5,13 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: gpu_units
-short_description: Bring up the units that make a node's GPUs usable
+short_description: Bring up the units that make a node's GPUs usable (internal)
 version_added: 0.1.0
 author: gpuready.k8s maintainers (@gpuready)
 description:
   - Waits until the units are active, and then checks the device nodes and that C(nvidia-smi) reaches the GPUs.
   - The collection's roles call this module. It is not a public interface, and can change in any release.
-extends_documentation_fragment: [gpuready.k8s.attributes]
+extends_documentation_fragment: [gpuready.k8s._attributes]
 attributes:
   check_mode:
     support: none

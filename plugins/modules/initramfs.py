@@ -5,13 +5,13 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: initramfs
-short_description: Rebuild an initramfs that is older than a file it must contain
+short_description: Rebuild an initramfs that is older than a file it must contain (internal)
 version_added: 0.1.0
 author: gpuready.k8s maintainers (@gpuready)
 description:
   - Runs dracut or mkinitramfs into a new file, which replaces the old image only when it is whole.
   - The collection's roles call this module. It is not a public interface, and can change in any release.
-extends_documentation_fragment: [gpuready.k8s.attributes]
+extends_documentation_fragment: [gpuready.k8s._attributes]
 attributes:
   check_mode:
     support: full

@@ -6,7 +6,7 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: judge_nodes
-short_description: Judge the doctor's evidence and report
+short_description: Judge the doctor's evidence and report (internal)
 version_added: 0.1.0
 author: gpuready.k8s maintainers (@gpuready)
 description:

@@ -6,7 +6,7 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: magnum_hosts
-short_description: Wait for a Magnum cluster and find its workers
+short_description: Wait for a Magnum cluster and find its workers (internal)
 version_added: 0.1.0
 author: gpuready.k8s maintainers (@gpuready)
 description:

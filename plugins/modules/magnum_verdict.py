@@ -6,7 +6,7 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: magnum_verdict
-short_description: Check the outcome for a Magnum cluster
+short_description: Check the outcome for a Magnum cluster (internal)
 version_added: 0.1.0
 author: gpuready.k8s maintainers (@gpuready)
 description:

@@ -6,7 +6,7 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: make_bundle
-short_description: Gather all that site.yml would download into one folder
+short_description: Gather all that site.yml would download into one folder (internal)
 version_added: 0.1.0
 author: gpuready.k8s maintainers (@gpuready)
 description:

@@ -6,7 +6,7 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: node_python
-short_description: Give a node a Python
+short_description: Give a node a Python (internal)
 version_added: 0.1.0
 author: gpuready.k8s maintainers (@gpuready)
 description:
@@ -14,20 +14,11 @@ description:
     suits.
   - The collection's roles call this action. It is not a public interface, and can change in any release.
 options:
-  from_bundle:
-    description: Take the portable Python from C(gpu_bundle), if that is set.
-    type: bool
-    default: true
-  even_without_gpu:
-    description: Lend a Python also to a host that has no NVIDIA GPU.
-    type: bool
-    default: false
   state:
     description: How long a portable Python stays.
     type: str
     choices:
       present: For good, except in check mode.
-      borrowed: Until a planned step keeps it or it is returned. Problems are left for the plan to report.
       returned: Remove a temporary copy.
     default: present
 """

@@ -6,7 +6,7 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: node_result
-short_description: Fail a node that failed or was blocked
+short_description: Fail a node that failed or was blocked (internal)
 version_added: 0.1.0
 author: gpuready.k8s maintainers (@gpuready)
 description:

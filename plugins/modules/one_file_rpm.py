@@ -5,13 +5,13 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: one_file_rpm
-short_description: Write an RPM that holds one text file
+short_description: Write an RPM that holds one text file (internal)
 version_added: 0.1.0
 author: gpuready.k8s maintainers (@gpuready)
 description:
   - A layered package's scriptlets see only files that other packages bring, so this is how a build gets an RPM macro.
   - The collection's roles call this module. It is not a public interface, and can change in any release.
-extends_documentation_fragment: [gpuready.k8s.attributes]
+extends_documentation_fragment: [gpuready.k8s._attributes]
 attributes:
   check_mode:
     support: full

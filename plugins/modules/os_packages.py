@@ -5,13 +5,13 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: os_packages
-short_description: Install packages with yum, dnf or apt, on record in the node's journal
+short_description: Install packages with yum, dnf or apt, on record in the node's journal (internal)
 version_added: 0.1.0
 author: gpuready.k8s maintainers (@gpuready)
 description:
   - A package at another version than the one named is upgraded or downgraded.
   - The collection's roles call this module. It is not a public interface, and can change in any release.
-extends_documentation_fragment: [gpuready.k8s.attributes]
+extends_documentation_fragment: [gpuready.k8s._attributes]
 attributes:
   check_mode:
     support: full

@@ -5,13 +5,13 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: os_update
-short_description: Stage the newest release of an rpm-ostree system
+short_description: Stage the newest release of an rpm-ostree system (internal)
 version_added: 0.1.0
 author: gpuready.k8s maintainers (@gpuready)
 description:
   - The deployment is locked, and Zincati stays stopped. If there is no newer release, nothing stays staged.
   - The collection's roles call this module. It is not a public interface, and can change in any release.
-extends_documentation_fragment: [gpuready.k8s.attributes]
+extends_documentation_fragment: [gpuready.k8s._attributes]
 attributes:
   check_mode:
     support: none

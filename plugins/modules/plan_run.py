@@ -6,11 +6,12 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: plan_run
-short_description: Plan the run for all hosts
+short_description: Plan the run for all hosts (internal)
 version_added: 0.1.0
 author: gpuready.k8s maintainers (@gpuready)
 description:
   - Reads the cluster once, turns every host's facts into steps or blockers, and prints the plan.
+  - If no host has anything ahead, it also writes the report.
   - The collection's roles call this action. It is not a public interface, and can change in any release.
 options:
   again:

@@ -6,7 +6,7 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: roll_back
-short_description: Take a node whose change has failed back to where it was
+short_description: Take a node whose change has failed back to where it was (internal)
 version_added: 0.1.0
 author: gpuready.k8s maintainers (@gpuready)
 description:

@@ -5,13 +5,13 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: rpm_download
-short_description: Download RPM files and check their signatures
+short_description: Download RPM files and check their signatures (internal)
 version_added: 0.1.0
 author: gpuready.k8s maintainers (@gpuready)
 description:
   - A file appears under its name only once it is whole and has passed the check.
   - The collection's roles call this module. It is not a public interface, and can change in any release.
-extends_documentation_fragment: [gpuready.k8s.attributes]
+extends_documentation_fragment: [gpuready.k8s._attributes]
 attributes:
   check_mode:
     support: full

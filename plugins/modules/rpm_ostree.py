@@ -14,7 +14,7 @@ description:
     RV(reboot_required).
   - Waits for another rpm-ostree transaction to end, and stops Zincati while it works.
   - If it fails, it drops the deployment that it began.
-extends_documentation_fragment: [gpuready.k8s.attributes]
+extends_documentation_fragment: [gpuready.k8s._attributes]
 attributes:
   check_mode:
     support: full

@@ -6,7 +6,7 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: run_steps
-short_description: Take the planned steps of one phase and part
+short_description: Take the planned steps of one phase and part (internal)
 version_added: 0.1.0
 author: gpuready.k8s maintainers (@gpuready)
 description:

@@ -6,7 +6,7 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: runner_manifest
-short_description: Write the in-cluster runner's manifest
+short_description: Write the in-cluster runner's manifest (internal)
 version_added: 0.1.0
 author: gpuready.k8s maintainers (@gpuready)
 description:

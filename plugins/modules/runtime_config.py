@@ -24,7 +24,7 @@ author:
 requirements:
   - tomlkit, on the controller
 extends_documentation_fragment:
-  - gpuready.k8s.attributes
+  - gpuready.k8s._attributes
 attributes:
   check_mode:
     support: full

@@ -6,7 +6,7 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: write_report
-short_description: Print the run's table and write report.json
+short_description: Print the run's table and write report.json (internal)
 version_added: 0.1.0
 author: gpuready.k8s maintainers (@gpuready)
 description:

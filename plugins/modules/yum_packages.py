@@ -13,7 +13,7 @@ description:
   - A package at another version than the one named is upgraded or downgraded. One named without a version is left at
     whichever is installed.
   - Asks RPM afterwards, because yum reports success when it knows only some of the names.
-extends_documentation_fragment: [gpuready.k8s.attributes]
+extends_documentation_fragment: [gpuready.k8s._attributes]
 attributes:
   check_mode:
     support: full

@@ -35,7 +35,8 @@ def wait_for(what: str, timeout: float, probe: Callable[[], T], progress: Progre
                 raise Overdue(f"Waited {timeout:g} seconds in vain for {what}: {state}", fix) from None
             if now - reported > _REPORT_SECONDS:
                 reported = now
-                progress(f"waiting for {what} ({now - started:.0f} of {timeout:g} s): {str(state).splitlines()[0]}")
+                first_line = str(state).partition("\n")[0]
+                progress(f"waiting for {what} ({now - started:.0f} of {timeout:g} s): {first_line}")
             time.sleep(0.5 if now - started < 30 else 2)
 
 

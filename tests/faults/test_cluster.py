@@ -66,8 +66,8 @@ def test_a_gpu_job_is_waited_for(lab, scenario):
     }
     job = create(lab, {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "job"}, "spec": spec})
     lab.kubectl("wait", "--for=condition=Ready", job)
-    assert "default/job still running" in scenario.fail(NODE, **variables, gpu_wait_for_jobs=2)["failure"]["cause"]
-    process = scenario.start(NODE, **variables, gpu_wait_for_jobs=60)
+    assert "default/job still running" in scenario.fail(NODE, **variables, gpu_job_timeout=2)["failure"]["cause"]
+    process = scenario.start(NODE, **variables, gpu_job_timeout=60)
     lab.wait(lambda: is_cordoned(lab, NODE), "the cordon")
     lab.kubectl("exec", job, "--", "touch", "/tmp/end")
     scenario.ended(process, NODE, "proved")

@@ -5,12 +5,15 @@ from __future__ import annotations
 import json
 from dataclasses import dataclass
 
+from ...module_utils._paths import GPU_FEATURES
 from .._data import pins
+from .._operator.documents import environment
 from .._operator.operands import SERVED
 from .._settings.schema import Settings
 from . import tolerations
 from .api import Json
 from .nodes import PROFILE_LABEL
+from .pods import MANAGED, NAME_LABEL
 from .profiles import DRIVER_HOMES, Variant
 
 PLUGIN = "nvidia-device-plugin"
@@ -18,10 +21,8 @@ DISCOVERY = "gpu-feature-discovery"
 MPS = "mps-control-daemon"
 EXPORTER = "dcgm-exporter"
 PROGRAMS = (PLUGIN, DISCOVERY, MPS, EXPORTER)
-NAME_LABEL = "app.kubernetes.io/name"
-MANAGED = {"app.kubernetes.io/managed-by": "gpuready"}
 ACCOUNT = "gpuready"
-_FEATURES_DIR = "/etc/kubernetes/node-feature-discovery/features.d"
+_FEATURES_DIR = GPU_FEATURES.rpartition("/")[0]
 _KUBELET_SOCKETS = "/var/lib/kubelet/device-plugins"
 _POD_RESOURCES = "/var/lib/kubelet/pod-resources"
 _MPS_ROOT = "/run/nvidia/mps"
@@ -60,10 +61,6 @@ def pod_basics(settings: Settings) -> Json:
     }
 
 
-def _environment(values: dict[str, str]) -> list[Json]:
-    return [{"name": name, "value": value} for name, value in values.items()]
-
-
 def _pod(settings: Settings, container: Json, mounts: list[_Mount]) -> Json:
     return {
         **pod_basics(settings),
@@ -97,7 +94,7 @@ def _from_plugin_image(
         main = pod["containers"][0]
         pod["volumes"].append({"name": "config", "configMap": {"name": f"{PLUGIN}-{variant.name}"}})
         main["volumeMounts"].append({"name": "config", "mountPath": _CONFIG_DIR, "readOnly": True})
-        main["env"] = [*main["env"], *_environment({"CONFIG_FILE": f"{_CONFIG_DIR}/{_CONFIG_FILE}"})]
+        main["env"] = [*main["env"], *environment({"CONFIG_FILE": f"{_CONFIG_DIR}/{_CONFIG_FILE}"})]
     selector = {NAME_LABEL: program, "app.kubernetes.io/instance": variant.name}
     found = _daemon_set(settings, f"{program}-{variant.name}", selector, pod)
     # The run replaces these pods node by node. The MPS daemon's end is even the end of every job that it serves.
@@ -107,8 +104,10 @@ def _from_plugin_image(
 
 def _library_mounts(variant: Variant) -> list[_Mount]:
     root, folder = DRIVER_HOMES[variant.driver_home]
+    # Unchecked, a missing library would become a folder. On Magnum's Fedora CoreOS it cannot, since /usr is read-only.
+    kind = "" if variant.is_kubelet_blind and not variant.driver_home else "File"
     return [
-        _Mount(name, f"{root.rstrip('/')}{folder}/{library}", f"{_LIBRARIES}/{library}", "File", True)
+        _Mount(name, f"{root.rstrip('/')}{folder}/{library}", f"{_LIBRARIES}/{library}", kind, True)
         for name, library in (("nvml", "libnvidia-ml.so.1"), ("cuda", "libcuda.so.1"))
     ]
 
@@ -134,7 +133,7 @@ def _plugin(settings: Settings, variant: Variant) -> Json:
     if variant.uses_mps:
         mounts += [_MPS_PIPES, _MPS_MEMORY]
         values["MPS_ROOT"] = _MPS_ROOT
-    container = {"env": _environment(values), "securityContext": security}
+    container = {"env": environment(values), "securityContext": security}
     return _from_plugin_image(settings, PLUGIN, variant, container, mounts)
 
 
@@ -149,12 +148,12 @@ def _discovery(settings: Settings, variant: Variant) -> Json:
         # Unlike the plugin it does not look under /driver-root, and the host's whole lib64 would replace its libc.
         values["LD_LIBRARY_PATH"] = _LIBRARIES
         mounts += _library_mounts(variant)
-    container = {"env": [*_environment(values), _NODE_NAME], "securityContext": _PRIVILEGED}
+    container = {"env": [*environment(values), _NODE_NAME], "securityContext": _PRIVILEGED}
     return _from_plugin_image(settings, DISCOVERY, variant, container, mounts)
 
 
 def _mps(settings: Settings, variant: Variant) -> Json:
-    container = {"env": _environment({"NVIDIA_VISIBLE_DEVICES": "all"}), "securityContext": _PRIVILEGED}
+    container = {"env": environment({"NVIDIA_VISIBLE_DEVICES": "all"}), "securityContext": _PRIVILEGED}
     found = _from_plugin_image(settings, MPS, variant, container, [_MPS_PIPES, _MPS_MEMORY])
     mounter = {
         "name": "mount-shm",
@@ -185,7 +184,7 @@ def exporter(settings: Settings) -> Json:
     container = {
         "name": EXPORTER,
         "image": settings.image(f"{pins.EXPORTER_IMAGE}:{settings.dcgm_exporter_tag}"),
-        "env": [*_environment(values), _NODE_NAME],
+        "env": [*environment(values), _NODE_NAME],
         "ports": [{"name": "metrics", "containerPort": _METRICS_PORT}],
         "readinessProbe": {"httpGet": {"path": "/health", "port": _METRICS_PORT}, "periodSeconds": 5},
         "securityContext": _PRIVILEGED,

@@ -13,7 +13,7 @@ from .member import Member
 def sort(running: list[Json], settings: Settings, only_gpu_pods: bool) -> tuple[list[Json], list[Json]]:
     """The GPU jobs to wait for, and the pods to evict."""
     concerned = [pod for pod in pods.evictable(running) if pods.requested_gpus(pod) or not only_gpu_pods]
-    jobs = [pod for pod in concerned if settings.wait_for_jobs and pods.is_gpu_job(pod)]
+    jobs = [pod for pod in concerned if settings.job_timeout and pods.is_gpu_job(pod)]
     return jobs, [pod for pod in concerned if pod not in jobs]
 
 
@@ -61,8 +61,8 @@ def drain(member: Member, only_gpu_pods: bool) -> None:
         return leaving
 
     member.cordon()
-    what, fix = f"the GPU jobs on {member.name} to end", "Raise gpu_wait_for_jobs, or unset it to evict them."
+    what, fix = f"the GPU jobs on {member.name} to end", "Raise gpu_job_timeout, or unset it to evict them."
     # Only these: the successor of a pod that tolerates the cordon may land here again.
-    uids = {pod["metadata"]["uid"] for pod in member.wait_for(what, settings.wait_for_jobs or 0, without_jobs, fix)}
+    uids = {pod["metadata"]["uid"] for pod in member.wait_for(what, settings.job_timeout or 0, without_jobs, fix)}
     fix = "Relax the disruption budget, or raise gpu_drain_timeout."
     member.wait_for(f"the pods to leave {member.name}", settings.drain_timeout, lambda: _evict(member, uids), fix)

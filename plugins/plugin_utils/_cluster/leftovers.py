@@ -8,12 +8,12 @@ from dataclasses import dataclass, field
 from .._errors import Refusal
 from .._operator import helm, olm, operands
 from .._operator import reading as operator
+from .._operator.documents import get
 from .._operator.model import POLICIES, Installation
 from .._settings.schema import Settings
-from . import manifests, nodes
+from . import manifests, nodes, pods
 from .api import FIELD_MANAGER, Api, ApiError, Json
 
-_SELECTOR = ",".join(f"{key}={value}" for key, value in manifests.MANAGED.items())
 _DEFINITIONS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
 _KINDS = {
     "DaemonSet": "apps/v1",
@@ -34,6 +34,8 @@ class Leftovers:
     users: list[str] = field(default_factory=list)
     # One that we have installed.
     operator: Installation | None = None
+    # The Nodes with labels from a Node Feature Discovery that came with it.
+    featured: list[str] = field(default_factory=list)
     definitions: list[str] = field(default_factory=list)
     objects: list[Json] = field(default_factory=list)
     namespace: Json | None = None
@@ -50,12 +52,12 @@ def _stub(kind: str, version: str, metadata: Json) -> Json:
 
 
 def _objects(api: Api, settings: Settings) -> Iterator[Json]:
-    for found in api.items("/apis/apps/v1/daemonsets", labelSelector=_SELECTOR):
+    for found in api.items("/apis/apps/v1/daemonsets", labelSelector=pods.MANAGED_SELECTOR):
         if (namespace := found["metadata"]["namespace"]) != settings.namespace:
             raise Refusal(f"Our components are in the namespace {namespace}.", f"Set gpu_namespace: {namespace}.")
     for kind, version in _KINDS.items():
         scope = manifests.path(_stub(kind, version, {"name": "", "namespace": settings.namespace})).rstrip("/")
-        listed = (found["metadata"] for found in api.items(scope, labelSelector=_SELECTOR))
+        listed = (found["metadata"] for found in api.items(scope, labelSelector=pods.MANAGED_SELECTOR))
         yield from (_stub(kind, version, metadata) for metadata in listed if not metadata.get("ownerReferences"))
     for found in filter(manifests.is_created_by_us, api.items("/apis/node.k8s.io/v1/runtimeclasses")):
         yield _stub("RuntimeClass", "node.k8s.io/v1", found["metadata"])
@@ -70,6 +72,8 @@ def read(api: Api, settings: Settings, members: list[Json]) -> Leftovers:
         )
     else:
         found.operator = installed
+        if installed and installed.source == "helm" and get(helm.release(settings), "values", "nfd", "enabled"):
+            found.featured = [nodes.name(member) for member in members if nodes.has_feature_discovery(member)]
         ours = filter(manifests.is_created_by_us, api.items(_DEFINITIONS))
         found.definitions = [one["metadata"]["name"] for one in ours]
     found.users = [
@@ -88,6 +92,8 @@ def removals(found: Leftovers, labelled: list[str]) -> Iterator[tuple[str, str, 
     if found.operator:
         yield "the GPU Operator", "remove_operator", {"source": found.operator.source, "csv": found.operator.csv}
         yield "the operator's labels", "remove_operator_labels", {"names": labelled}
+    if found.featured:
+        yield "Node Feature Discovery's labels", "remove_features", {"names": found.featured}
     for name in found.definitions:
         yield f"CustomResourceDefinition {name}", "remove_definition", {"name": name}
     for manifest in found.objects:
@@ -111,6 +117,15 @@ def remove_operator_labels(api: Api, name: str) -> None:
     labels = nodes.labels(api.call("GET", nodes.path(name)))
     gone = filter(operands.is_own_label, labels)
     api.merge(nodes.path(name), {"metadata": {"labels": dict.fromkeys(gone)}})
+
+
+def remove_features(api: Api, name: str) -> None:
+    """Older charts leave these, and a later install would take them for a Node Feature Discovery that runs."""
+    notes = nodes.notes(api.call("GET", nodes.path(name)))
+    listed = filter(None, notes.get(f"{nodes.DISCOVERY_PREFIX}feature-labels", "").split(","))
+    labels = dict.fromkeys(key if "/" in key else nodes.FEATURE_PREFIX + key for key in listed)
+    theirs = dict.fromkeys(key for key in notes if key.startswith(nodes.DISCOVERY_PREFIX))
+    api.merge(nodes.path(name), {"metadata": {"labels": labels, "annotations": theirs}})
 
 
 def remove_definition(api: Api, settings: Settings, name: str) -> str | None:

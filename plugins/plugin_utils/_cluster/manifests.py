@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from .._settings.schema import Settings
-from . import admission, daemon_sets, openshift
+from . import admission, daemon_sets, openshift, pods
 from .api import Json
 from .profiles import Variant
 
-PLUGIN, DISCOVERY, PROOF = daemon_sets.PLUGIN, daemon_sets.DISCOVERY, "gpuready-proof"
-NAME_LABEL, MANAGED = daemon_sets.NAME_LABEL, daemon_sets.MANAGED
+PLUGIN, DISCOVERY, PROOF = daemon_sets.PLUGIN, daemon_sets.DISCOVERY, pods.PROOF
+NAME_LABEL, MANAGED = pods.NAME_LABEL, pods.MANAGED
 # On the objects outside our namespace that did not exist before us.
 CREATED = {"gpuready.k8s/created": '{"format": 1}'}
 

@@ -56,7 +56,7 @@ class Member:
         names = f"{manifests.NAME_LABEL} in ({','.join(programs)})"
         selectors = {
             "fieldSelector": f"spec.nodeName={self.name}",
-            "labelSelector": f"app.kubernetes.io/managed-by=gpuready,{names}",
+            "labelSelector": f"{pods.MANAGED_SELECTOR},{names}",
         }
         return list(self.api.items(pods.path(self.settings.namespace), **selectors))
 

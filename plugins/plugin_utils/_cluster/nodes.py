@@ -6,12 +6,15 @@ import json
 import re
 
 from ...module_utils._paths import GPU_FEATURES
-from .._errors import Refusal
 from .._settings.schema import Settings
 from .api import FIELD_MANAGER, PATCH_MANAGER, Json
 
 GPU = "nvidia.com/gpu"
 MIG_PREFIX = "nvidia.com/mig-"
+PRESENT_LABEL = "nvidia.com/gpu.present"
+# Node Feature Discovery's annotations and labels. It names a device by its vendor, or by class and vendor.
+DISCOVERY_PREFIX, FEATURE_PREFIX = "nfd.node.kubernetes.io/", "feature.node.kubernetes.io/"
+GPU_FEATURE_LABELS = tuple(f"{FEATURE_PREFIX}pci-{kind}10de.present" for kind in ("", "0302_", "0300_"))
 PROFILE_LABEL = "gpuready.k8s/device-plugin"
 CORDON_ANNOTATION = "gpuready.k8s/cordoned"
 PROOF_ANNOTATION = "gpuready.k8s/proof"
@@ -46,9 +49,10 @@ def is_ready(node: Json) -> bool:
 
 
 def gpu_resources(quantities: Json) -> dict[str, int]:
-    """Whole GPUs and MIG instances. kubelet keeps a resource that has gone at 0, so those are left out."""
+    """Whole GPUs, renamed slices and MIG instances. kubelet keeps a resource that has gone at 0: not those."""
     # The API server writes 1000 as 1k.
-    found = {k: int(str(v).replace("k", "000")) for k, v in quantities.items() if k == GPU or k.startswith(MIG_PREFIX)}
+    names = (name for name in quantities if name in (GPU, f"{GPU}.shared") or name.startswith(MIG_PREFIX))
+    found = {name: int(str(quantities[name]).replace("k", "000")) for name in names}
     return {resource: count for resource, count in found.items() if count}
 
 
@@ -87,7 +91,7 @@ def has_our_marks(node: Json, apart_from: list[str]) -> bool:
 
 
 def labels_for(variant: str) -> dict[str, str]:
-    return {PROFILE_LABEL: variant, "nvidia.com/gpu.present": "true"}
+    return {PROFILE_LABEL: variant, PRESENT_LABEL: "true"}
 
 
 def has_our_taint(node: Json) -> bool:
@@ -100,7 +104,7 @@ def has_gpu_taint(node: Json) -> bool:
 
 
 def has_feature_discovery(node: Json) -> bool:
-    return any(key.startswith("nfd.node.kubernetes.io/") for key in notes(node))
+    return any(key.startswith(DISCOVERY_PREFIX) for key in notes(node))
 
 
 def parse_features(text: str) -> dict[str, str]:
@@ -129,29 +133,3 @@ def proof(node: Json) -> Json | None:
         return dict(record["key"]) if record["format"] == 1 else None
     except (KeyError, ValueError, TypeError):
         return None
-
-
-def match(facts: Json, nodes: list[Json], server: str) -> Json:
-    """The host's Node. Names and addresses repeat between clusters, so they never count."""
-
-    def having(key: str, value: str | None, among: list[Json]) -> list[Json]:
-        return [node for node in among if value and info(node, key) == value.lower()]
-
-    # Some firmware gives every board one UUID, so a Node that is running as another machine is not this host.
-    same_uuid = having("systemUUID", facts["system_uuid"], nodes)
-    same_machine = having("machineID", facts["machine_id"], same_uuid) or [n for n in same_uuid if not is_ready(n)]
-    found = having("bootID", facts["boot_id"], nodes) or same_machine
-    if len(found) > 1:
-        found = [node for node in found if is_ready(node)] or found
-    if len(found) > 1:
-        raise Refusal(
-            f"The Nodes {', '.join(map(name, found))} all have this host's identity.",
-            "Delete the stale ones with `kubectl delete node`.",
-        )
-    if not found:
-        raise Refusal(
-            f"None of the {len(nodes)} Nodes at {server} has this host's system UUID ({facts['system_uuid']}) or "
-            "boot id, so the kubeconfig is for another cluster or the host has not joined.",
-            "Set gpu_kubeconfig or gpu_kube_context, or prepare the host alone with gpu_cluster_mode: host-only.",
-        )
-    return found[0]

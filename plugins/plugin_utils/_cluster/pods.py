@@ -9,7 +9,10 @@ from .nodes import gpu_resources
 _SHOWN = 8
 # The add-ons that Magnum puts on workers. Their emptyDir volumes hold only sockets and scratch files.
 _STATELESS = ("coredns-", "kubernetes-dashboard-", "dashboard-metrics-scraper-", "csi-cinder-controllerplugin-")
-CONNECTION = "gpuready-connection"
+CONNECTION, PROOF = "gpuready-connection", "gpuready-proof"
+NAME_LABEL = "app.kubernetes.io/name"
+MANAGED = {"app.kubernetes.io/managed-by": "gpuready"}
+MANAGED_SELECTOR = ",".join(f"{key}={value}" for key, value in MANAGED.items())
 
 
 def path(namespace: str, pod_name: str = "") -> str:
@@ -26,8 +29,12 @@ def on_node(api: Api, node_name: str) -> list[Json]:
     return list(api.items("/api/v1/pods", fieldSelector=selector))
 
 
+def title(found: Json) -> str:
+    return "{namespace}/{name}".format(**found["metadata"])
+
+
 def names(pods: list[Json]) -> str:
-    shown = ", ".join("{namespace}/{name}".format(**pod["metadata"]) for pod in pods[:_SHOWN])
+    shown = ", ".join(map(title, pods[:_SHOWN]))
     return shown if len(pods) <= _SHOWN else f"{shown} and {len(pods) - _SHOWN} more"
 
 
@@ -42,13 +49,13 @@ def evictable(pods: list[Json]) -> list[Json]:
         for pod in pods
         if _controller(pod) != "DaemonSet"
         and "kubernetes.io/config.mirror" not in pod["metadata"].get("annotations", {})
-        and pod["metadata"].get("labels", {}).get("app.kubernetes.io/name") != CONNECTION
+        and pod["metadata"].get("labels", {}).get(NAME_LABEL) != CONNECTION
     ]
 
 
 def is_proof(pod: Json) -> bool:
     labels = pod["metadata"].get("labels", {})
-    return bool(labels.get("app.kubernetes.io/name") == "gpuready-proof")
+    return bool(labels.get(NAME_LABEL) == PROOF)
 
 
 def is_gpu_job(pod: Json) -> bool:
@@ -81,8 +88,8 @@ def other_device_plugins(pods: list[Json], namespace: str) -> list[Json]:
         return "nvidia-device-plugin" in words or "gpu-kubelet-plugin" in words or from_image
 
     def is_ours(pod: Json) -> bool:
-        manager = pod["metadata"].get("labels", {}).get("app.kubernetes.io/managed-by")
-        return bool(manager == "gpuready" and pod["metadata"]["namespace"] == namespace)
+        metadata = pod["metadata"]
+        return bool(MANAGED.items() <= metadata.get("labels", {}).items() and metadata["namespace"] == namespace)
 
     return [pod for pod in pods if not is_ours(pod) and any(map(is_plugin, pod["spec"]["containers"]))]
 

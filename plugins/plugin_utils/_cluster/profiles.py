@@ -54,6 +54,8 @@ class Variant:
     # Only where the config must name their resources: time-slicing under the strategy `mixed`.
     sliced_mig_profiles: tuple[str, ...] = ()
     driver_home: str = ""
+    # kubelet runs in a container, which does not have the host's /usr.
+    is_kubelet_blind: bool = False
 
     @classmethod
     def of(cls, profile_name: str, settings: Settings, driver_home: str = "") -> Variant:

@@ -58,6 +58,25 @@ def admit_pods(member: Member) -> None:
             member.uncordon()
 
 
+def fetch_image(member: Member, image: str) -> None:
+    """Have kubelet pull it while the node still serves. Whatever goes wrong with that, the proof will tell."""
+    api, settings = member.api, member.settings
+
+    def probe() -> None:
+        pod = api.call("GET", pods.path_of(created))
+        reason = pods.container_state(pod, "waiting").get("reason", "ContainerCreating")
+        if pod["status"]["phase"] == "Pending" and reason == "ContainerCreating":
+            raise NotYet(pods.describe(pod))
+
+    with suppress(Refusal):
+        manifest = manifests.proof_pod(settings, member.name, image, ["true"], None)
+        created = api.hasty.call("POST", pods.path(settings.namespace), manifest)
+        try:
+            member.wait_for(image, settings.proof_timeout, probe)
+        finally:
+            api.find(pods.path_of(created), "DELETE")
+
+
 @dataclass(frozen=True)
 class Proof:
     member: Member

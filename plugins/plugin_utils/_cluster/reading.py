@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from ...module_utils._versions import version_key
 from .._data import pins
 from .._errors import Refusal
@@ -46,6 +48,8 @@ def _wanted(settings: Settings, fleet: Fleet, state: ClusterState, on_openshift:
     if state.operator.target and fleet.hosts:
         return objects.wanted(settings, fleet, state.operator, state.operator.target)
     variants = [Variant.of(plan.profile, node.settings, plan.driver_home) for node, plan in fleet.hosts if plan.profile]
+    if admission.is_magnums(state.nodes):
+        variants = [replace(variant, is_kubelet_blind=True) for variant in variants]
     return manifests.components(settings, variants, on_openshift, admission.has_magnums_policy(version, state.nodes))
 
 
@@ -73,7 +77,7 @@ def _read(settings: Settings, observed: dict[str, Observation], plans: dict[str,
         never_upgrade.keep_objects(settings, state)
     for host, plan in plans.items():
         try:
-            member = nodes.match(observed[host].facts, state.nodes, state.server)
+            member = state.identities.match(observed[host].facts)
             relabelled = node_object.steps(observed[host], plan, member, state)
         except Refusal:
             continue  # The planner makes that the host's blocker.

@@ -10,6 +10,8 @@ import hashlib
 import json
 from functools import cache
 
+from ...module_utils._formats import USE_NEWER, is_newer
+from .._errors import Refusal
 from . import nodes
 from .api import FIELD_MANAGER, Api, ApiError, Json
 from .member import Member
@@ -89,7 +91,12 @@ def is_up(node: Json) -> bool:
 
 def paused(node: Json) -> list[Json]:
     try:
-        return list(json.loads(nodes.notes(node)[ANNOTATION])["healers"])
+        record = json.loads(nodes.notes(node)[ANNOTATION])
+        if is_newer(record):
+            raise Refusal(
+                f"The annotation {ANNOTATION} of {nodes.name(node)} has format {record['format']}.", USE_NEWER
+            )
+        return list(record["healers"])
     except (KeyError, ValueError, TypeError):
         return []
 

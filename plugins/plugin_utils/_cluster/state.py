@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import yaml
 
 from .._errors import Refusal
 from .._operator.model import OperatorState
-from . import manifests
+from . import manifests, nodes
 from .api import Api, Json
+from .identity import Identities
 from .leftovers import Leftovers
 
 
@@ -45,6 +47,14 @@ class ClusterState:
     # Why the run goes without a cluster, or why it cannot go at all.
     host_only: str | None = None
     problem: Refusal | None = None
+
+    @cached_property
+    def identities(self) -> Identities:
+        return Identities(self.nodes, self.server)
+
+    @cached_property
+    def has_feature_discovery(self) -> bool:
+        return any(map(nodes.has_feature_discovery, self.nodes))
 
 
 def apply(api: Api, manifest: Json, dry_run: bool = False) -> Json:

@@ -7,6 +7,12 @@ from typing import Any
 
 OPEN = "open"
 PROPRIETARY = "proprietary"
+# For sh: it tells whether the node has one of NVIDIA's display or 3D controllers.
+PROBE = """
+for device in /sys/bus/pci/devices/*; do
+    case "$(cat "$device/vendor" "$device/class" 2>/dev/null)" in 0x10de?0x030[02]*) echo gpuready:gpu=yes; break;; esac
+done
+"""
 
 
 @dataclass(frozen=True)

@@ -32,6 +32,7 @@ _FIRST_WITH = {
     "mps": "24.3",
     # Before this, CDI went through the toolkit's runtime, and the plugin also set NVIDIA_VISIBLE_DEVICES.
     "native-cdi": "25.10",
+    "feature-api": "26.3",
     "short-el-tags": "26.7",
 }
 

@@ -84,7 +84,7 @@ MIRRORS = {
     "driver_archives": "https://us.download.nvidia.com/tesla",
     "driver_archives_all": "https://download.nvidia.com/XFree86",
     "driver_redist": "https://developer.download.nvidia.com/compute/nvidia-driver/redist",
-    "epel": "https://archives.fedoraproject.org/pub/archive/epel",
+    "epel7": "https://archives.fedoraproject.org/pub/archive/epel",
     "epel8": "https://dl.fedoraproject.org/pub/epel",
     "epel9": "https://dl.fedoraproject.org/pub/epel",
     "epel10": "https://dl.fedoraproject.org/pub/epel",
@@ -102,12 +102,15 @@ MIRRORS = {
     "toolkit_files": "https://nvidia.github.io/libnvidia-container",
 }
 
+# Unless it is set itself, the first follows the second.
+MIRROR_FALLBACKS = {"cuda_el10": "cuda", "toolkit_files": "toolkit"}
+
 # Where each signing key lies under the mirror of the same name.
 KEY_FILES = {
     "centos_keys": "RPM-GPG-KEY-CentOS-Official-SHA256",
     "cuda": "rhel{release}/{machine}/D42D0685.pub",
     "cuda_el10": "rhel{release}/{machine}/CDF6BA43.pub",
-    "epel": "RPM-GPG-KEY-EPEL-7",
+    "epel7": "RPM-GPG-KEY-EPEL-7",
     "epel8": "RPM-GPG-KEY-EPEL-8",
     "epel9": "RPM-GPG-KEY-EPEL-9",
     "epel10": "RPM-GPG-KEY-EPEL-10",
@@ -120,7 +123,7 @@ KEY_FINGERPRINTS = {
     "centos_keys": "99DB70FAE1D7CE227FB6488205B555B38483C65D",
     "cuda": "610C7B14E068A878070DA4E99CD0A493D42D0685",
     "cuda_el10": "327FC5D76A76DC2099AEF71F7ABC4241CDF6BA43",
-    "epel": "91E97D7C4A5E96F17F3E888F6A2FAEA2352C64E5",
+    "epel7": "91E97D7C4A5E96F17F3E888F6A2FAEA2352C64E5",
     "epel8": "94E279EB8D8F25B21810ADF121EA45AB2F86D6A1",
     "epel9": "FF8AD1344597106ECE813B918A3872BF3228467C",
     "epel10": "7D8D15CBFC4E62688591FB2633D98517E37ED158",

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import asdict
 from pathlib import Path
 
+from ...module_utils._formats import USE_NEWER
 from ...module_utils._system import write_atomic
 from .._errors import Refusal
 from .case import Case
@@ -37,7 +38,7 @@ def read(path: Path) -> Iterator[Case]:
         try:
             lines = (json.loads(line) for line in iter(lambda: file.readline(_LINE_BYTES), b"") if line.strip())
             if (found := next(lines)["format"]) != _FORMAT:
-                raise Refusal(f"{path} has format {found!r}.", "Use the newer gpuready.k8s that wrote it.")
+                raise Refusal(f"{path} has format {found!r}.", USE_NEWER)
             for fields in lines:
                 yield Case(**{**fields, "hits": [Hit(**hit) for hit in fields["hits"]]})
         except (ValueError, KeyError, TypeError, RecursionError) as error:

@@ -26,10 +26,6 @@ _MOST_LOGS = 30
 _TAIL = {"tailLines": 200, "limitBytes": 1 << 20}
 
 
-def _title(pod: Json) -> str:
-    return "{namespace}/{name}".format(**pod["metadata"])
-
-
 def _proves(pod: Json, role: str) -> bool:
     """A privileged pod gets past much that stops the others."""
     return state.is_well(pod) and (role == "validator" or (role == "workload" and not roles.is_privileged(pod["spec"])))
@@ -59,7 +55,7 @@ class PodReader:
             if error.status not in (400, 404):
                 self._case.unread["logs"], self._logs_left = error.cause, 0
             return []
-        return Scanner(f"log of {_title(pod)}", is_current).feed(text).hits()
+        return Scanner(f"log of {pods.title(pod)}", is_current).feed(text).hits()
 
     def _of_trouble(self, pod: Json, role: str, warnings: list[Json]) -> list[Hit]:
         said = [("event", each, state.last_seen(each) + 1 > self._changed_at) for each in warnings]
@@ -73,7 +69,7 @@ class PodReader:
             if role in _WITH_LOGS and ending:
                 logged += self._log(pod, is_new, container=status["name"], previous=is_running and "true")
         scanners = (
-            Scanner(f"{kind} of {_title(pod)}", is_new).feed(each.get("message", "")) for kind, each, is_new in said
+            Scanner(f"{kind} of {pods.title(pod)}", is_new).feed(each.get("message", "")) for kind, each, is_new in said
         )
         return [*(hit for scanner in scanners for hit in scanner.hits()), *logged]
 
@@ -98,7 +94,7 @@ class PodReader:
         said = dict.fromkeys(": ".join(filter(None, (each.get("reason"), each.get("message")))) for each in reasons)
         trouble = printable("; ".join(list(said)[:3]) or str(pod["status"].get("phase")))[:800]
         return {
-            "name": _title(pod),
+            "name": pods.title(pod),
             "role": role,
             "is_ready": state.is_ready(pod),
             "is_recent": is_recent,

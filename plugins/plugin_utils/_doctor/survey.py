@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections import defaultdict
 
-from .._cluster import nodes
+from .._cluster import nodes, pods
 from .._cluster.api import Api, kubeconfig_of
+from .._cluster.identity import Identities
 from .._errors import Refusal
 from .._settings.schema import Settings
 from . import placement, roles
@@ -15,30 +16,25 @@ from .model import Json
 from .pod_reading import PodReader
 from .pod_state import last_seen
 
-_GPU_LABELS = ("nvidia.com/gpu.present", "feature.node.kubernetes.io/pci-10de.present")
+_GPU_LABELS = (nodes.PRESENT_LABEL, *nodes.GPU_FEATURE_LABELS)
 
 
 def _node(node: Json) -> Json:
     ready: Json = next((each for each in node["status"].get("conditions", []) if each["type"] == "Ready"), {})
     labels, capacity = nodes.labels(node), sum(nodes.offered_gpus(node, "capacity").values())
-    # Time-slicing can rename the resource.
-    shared = int(str(node["status"].get("allocatable", {}).get(f"{nodes.GPU}.shared", 0)).replace("k", "000"))
     return {
         "name": nodes.name(node),
         "not_ready": None if nodes.is_ready(node) else printable(ready.get("message") or "it has not reported"),
         "is_cordoned": bool(node["spec"].get("unschedulable")) and not nodes.cordoned_by_us(node),
-        "allocatable": sum(nodes.offered_gpus(node).values()) + shared,
-        "capacity": capacity + shared,
+        "allocatable": sum(nodes.offered_gpus(node).values()),
+        "capacity": capacity,
         "had_gpus": nodes.GPU in node["status"].get("capacity", {})
         or any(labels.get(key) == "true" for key in _GPU_LABELS),
-        "has_features": nodes.has_feature_discovery(node) or any(key.startswith("feature.node.") for key in labels),
+        "has_features": nodes.has_feature_discovery(node)
+        or any(key.startswith(nodes.FEATURE_PREFIX) for key in labels),
         "is_openshift": any(key.startswith("machineconfiguration.openshift.io/") for key in nodes.notes(node)),
         "proved_in": (nodes.proof(node) or {}).get("boot_id"),
     }
-
-
-def _title(found: Json) -> str:
-    return "{namespace}/{name}".format(**found["metadata"])
 
 
 def _template(daemon_set: Json) -> Json:
@@ -53,7 +49,7 @@ def _refusals(daemon_sets: list[Json], events: dict[str, list[Json]], node: Json
             event for event in events.get(each["metadata"]["uid"], []) if "forbidden" in event.get("message", "")
         ]
         if refused:
-            message = printable(f"{_title(each)}: {max(refused, key=last_seen)['message']}")[:800]
+            message = printable(f"{pods.title(each)}: {max(refused, key=last_seen)['message']}")[:800]
             found.append({"role": roles.role_of(_template(each)), "message": message})
     return found
 
@@ -61,15 +57,17 @@ def _refusals(daemon_sets: list[Json], events: dict[str, list[Json]], node: Json
 def _waiting(pod: Json) -> str | None:
     refusal = next((c for c in pod["status"].get("conditions", []) if c.get("reason") == "Unschedulable"), None)
     return (
-        printable(f"{_title(pod)}: {refusal.get('message')}")[:400] if refusal and roles.gpus_of(pod["spec"]) else None
+        printable(f"{pods.title(pod)}: {refusal.get('message')}")[:400]
+        if refusal and roles.gpus_of(pod["spec"])
+        else None
     )
 
 
 def _matched(api: Api, cases: list[Case]) -> list[tuple[Case, Json]]:
-    members, found = list(api.items("/api/v1/nodes")), []
+    identities, found = Identities(list(api.items("/api/v1/nodes")), api.server), []
     for case in cases:
         try:
-            found.append((case, nodes.match(case.facts, members, api.server)))
+            found.append((case, identities.match(case.facts)))
         except Refusal as refusal:
             case.unread["cluster"], case.is_unreadable = str(refusal), bool(case.facts["gpus"])
     return found
@@ -100,7 +98,7 @@ def _read(api: Api, cases: list[Case]) -> None:
             "waiting": waiting[:3],
             "refusals": _refusals(daemon_sets, events, node),
             "plugin_sets": [
-                {"name": _title(each), "why_not": placement.why_not(_template(each), node)} for each in plugins
+                {"name": pods.title(each), "why_not": placement.why_not(_template(each), node)} for each in plugins
             ],
         }
         case.cluster["pods"] = PodReader(api, case, on_node[nodes.name(node)], events).summaries()

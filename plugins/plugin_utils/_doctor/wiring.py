@@ -5,21 +5,10 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from ...module_utils._runtime.files import parse_version
-from .._runtime import containerd_config, containerd_handler, crio_config, crio_hooks, json_document
+from .._data import cdi
+from .._runtime import containerd_config, containerd_handler, crio_config, crio_hooks, docker, json_document
 from .._runtime.document import Document, lookup
 from .model import Json
-
-# The newest CDI spec that each release reads, from the release that first reads it.
-_CDI_VERSIONS: dict[str, dict[tuple[int, ...], str]] = {
-    "containerd": {
-        (1, 7): "0.5.0", (1, 7, 12): "0.6.0", (1, 7, 16): "0.7.0", (1, 7, 27): "0.8.0", (2, 0, 5): "1.0.0",
-        (2, 2, 1): "1.1.0",
-    },
-    "crio": {
-        (1, 24): "0.3.0", (1, 25): "0.5.0", (1, 28): "0.6.0", (1, 30): "0.7.0", (1, 31): "0.8.0", (1, 33): "1.0.0",
-        (1, 35): "1.1.0",
-    },
-}  # fmt: skip
 
 
 @dataclass
@@ -52,9 +41,7 @@ def _nvidias(programs: dict[str, str]) -> dict[str, str]:
 
 
 def _cdi_version(observed: Json) -> str | None:
-    known = _CDI_VERSIONS[observed["name"]]
-    reached = [release for release in known if release <= parse_version(observed["version"])]
-    return known[max(reached)] if reached else None
+    return cdi.newest_read(observed["name"], parse_version(observed["version"]))
 
 
 def _containerd(observed: Json, loaded: Json) -> Wiring:
@@ -98,8 +85,7 @@ def _crio(observed: Json, loaded: Json) -> Wiring:
 def _docker(observed: Json, loaded: Json) -> Wiring:
     path = observed["config_path"]
     data = json_document.parse(observed["files"][path] or "", path)
-    runtimes = data["runtimes"] if isinstance(data.get("runtimes"), dict) else {}
-    programs = {name: str(lookup(table, ("path",))) for name, table in runtimes.items()}
+    programs = docker.handlers(data)
     return Wiring(
         str(data.get("default-runtime") or "runc"), _nvidias(programs), confines=data.get("selinux-enabled") is True
     )

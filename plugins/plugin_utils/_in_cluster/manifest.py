@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import yaml
 
-from .._cluster import daemon_sets, manifests, nodes, openshift
+from .._cluster import daemon_sets, manifests, nodes, openshift, pods
 from .._cluster.api import Json
 from .._settings.schema import Settings
 from . import marks, rights
@@ -12,11 +12,11 @@ from . import marks, rights
 NAME = "gpuready-runner"
 VARIABLES = "/etc/gpuready/variables.yml"
 WORK = "/work"
-_LABELS = {daemon_sets.NAME_LABEL: NAME}
+_LABELS = {pods.NAME_LABEL: NAME}
 _RBAC = "rbac.authorization.k8s.io"
 _CONTROL_PLANE = [f"node-role.kubernetes.io/{role}" for role in ("control-plane", "master")]
 # Ours, the device plugin's or the operator's, and Node Feature Discovery's.
-_GPU_LABELS = (marks.HAS_GPU, "nvidia.com/gpu.present", "feature.node.kubernetes.io/pci-10de.present")
+_GPU_LABELS = (marks.HAS_GPU, nodes.PRESENT_LABEL, *nodes.GPU_FEATURE_LABELS)
 _DEADLINE_SECONDS = 6 * 3600
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from typing import Literal
 
+from ...module_utils._formats import is_newer
 from .._cluster import nodes
 from .._cluster.api import Json
 from .._operator import operands
@@ -26,7 +27,7 @@ def mark_of(node: Json) -> Json:
         mark = dict(json.loads(nodes.notes(node)[ANNOTATION]))
     except (KeyError, ValueError, TypeError):
         return {}
-    return mark if mark.get("format") == 1 else {}
+    return mark if mark.get("format") == 1 or is_newer(mark) else {}
 
 
 def patch(node: Json, result: str, config: str, now: float, reason: str = "") -> Json:
@@ -49,6 +50,8 @@ def verdict(node: Json, config: str, now: float) -> Verdict:
     if not is_linux(node) or nodes.is_control_plane(node) or not _is_available(node):
         return "leave"
     mark, labels, offers = mark_of(node), nodes.labels(node), nodes.offered_gpus(node, "capacity")
+    if is_newer(mark):
+        return "leave"
     if mark and mark.get("machine") != nodes.info(node, "machineID"):
         # The machine was built anew under its old Node, whose labels are then stale.
         return "note-served" if nodes.offered_gpus(node) else "prepare"

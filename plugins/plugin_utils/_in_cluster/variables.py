@@ -44,6 +44,8 @@ def check(settings: Settings) -> None:
     for name, is_set in {**changes, "host_layer": settings.host_layer == "absent"}.items():
         if is_set:
             raise Refusal(f"{PREFIX}{name} changes what a node has, and the runner only adds.", "Unset it.")
+    if settings.reboot == "never":
+        raise Refusal("gpu_reboot is never, and the runner would leave new nodes without their GPUs.", "Unset it.")
     for name in _FILES:
         if (value := getattr(settings, name)) and "://" not in value:
             fix = "Give a URL." if name in _FILES[:2] else "Prepare the nodes that need it with site.yml."

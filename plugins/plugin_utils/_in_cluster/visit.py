@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 from .._cluster import nodes, shield
 from .._cluster.api import Api, Json
+from .._data import gpus
 from .._errors import Refusal
 from .._pod.session import Session
 from .._settings.schema import Settings
@@ -17,12 +18,6 @@ from .._waiting import Progress
 from . import marks
 
 _AT_ONCE = 8
-# NVIDIA's display and 3D controllers.
-_PROBE = b"""
-for device in /sys/bus/pci/devices/*; do
-    case "$(cat "$device/vendor" "$device/class" 2>/dev/null)" in 0x10de?0x030[02]*) echo gpu;; esac
-done
-"""
 
 
 @dataclass(frozen=True)
@@ -44,7 +39,7 @@ class Visit:
         name = nodes.name(node)
         try:
             with closing(Session(self.settings, name, self.say)) as session:
-                has_gpu = b"gpu" in session.run(_PROBE)[1]
+                has_gpu = b"gpu" in session.run(gpus.PROBE.encode())[1]
             self.api.merge(nodes.path(name), {"metadata": {"labels": {marks.HAS_GPU: str(has_gpu).lower()}}})
         except Refusal as refusal:
             self._note(node, "blocked", str(refusal))

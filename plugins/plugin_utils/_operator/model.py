@@ -34,6 +34,8 @@ class Catalog:
     namespace: str
     # A channel for each version on offer.
     channels: dict[str, str]
+    # The versions that are no channel's head.
+    superseded: frozenset[str] = frozenset()
 
 
 @dataclass(frozen=True)

@@ -32,12 +32,14 @@ def catalog(api: Api) -> Catalog | None:
         return None
     # The channel of a major release wins over `stable`, which goes on to the next.
     ordered = sorted(status["channels"], key=lambda channel: channel["name"] != "stable")
-    channels = {
-        name.removeprefix(_CSV_PREFIX): channel["name"]
+    heads = {channel["currentCSV"].removeprefix(_CSV_PREFIX): channel["name"] for channel in ordered}
+    entries = {
+        entry["name"].removeprefix(_CSV_PREFIX): channel["name"]
         for channel in ordered
-        for name in (channel["currentCSV"], *(entry["name"] for entry in channel.get("entries") or []))
+        for entry in channel.get("entries") or []
     }
-    return Catalog(status["catalogSource"], status["catalogSourceNamespace"], channels)
+    superseded = frozenset(entries.keys() - heads.keys())
+    return Catalog(status["catalogSource"], status["catalogSourceNamespace"], entries | heads, superseded)
 
 
 def is_ours(api: Api, namespace: str) -> bool:

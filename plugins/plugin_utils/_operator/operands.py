@@ -14,10 +14,8 @@ MIG_LABEL = "nvidia.com/mig.config"
 # The value of nodes.PROFILE_LABEL on a node that we have given to the operator.
 SERVED = "operator"
 
-FEATURE = "feature.node.kubernetes.io/"
-GPU_FEATURES = tuple(f"{FEATURE}pci-{kind}10de.present" for kind in ("", "0302_", "0300_"))
-OS_ID, OS_VERSION = f"{FEATURE}system-os_release.ID", f"{FEATURE}system-os_release.VERSION_ID"
-KERNEL = f"{FEATURE}kernel-version.full"
+OS_ID, OS_VERSION = f"{nodes.FEATURE_PREFIX}system-os_release.ID", f"{nodes.FEATURE_PREFIX}system-os_release.VERSION_ID"
+KERNEL = f"{nodes.FEATURE_PREFIX}kernel-version.full"
 
 STRATEGY = "DEVICE_LIST_STRATEGY"
 VALIDATOR, PLUGIN, DRIVER, TOOLKIT = "operator-validator", "device-plugin", "driver", "container-toolkit"
@@ -35,7 +33,7 @@ def among(pods: list[Json], *roles: str) -> list[Json]:
 
 
 def is_own_label(key: str) -> bool:
-    return key.startswith(DEPLOY) or key == "nvidia.com/gpu.present"
+    return key.startswith(DEPLOY) or key == nodes.PRESENT_LABEL
 
 
 def is_held(node: Json) -> bool:
@@ -47,7 +45,7 @@ def is_given(node: Json) -> bool:
 
 
 def has_gpu_feature(node: Json) -> bool:
-    return any(nodes.labels(node).get(key) == "true" for key in GPU_FEATURES)
+    return any(nodes.labels(node).get(key) == "true" for key in nodes.GPU_FEATURE_LABELS)
 
 
 def has_gpu(node: Json) -> bool:

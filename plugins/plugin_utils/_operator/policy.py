@@ -12,8 +12,9 @@ from dataclasses import dataclass
 
 from ...module_utils._versions import version_key
 from .._cluster import nodes, tolerations
+from .._cluster.identity import Identities
 from .._cluster.profiles import PROFILES, Variant
-from .._data import gpus, platforms
+from .._data import cdi, gpus, platforms
 from .._data import operator as releases
 from .._errors import Refusal
 from .._plan.model import NodePlan, Observation
@@ -27,8 +28,6 @@ _UNSHARED = "whole"
 _WORKLOAD = "WITH_WORKLOAD"
 _BY_VARIABLE = "ACCEPT_NVIDIA_VISIBLE_DEVICES_ENVVAR_WHEN_UNPRIVILEGED"
 _BY_MOUNTS = "ACCEPT_NVIDIA_VISIBLE_DEVICES_AS_VOLUME_MOUNTS"
-# By a Node's containerRuntimeVersion: the first release with CDI, and the first that reads specs of version 0.7.0.
-_CDI = {"containerd": ((1, 7), (1, 7, 16)), "cri-o": ((1, 25), (1, 30))}
 
 
 @dataclass(frozen=True)
@@ -41,11 +40,11 @@ class Fleet:
 
     @classmethod
     def of(cls, observed: dict[str, Observation], plans: dict[str, NodePlan], everyone: list[Json]) -> Fleet:
-        by_host = {}
+        by_host, identities = {}, Identities(everyone, "")
         for host in (host for host, plan in plans.items() if plan.gets_plugin):
             # The planner makes a host without a Node a blocker.
             with suppress(Refusal):
-                by_host[host] = nodes.match(observed[host].facts, everyone, "")
+                by_host[host] = identities.match(observed[host].facts)
         ours = set(map(nodes.name, by_host.values()))
         members = [node for node in everyone if nodes.name(node) in ours or operands.has_gpu(node)]
         return cls([(observed[host], plans[host]) for host in by_host], by_host, members)
@@ -65,9 +64,9 @@ def sharing_configs(fleet: Fleet, found: OperatorState) -> dict[str, str]:
     return {**found.sharing, **configs, _UNSHARED: json.dumps({"version": "v1"})} if configs or found.sharing else {}
 
 
-def _has_cdi(member: Json, level: int) -> bool:
+def _has_cdi(member: Json, spec: str = cdi.OLDEST_WRITTEN) -> bool:
     name, _, version = nodes.info(member, "containerRuntimeVersion").partition("://")
-    return name in _CDI and version_key(version) >= _CDI[name][level]
+    return cdi.reads(name.replace("-", ""), version_key(version), spec)
 
 
 def _uses_cdi(fleet: Fleet, found: OperatorState, target: Installation) -> bool:
@@ -76,11 +75,12 @@ def _uses_cdi(fleet: Fleet, found: OperatorState, target: Installation) -> bool:
     if found.is_adopted and get(found.spec, "cdi", "enabled") is False:
         return False
     ours = all(PROFILES[plan.profile].uses_cdi for _, plan in fleet.hosts if plan.profile)
-    return ours and all(_has_cdi(member, 0) for member in fleet.members)
+    return ours and all(_has_cdi(member) for member in fleet.members)
 
 
 def _plugin(fleet: Fleet, found: OperatorState, uses_cdi: bool) -> Json:
-    name = "mounts" if not uses_cdi else "cdi" if all(_has_cdi(m, 1) for m in fleet.members) else "cdi-compat"
+    reads_latest = all(_has_cdi(member, cdi.LATEST_WRITTEN) for member in fleet.members)
+    name = "mounts" if not uses_cdi else "cdi" if reads_latest else "cdi-compat"
     values = {STRATEGY: PROFILES[name].strategy, **PROFILES[name].environment}
     if found.is_adopted and name == "cdi" and not variable(found.spec.get("devicePlugin"), STRATEGY):
         values = {}  # The operator sets just that by itself.

@@ -95,6 +95,11 @@ def _check_catalog(found: OperatorState, version: str) -> None:
     if version not in found.catalog.channels:
         offered = ", ".join(sorted(found.catalog.channels, key=version_key))
         raise Refusal(f"The catalog {found.catalog.name} lacks operator {version}.", f"Choose from {offered}.")
+    if found.installed and found.installed.version != version and version in found.catalog.superseded:
+        heads = ", ".join(sorted(found.catalog.channels.keys() - found.catalog.superseded, key=version_key))
+        raise Refusal(
+            f"OLM upgrades only to the newest release of a channel, which {version} is not.", f"Choose from {heads}."
+        )
 
 
 def choose(settings: Settings, found: OperatorState) -> Installation:

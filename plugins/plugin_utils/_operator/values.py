@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .._cluster import nodes, tolerations
+from .._cluster import tolerations
 from .._data import pins
 from .._settings.schema import Settings
 from .documents import get, merged
@@ -22,10 +22,10 @@ def controller_tolerations(settings: Settings) -> list[Json]:
     return [CORDON_TOLERATION, tolerations.OWN, *(one for one in settings.tolerations if one.get("key"))]
 
 
-def brings_feature_discovery(settings: Settings, found: OperatorState, members: list[Json]) -> bool:
+def brings_feature_discovery(settings: Settings, found: OperatorState, has_nfd: bool) -> bool:
     """A second one would fight the first over the labels, and on OpenShift the chart's own gets no SCC."""
     chosen = (get(values, "nfd", "enabled") for values in (settings.operator_values, get(found.release, "values")))
-    default = not found.on_openshift and not any(map(nodes.has_feature_discovery, members))
+    default = not found.on_openshift and not has_nfd
     return bool(found.chart) and next((bool(choice) for choice in chosen if choice is not None), default)
 
 
@@ -43,8 +43,8 @@ def _sources(settings: Settings, defaults: Json) -> Json:
     return found
 
 
-def build(settings: Settings, found: OperatorState, spec: Json, defaults: Json, members: list[Json]) -> Json:
-    with_nfd = brings_feature_discovery(settings, found, members)
+def build(settings: Settings, found: OperatorState, spec: Json, defaults: Json, has_nfd: bool) -> Json:
+    with_nfd = brings_feature_discovery(settings, found, has_nfd)
     anywhere = [*(get(defaults, "operator", "tolerations") or []), *controller_tolerations(settings)]
     own: Json = {
         "nfd": {"enabled": with_nfd},
@@ -53,7 +53,7 @@ def build(settings: Settings, found: OperatorState, spec: Json, defaults: Json, 
     }
     if with_nfd:
         master = {"tolerations": [*_CONTROL_PLANE, *controller_tolerations(settings)]}
-        own[_NFD] = {"worker": {"tolerations": tolerations.of(settings)}, "master": master}
+        own[_NFD] = {"worker": {"tolerations": tolerations.of(settings)}, "master": master, "gc": master}
     if settings.image_pull_secrets:
         # The templates read these, and the chart's values do not list them.
         own |= {name: {"imagePullSecrets": list(settings.image_pull_secrets)} for name in ("dcgm", "dcgmExporter")}

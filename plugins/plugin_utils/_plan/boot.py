@@ -16,6 +16,7 @@ def steps(node: Observation, lacks: Needs, packages: Packages) -> list[Step]:
     wanted = [
         files.text_file(_paths.BOOT_SCRIPT, files.shipped("gpuready-devices"), "0755"),
         files.text_file(_paths.BOOT_UNIT_FILE, unit),
+        files.text_file(_paths.CDI_REFRESH_DROP_IN, files.shipped("gpuready-cdi-refresh.conf")),
         files.link(_paths.BOOT_UNIT_LINK, _paths.BOOT_UNIT_FILE),
         *(container.unit_files(node) if in_container else []),
         *(

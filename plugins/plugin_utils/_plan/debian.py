@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import re
 
+from ...module_utils._versions import DKMS_DEBS
 from .._data import gpus, platforms
 from .distribution import Family, both_flavors, offers_of
 from .model import Driver, Json, Observation
 from .repositories import Repository
 
-PACKAGES = r"nvidia-(?:open-)?kernel-dkms|nvidia-dkms-\d+-server(?:-open)?"
+PACKAGES = DKMS_DEBS
 BUILD_TOOLS: tuple[str, ...] = ("gcc", "make")
 HOLDS: tuple[str, ...] = ()
 ADVICE = "Check `apt-get update`, and that the mirror has Debian's contrib and non-free, or Ubuntu's restricted."

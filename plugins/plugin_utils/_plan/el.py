@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 
+from ...module_utils._versions import DNF_HOLDS, RPM_BUILD_TOOLS
 from .._data import gpus, platforms
 from . import repositories
 from .distribution import Family, both_flavors, offers_of
@@ -19,8 +20,8 @@ _COMPUTE = (
 _COMPUTE_ALONE_FROM, _DESKTOP = 560, "nvidia-driver|nvidia-driver-libs"
 PACKAGES = "|".join(_KMODS)
 SURVEYED = f"{PACKAGES}|{_COMPUTE}|{_DESKTOP}"
-BUILD_TOOLS: tuple[str, ...] = ("gcc", "make", "elfutils-libelf-devel")
-HOLDS: tuple[str, ...] = ("python3-dnf-plugin-versionlock",)
+BUILD_TOOLS: tuple[str, ...] = RPM_BUILD_TOOLS
+HOLDS: tuple[str, ...] = (DNF_HOLDS,)
 ADVICE = "Check that BaseOS and AppStream are enabled, and on RHEL `subscription-manager status`."
 _FROM_EPEL = ("dkms", "egl-gbm", "egl-wayland", "egl-x11", "ocl-icd", "opencl-filesystem")
 _HEADERS = ("kernel-devel", "kernel-devel-matched")

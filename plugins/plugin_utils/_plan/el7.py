@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 
+from ...module_utils._versions import RPM_BUILD_TOOLS, YUM_HOLDS
 from .._data import gpus, platforms
 from . import repositories
 from .distribution import Family, offers_of
@@ -11,8 +12,8 @@ from .model import Driver, Json, Observation
 from .repositories import Repository
 
 PACKAGES = r"(?:kmod-nvidia|nvidia-(?:driver|modprobe|persistenced|xconfig))-latest-dkms[\w-]*"
-BUILD_TOOLS: tuple[str, ...] = ("gcc", "make", "elfutils-libelf-devel")
-HOLDS: tuple[str, ...] = ("yum-plugin-versionlock",)
+BUILD_TOOLS: tuple[str, ...] = RPM_BUILD_TOOLS
+HOLDS: tuple[str, ...] = (YUM_HOLDS,)
 ADVICE = "Check `subscription-manager status`, and that rhel-7-server-rpms, or Satellite's copy, is enabled."
 # NVIDIA has no DKMS flavor per branch for EL7: every version is "latest-dkms".
 _KMOD = "kmod-nvidia-latest-dkms"
@@ -36,7 +37,7 @@ def family(node: Observation, driver: Driver) -> Family:
 def driver_sources(node: Observation) -> list[Repository]:
     return [
         Repository("cuda", f"{node.settings.mirror('cuda')}/rhel7/x86_64", "cuda"),
-        Repository("epel", f"{node.settings.mirror('epel')}/7/x86_64", "epel", only=_FROM_EPEL),
+        Repository("epel", f"{node.settings.mirror('epel7')}/7/x86_64", "epel7", only=_FROM_EPEL),
     ]
 
 

@@ -84,9 +84,18 @@ def _proof(node: Observation, plan: NodePlan, member: Json, is_new: bool, cluste
     return steps
 
 
+def _fetch_images(node: Observation, plan: NodePlan, member: Json) -> list[Step]:
+    """So that no download prolongs the drain of a node that serves. An earlier proof shows that our pods can run."""
+    if not (nodes.proof(member) and nodes.is_ready(member)) or nodes.cordoned_by_us(member):
+        return []
+    images = [proof_image(node, plan.driver)]
+    images += [node.settings.plugin_image] if plan.renews_plugin and not node.settings.uses_operator else []
+    return [Step("images.fetch", "stage", f"Pull {' and '.join(images)}", Call("fetch_images", {"images": images}))]
+
+
 def join(node: Observation, plan: NodePlan, cluster: ClusterState) -> None:
     """Add to a host's plan. Raises Refusal."""
-    member = nodes.match(node.facts, cluster.nodes, cluster.server)
+    member = cluster.identities.match(node.facts)
     plan.node_name, plan.standing = nodes.name(member), outage.standing(node, member, cluster)
     running = cluster.pods.get(plan.node_name, [])
     if plan.profile:
@@ -103,6 +112,8 @@ def join(node: Observation, plan: NodePlan, cluster: ClusterState) -> None:
     before, after = ([step for step in marks if step.part == part] for part in ("drain", "labels"))
     changes, rest = ([s for s in plan.steps if (s.phase == "prove") == late] for late in (False, True))
     plan.steps = [*opening, *before, *changes, *after, *proof, *rest, *closing]
+    if proof and any(step.id == "drain.node" for step in opening):
+        plan.steps += _fetch_images(node, plan, member)
     # Last, so that the user sees the plan that needs the consent.
     outage.check_consent(node, plan, member, running)
 

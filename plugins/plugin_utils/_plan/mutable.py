@@ -20,6 +20,7 @@ _NOUVEAU = (
     "# Written by gpuready.k8s: nouveau would take the GPU first.\nblacklist nouveau\noptions nouveau modeset=0\n"
 )
 _BOOT_MARGIN_MIB = 10
+_OURS = ("packages", "prebuilt")
 _KERNEL_PACKAGES = {"yum": ["kernel"], "dnf": ["kernel", "kernel-core", "kernel-modules*"]}
 
 
@@ -80,17 +81,16 @@ def _block_nouveau(node: Observation) -> list[Step]:
 def _with_build(found: Catalog, driver: Driver, family: Family, packages: Step) -> list[Step]:
     """An upgrade finds the compiler and the headers there, and so can build while the node still serves.
 
-    Not so on Debian, whose packages throw away any build that they find, nor from one flavor to the other, which DKMS
-    may keep under the same name.
+    Not so from one flavor to the other, which DKMS may keep under the same name.
     """
     facts = found.facts
     build = {"version": driver.version, "kernel": facts["kernel"], "timeout": found.node.settings.install_timeout}
     install = Step("driver.build", "activate", f"Build it for {facts['kernel']}", Call("dkms_driver", build))
     has_tools = facts["driver"]["headers"] and {"dkms", *found.build_tools} <= set(facts["packages"])
     present = facts["packages"].get(catalog.installed_module(facts))
-    if not has_tools or not found.driver_sources or present == driver.version:
+    if not has_tools or present == driver.version:
         return [packages, install]
-    source = {"package": family.module, "signer": found.driver_sources[0].key_path}
+    source = {"package": family.module, "signer": found.driver_sources[0].key_path if found.driver_sources else None}
     prebuild = Call("dkms_driver", {**build, "action": "prebuild", **source})
     hand_over = Call("dkms_driver", {**build, "action": "hand-over"})
     return [
@@ -130,48 +130,58 @@ def _download(options: Json, *parts: Json) -> list[Step]:
     return [Step("driver.download", "stage", "Download the packages", Call("os_packages", args))] if packages else []
 
 
+def _new_kernel(found: Catalog) -> tuple[str | None, list[str]]:
+    """The kernel to update to, and notices about the others."""
+    facts, needs = found.facts, found.needs
+    held = [kernels.HELD_BY_PIN] if needs.method in _OURS and facts["mutable"]["manager"] == "apt" else []
+    kernel = kernels.newest(facts, found.os_packages()) if needs.kernel else None
+    if kernel or needs.method == "container":
+        return kernel, held
+    if not needs.driver or needs.reboot:
+        kernels.check_next(facts)
+    return None, [*kernels.notices(facts), *held]
+
+
+def _toolkit(found: Catalog, comes_with_driver: bool) -> Json:
+    """The arguments that install it from its repository."""
+    version = found.needs.toolkit
+    if found.platform.provider == "yum" and (version or "").startswith("1.19."):
+        raise Refusal(
+            f"The RPMs of toolkit {version} are packed with zstd, which EL7 cannot read.", "Use 1.20.0 or later."
+        )
+    if not found.toolkit_sources:
+        return {}
+    holds = [name for name in found.distribution.HOLDS if not comes_with_driver and name in found.from_os()]
+    packages = repositories.toolkit_packages(found.node, str(version))
+    return {"packages": [*holds, *packages], "hold": list(pins.TOOLKIT_PACKAGES)}
+
+
 def plan(node: Observation, needs: Needs) -> Packages:
     facts, found = node.facts, Catalog(node, needs)
     if not facts["mutable"]:
         manager = platforms.platform_of(facts).provider
         raise Refusal(f"The node has no /usr/bin/{manager}.", f"Restore the {manager} package.")
-    kernel = kernels.newest(facts, found.os_packages()) if needs.kernel else None
-    if not kernel and needs.method != "container" and (not needs.driver or needs.reboot):
-        kernels.check_next(facts)
-    is_ours = needs.method in ("packages", "prebuilt")
-    notices = [] if kernel or needs.method == "container" else kernels.notices(facts)
-    notices += [kernels.HELD_BY_PIN] if is_ours and facts["mutable"]["manager"] == "apt" else []
-    options, driver = _options(found, kernel), needs.settled
-    of_driver: Json = {}
-    of_toolkit: Json = {}
-    changes: list[Step] = []
-    if not driver:
-        driver, changes, of_driver = _from_repositories(found, options)
-    if found.toolkit_sources:
-        packages = repositories.toolkit_packages(node, str(needs.toolkit))
-        holds = [name for name in found.distribution.HOLDS if not of_driver and name in found.from_os()]
-        of_toolkit = {"packages": [*holds, *packages], "hold": list(pins.TOOLKIT_PACKAGES)}
+    kernel, notices = _new_kernel(found)
+    options = _options(found, kernel)
+    driver, changes, of_driver = (needs.settled, [], {}) if needs.settled else _from_repositories(found, options)
+    of_toolkit = _toolkit(found, bool(of_driver))
     notices += found.way_back()
-
-    # Our repositories stay disabled, so that nobody's update takes anything from them.
-    steps = (
-        repositories.add(node, found.sources(), enabled=False)
-        if of_driver or of_toolkit or kernel or needs.compiles_here
-        else []
-    )
     parcels = delivery.parcels(node, needs, driver, kernel_of(node))
     tools = found.from_os() if needs.compiles_here else []
-    steps += delivery.steps(node, parcels, {**options, "packages": tools, "preparing": True} if tools else None)
-    steps += _download(options, of_driver, of_toolkit, {"packages": kernels.packages(kernel) if kernel else []})
-    of_ours = [parcel for parcel in parcels if parcel.name not in pins.TOOLKIT_PACKAGES]
-    steps += [*changes, *_from_files(node, "driver.files", of_ours), *_block_nouveau(node)]
-    steps += [
-        *(kernels.guard(facts) if is_ours else []),
+    uses_repositories = of_driver or of_toolkit or kernel or needs.compiles_here
+    steps = [
+        # Our repositories stay disabled, so that nobody's update takes anything from them.
+        *(repositories.add(node, found.sources(), enabled=False) if uses_repositories else []),
+        *delivery.steps(node, parcels, {**options, "packages": tools, "preparing": True} if tools else None),
+        *_download(options, of_driver, of_toolkit, {"packages": kernels.packages(kernel) if kernel else []}),
+        *changes,
+        *_from_files(node, "driver.files", [one for one in parcels if one.name not in pins.TOOLKIT_PACKAGES]),
+        *_block_nouveau(node),
+        *(kernels.guard(facts) if needs.method in _OURS else []),
         *(kernels.update(node, kernel, driver, options) if kernel else []),
     ]
     if of_toolkit:
-        steps.append(
-            _install("toolkit.packages", f"Install and hold toolkit {needs.toolkit}", node, options | of_toolkit)
-        )
-    steps += _from_files(node, "toolkit.packages", [parcel for parcel in parcels if parcel not in of_ours])
+        summary = f"Install and hold toolkit {needs.toolkit}"
+        steps.append(_install("toolkit.packages", summary, node, options | of_toolkit))
+    steps += _from_files(node, "toolkit.packages", [one for one in parcels if one.name in pins.TOOLKIT_PACKAGES])
     return Packages(driver, steps, notices, kernel=kernel)

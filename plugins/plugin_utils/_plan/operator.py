@@ -70,29 +70,46 @@ def _check_consent(fleet: Fleet, found: OperatorState, spec: Json) -> None:
         )
 
 
-def _system_of(member: Json, fleet: Fleet, target: Installation) -> str:
+def _systems(fleet: Fleet, target: Installation) -> dict[str, str]:
+    """By the Node's name. Empty where it is not known."""
+    labelled = ((nodes.name(member), nodes.labels(member)) for member in fleet.members)
+    found = {name: (tags.get(operands.OS_ID, ""), tags.get(operands.OS_VERSION, "")) for name, tags in labelled}
     for node, _ in fleet.hosts:
-        if fleet.by_host[node.host] is member:
-            return images.os_tag(node.facts["os"]["id"], node.facts["os"]["version"], target)
-    labels = nodes.labels(member)
-    return images.os_tag(labels.get(operands.OS_ID, ""), labels.get(operands.OS_VERSION, ""), target)
+        found[nodes.name(fleet.by_host[node.host])] = node.facts["os"]["id"], node.facts["os"]["version"]
+    return {name: images.os_tag(*system, target) for name, system in found.items()}
 
 
 def _driver_notices(fleet: Fleet, driver: Json, target: Installation) -> list[str]:
-    """The operator names the image after the OS of the first GPU node, whether or not that one gets the driver."""
+    """The operator names the image after the OS of any one GPU node, whether or not that one gets the driver."""
     pulls: dict[str, list[str]] = {}
-    for node in fleet.keeping("driver"):
-        first = min(fleet.members, key=nodes.name)
-        own, used = (_system_of(member, fleet, target) for member in (fleet.by_host[node.host], first))
-        image, right = (images.driver_image(driver, target, node.facts["kernel"], system) for system in (used, own))
-        images.check_driver(driver, target, right, node, node.settings.image_registry)
-        if image != right:
-            raise Refusal(
-                f"The operator would pull {image} for {node.host}, since it goes by the OS of {nodes.name(first)}.",
-                f"Set driver.version in gpu_operator_values to the sha256: digest of {right}.",
-            )
+    keepers = fleet.keeping("driver")
+    systems = _systems(fleet, target) if keepers else {}
+    examples = {system: name for name, system in systems.items() if system}
+    for node in keepers:
+        own, kernel = systems[nodes.name(fleet.by_host[node.host])], node.facts["kernel"]
+        image = images.driver_image(driver, target, kernel, own)
+        images.check_driver(driver, target, image, node, node.settings.image_registry)
+        for system, name in examples.items():
+            if (other := images.driver_image(driver, target, kernel, system)) != image:
+                raise Refusal(
+                    f"The operator may pull {other} for {node.host}, since it goes by the OS of any GPU node, such as "
+                    f"{name}.",
+                    f"Set driver.version in gpu_operator_values to the sha256: digest of {image}.",
+                )
         pulls.setdefault(image or "the driver image that its bundle names", []).append(node.host)
     return [f"The operator pulls {image} for {', '.join(hosts)}." for image, hosts in pulls.items()]
+
+
+def _features_by_file(settings: Settings, cluster: ClusterState, target: Installation) -> Json:
+    """Without Node Feature Discovery's API, GPU feature discovery crashes.
+
+    On OpenShift the operator sees to that, and in an adopted one its owner.
+    """
+    found, has_nfd = cluster.operator, cluster.has_feature_discovery
+    has_api = has_nfd or values.brings_feature_discovery(settings, found, has_nfd)
+    if has_api or found.on_openshift or found.is_adopted or not releases.has(target.version, "feature-api"):
+        return {}
+    return {"gfd": {"env": documents.environment({"USE_NODE_FEATURE_API": "false"})}}
 
 
 def _by_helm(found: OperatorState, target: Installation, chart: str, given: Json) -> list[Step]:
@@ -140,11 +157,11 @@ def plan(settings: Settings, fleet: Fleet, cluster: ClusterState, target: Instal
     found = cluster.operator
     _check_features(fleet, target)
     defaults = found.chart.values if found.chart else found.spec
-    derived = policy.derive(settings, fleet, found, target, defaults)
+    derived = policy.derive(settings, fleet, found, target, defaults) | _features_by_file(settings, cluster, target)
     spec = chosen = documents.merged(derived, settings.operator_values)
     install = _by_olm(found, target)
     if found.chart:
-        chosen = values.build(settings, found, derived, defaults, cluster.nodes)
+        chosen = values.build(settings, found, derived, defaults, cluster.has_feature_discovery)
         install = _by_helm(found, target, found.chart.path, chosen)
         # The user's other values are the chart's, and may have another shape in the policy.
         spec = documents.restricted(spec, derived)

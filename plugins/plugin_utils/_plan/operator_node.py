@@ -17,16 +17,16 @@ Labels = dict[str, str | None]
 
 
 def will_have_feature_discovery(node: Observation, member: Json, cluster: ClusterState) -> bool:
-    brought = values.brings_feature_discovery(node.settings, cluster.operator, cluster.nodes)
+    brought = values.brings_feature_discovery(node.settings, cluster.operator, cluster.has_feature_discovery)
     return brought or nodes.has_feature_discovery(member)
 
 
 def _features(node: Observation, plan: NodePlan, member: Json, cluster: ClusterState) -> Labels:
     """The operator finds its nodes by these. OLM brings no Node Feature Discovery, and another may skip this node."""
-    if values.brings_feature_discovery(node.settings, cluster.operator, cluster.nodes):
+    if values.brings_feature_discovery(node.settings, cluster.operator, cluster.has_feature_discovery):
         return {}
     if nodes.has_feature_discovery(member):
-        return {} if operands.has_gpu_feature(member) else {operands.GPU_FEATURES[0]: "true"}
+        return {} if operands.has_gpu_feature(member) else {nodes.GPU_FEATURE_LABELS[0]: "true"}
     if "driver" in plan.delegated:
         raise Refusal(
             "The operator builds this node's driver by the labels of Node Feature Discovery, which does not run there.",
@@ -39,7 +39,7 @@ def _features(node: Observation, plan: NodePlan, member: Json, cluster: ClusterS
         operands.KERNEL: node.facts["kernel"],
     }
     valid = {key: re.sub(r"[^\w.-]", "_", value)[:63].strip("_.-") for key, value in found.items()}
-    return {operands.GPU_FEATURES[0]: "true", **valid}
+    return {nodes.GPU_FEATURE_LABELS[0]: "true", **valid}
 
 
 def _switch(member: Json, operand: str, is_on: bool) -> Labels:

@@ -81,7 +81,7 @@ def _plan_operator(run: RunPlan, observed: dict[str, Observation], cluster: Clus
 
 def _place(node: Observation, plan: NodePlan, cluster: ClusterState) -> None:
     if plan.result == "staged" and not cluster.host_only:
-        found = nodes.match(node.facts, cluster.nodes, cluster.server)
+        found = cluster.identities.match(node.facts)
         plan.node_name = nodes.name(found)
         if nodes.cordoned_by_us(found):
             plan.notices.append("An earlier run has cordoned it, and it stays so until a run has finished its change.")

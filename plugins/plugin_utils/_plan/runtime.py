@@ -8,6 +8,7 @@ from ...module_utils import _paths
 from ...module_utils._runtime import toolkit
 from ...module_utils._runtime.runtimes import RUNTIMES
 from ...module_utils._versions import version_key
+from .._data import cdi
 from .._errors import Refusal
 from .._runtime import providers
 from .._runtime.edit import Edit
@@ -16,8 +17,6 @@ from . import files
 from .model import Call, Json, Step
 from .provider import Needs
 
-# The first releases that read CDI specs of version 0.7.0.
-_CDI_0_7 = {"containerd": (1, 7, 16), "crio": (1, 30)}
 _SUMMARIES = {
     "cdi": "Set {} up for CDI",
     "both": "Give {} CDI and the default handler nvidia",
@@ -30,8 +29,6 @@ _SUMMARIES = {
 class RuntimePlan:
     steps: list[Step]
     profile: str
-    # What a RuntimeClass can name to reach the launcher. None with Docker, a hook, or CDI alone.
-    handler: str | None
 
 
 def plan(facts: Json, lacks: Needs, management_pods: bool = False) -> RuntimePlan:
@@ -48,7 +45,7 @@ def plan(facts: Json, lacks: Needs, management_pods: bool = False) -> RuntimePla
         _check_glibc(facts, edit)
     both = management_pods and edit.mode == "cdi"
     steps = [*_toolkit_config(facts, lacks, edit, both), *([_configure(runtime, edit, both)] if edit.changed else [])]
-    return RuntimePlan(steps, _profile(runtime, edit), edit.handler)
+    return RuntimePlan(steps, _profile(runtime, edit))
 
 
 def operator_toolkit(facts: Json) -> bool:
@@ -111,5 +108,7 @@ def _configure(runtime: Json, edit: Edit, both: bool) -> Step:
 
 def _profile(runtime: Json, edit: Edit) -> str:
     if edit.mode == "cdi":
-        return "cdi" if version_key(runtime["version"]) >= _CDI_0_7[runtime["name"]] else "cdi-compat"
+        return (
+            "cdi" if cdi.reads(runtime["name"], version_key(runtime["version"]), cdi.LATEST_WRITTEN) else "cdi-compat"
+        )
     return "mounts" if edit.mode == "hook" or runtime["name"] == "docker" else "handler"

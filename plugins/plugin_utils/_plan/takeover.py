@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ...module_utils._paths import CONTAINER_UNIT_FILE
+from ...module_utils._paths import CONTAINER_UNIT_FILE, UNIT_OFF_NAME
 from .._data import pins, platforms
 from .._errors import Refusal
 from . import files, runtime
@@ -69,6 +69,6 @@ def steps(node: Observation) -> list[Step]:
     units = node.facts["driver"]["container_units"]
     # A drop-in leaves the unit's own file alone, which the machine-config-operator may manage.
     never = f"{_OFF}[Unit]\nConditionPathExists=!/\n"
-    drop_ins = [files.text_file(f"/etc/systemd/system/{unit}.d/gpuready-off.conf", never) for unit in units]
+    drop_ins = [files.text_file(f"/etc/systemd/system/{unit}.d/{UNIT_OFF_NAME}", never) for unit in units]
     summary = f"Keep {', '.join(units)} from starting again"
     return files.write("boot.takeover", "activate", summary, drop_ins, node.facts)

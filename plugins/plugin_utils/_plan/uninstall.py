@@ -70,7 +70,7 @@ def plan_host(node: Observation) -> NodePlan:
 
 def leave(node: Observation, plan: NodePlan, cluster: ClusterState) -> None:
     """Add to a host's plan. Raises Refusal."""
-    member = nodes.match(node.facts, cluster.nodes, cluster.server)
+    member = cluster.identities.match(node.facts)
     plan.node_name, plan.standing = nodes.name(member), outage.standing(node, member, cluster)
     running, has_plugin = cluster.pods.get(plan.node_name, []), nodes.PROFILE_LABEL in nodes.labels(member)
     opening, closing = outage.steps(node, plan, member, running, has_plugin)
@@ -88,7 +88,7 @@ def leave(node: Observation, plan: NodePlan, cluster: ClusterState) -> None:
 
 def clear_cluster(run: RunPlan, cluster: ClusterState) -> None:
     """After the nodes, and only if no other node still needs it."""
-    leaving = [plan.node_name for plan in run.nodes.values() if plan.node_name and plan.result == "uninstalled"]
+    leaving = {plan.node_name for plan in run.nodes.values() if plan.result == "uninstalled"}
     found = cluster.leftovers
     if users := [name for name in found.users if name not in leaving]:
         run.notices.append(f"Our objects stay in the cluster, since {', '.join(users)} still use them.")

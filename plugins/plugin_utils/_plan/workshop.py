@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import shlex
 
+from ...module_utils._versions import RPM_BUILD_TOOLS
 from .._data import pins, platforms
 from .._supply.model import Workshop
 from . import catalog, fedora_headers, headers, repositories, stream_headers
 from .model import Observation
 from .repositories import Repository
 
-_RPM_TOOLS = ("gcc", "make", "elfutils-libelf-devel")
 # The kernel's build uses these too. An image that has them needs no repository that does.
 _OFTEN_THERE = {"cmp": "diffutils", "find": "findutils", "awk": "gawk"}
 _OURS = "--setopt=reposdir=/build/repos"
@@ -51,7 +51,7 @@ def _with_rpm(node: Observation, kernel: str, image: str) -> Workshop:
     # yum succeeds even when it knows only some of the names.
     is_ready = f"command -v gcc && command -v make && test -d {shlex.quote(tree)}"
     trust = f"rpmkeys --import {keys} && " if keys else ""
-    commands = (shlex.join([*manager, "install", *_RPM_TOOLS, *words]) for words in wanted)
+    commands = (shlex.join([*manager, "install", *RPM_BUILD_TOOLS, *words]) for words in wanted)
     attempts = [f"{trust}{command}{extras} && {is_ready}" for command in commands]
     return Workshop(image, (is_ready, *attempts), "".join(_definition(node, source) for source in sources), tree)
 

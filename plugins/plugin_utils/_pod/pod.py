@@ -27,7 +27,7 @@ _ENTER = f"""
 (while kill -0 $$; do : >{_IN_USE}; sleep 10; done) </dev/null >/dev/null 2>&1 &
 exec nsenter -t 1 -m -u -i -n -- /bin/sh -c "$@"
 """
-_LABELS = {daemon_sets.NAME_LABEL: pods.CONNECTION}
+_LABELS = {pods.NAME_LABEL: pods.CONNECTION}
 _ENDED = ("Succeeded", "Failed")
 
 
@@ -76,7 +76,7 @@ class Pod:
                 f"The cluster at {self._api.server} has no Node {self._node_name}.",
                 "Name the host after its Node, or set k8s_node_name for it.",
             )
-        for left in self._api.items(scope, labelSelector=f"{daemon_sets.NAME_LABEL}={pods.CONNECTION}"):
+        for left in self._api.items(scope, labelSelector=f"{pods.NAME_LABEL}={pods.CONNECTION}"):
             if left["status"]["phase"] in _ENDED:
                 self._delete(pods.path_of(left))
         # We choose the name, so that we can remove the pod even if the server's answer is lost.

@@ -10,7 +10,7 @@ from ...module_utils._paths import GPU_FEATURES
 from .._cluster import drain, exporter, manifests, nodes, shield, state
 from .._cluster.api import Api
 from .._cluster.member import Member
-from .._cluster.proof import Inconclusive, Proof, admit_pods
+from .._cluster.proof import Inconclusive, Proof, admit_pods, fetch_image
 from .._errors import Refusal
 from .._operator import changing, readiness
 from .._plan.model import Driver, Json, Step
@@ -148,6 +148,10 @@ class Actions:
         outcome = self.record.outcome
         if not outcome.failure:
             self.remote.module("node_journal", {"action": "close", "keep_pin": outcome.result == "inconclusive"})
+
+    def do_fetch_images(self, images: list[str]) -> None:
+        for image in images:
+            fetch_image(self.member, image)
 
     def do_prove(self, image: str, restart_plugin: bool) -> None:
         record = self.record

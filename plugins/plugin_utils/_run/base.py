@@ -58,5 +58,9 @@ class RunAction(ActionBase):
     def inventory_hosts(self) -> list[str]:
         return list(self.variables["groups"]["all"])
 
+    @property
+    def play_hosts(self) -> list[str]:
+        return list(plain(list(self.variables["ansible_play_hosts_all"])))
+
     def progress(self, message: str) -> None:
         display.display(f"{self.host}: {message}")

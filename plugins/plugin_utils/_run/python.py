@@ -6,7 +6,7 @@ import re
 
 from ...module_utils._paths import PYTHON_DIR
 from ...module_utils._versions import version_key
-from .._data import pins
+from .._data import gpus, pins
 from .._errors import Refusal
 from .._plan.model import Observation
 from . import python_archive
@@ -25,9 +25,6 @@ echo "gpuready:user=$(id -u)"
 echo "gpuready:architecture=$(uname -m)"
 echo "gpuready:glibc=$(getconf GNU_LIBC_VERSION 2>/dev/null)"
 echo "gpuready:free=$(df -Pm /var/lib | { read -r _; read -r _ _ _ free _; echo "$free"; })"
-for device in /sys/bus/pci/devices/*; do
-    case "$(cat "$device/vendor" "$device/class" 2>/dev/null)" in 0x10de?0x030[02]*) echo gpuready:gpu=yes; break;; esac
-done
 check="import sys, ssl, lzma, bz2, zlib; sys.exit(not (3, $1) <= sys.version_info[:2] <= (3, $2))"
 shift 2
 for python; do
@@ -75,7 +72,7 @@ def borrow(remote: Remote, node: Observation, chosen: str | None, ansible_versio
     # The user's choice may be newer than Ansible has been tested with, and may be a command like `env python3`.
     limits = (str(oldest), "99" if chosen else str(newest))
     candidates = [chosen] if chosen else [KEPT_INTERPRETER, *own, "/usr/libexec/platform-python"]
-    found = _answers(remote.shell(_PROBE, *limits, *candidates))
+    found = _answers(remote.shell(gpus.PROBE + _PROBE, *limits, *candidates))
     if found.get("user") != "0":
         raise Refusal(
             "Ansible is not root on it.", "Let the remote user use sudo, and do not set ansible_become: false."

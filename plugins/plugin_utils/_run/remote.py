@@ -118,5 +118,7 @@ def _output(result: Json) -> str:
 def _checked(name: str, result: Json) -> Json:
     if result.get("failed"):
         noise = tail(f"{result.get('module_stdout', '')}\n{result.get('module_stderr', '')}")
+        if "must have a tty" in noise:
+            raise Refusal("Its sudoers has requiretty.", "Remove that, or set ansible_pipelining: false for the host.")
         raise Refusal(plain(f"{result.get('msg', f'{name} failed.')}\n{noise}".strip()))
     return dict(plain(result))

@@ -39,6 +39,10 @@ class Removing(Actions):
         for name in names:
             leftovers.remove_operator_labels(self.api, name)
 
+    def do_remove_features(self, names: list[str]) -> None:
+        for name in names:
+            leftovers.remove_features(self.api, name)
+
     def do_remove_definition(self, name: str) -> None:
         self._notice(leftovers.remove_definition(self.api, self.record.node.settings, name))
 

@@ -11,6 +11,8 @@ from ...module_utils._system import write_atomic
 from .._data import gpus, platforms
 from .._errors import Refusal
 from .._plan.model import Json, Result, RunPlan, Step
+from . import text
+from .base import display
 from .store import Record
 
 FORMAT = 1
@@ -108,3 +110,11 @@ def write(report: Json, directory: str) -> Path:
     except OSError as error:
         raise Refusal(f"{path} cannot be written: {error}.", "Set gpu_report_dir.") from error
     return path
+
+
+def publish(run: RunPlan, records: list[Record], check_mode: bool) -> Json:
+    """The table comes first, so that it is seen even if the file cannot be written."""
+    results = build(run, records, check_mode)
+    display.display(text.summary(results))
+    display.display(f"\nReport: {write(results, run.settings.report_dir)}")
+    return results

@@ -109,7 +109,7 @@ class Rollback:
             driver[key] and (driver[key]["version"], driver[key]["flavor"]) for key in ("loaded", "installed")
         )
         is_mismatch = loaded and loaded != installed and not driver["in_container"]
-        if is_mismatch or any(path.endswith(("gpuready-off.conf", _paths.CONTAINER_UNIT_FILE)) for path in restored):
+        if is_mismatch or any(path.endswith((_paths.UNIT_OFF_NAME, _paths.CONTAINER_UNIT_FILE)) for path in restored):
             self._reboot()
         present = self.node.facts["files"]
         if _paths.MIG_LAYOUT in restored and installed and before["mig"]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from .._cluster import nodes, openshift
 from .._cluster.api import Api, kubeconfig_of
+from .._cluster.identity import Identities
 from .._cluster.member import Member
 from .._errors import Refusal
 from .._plan.model import Observation
@@ -19,7 +20,7 @@ def _busy_member(node: Observation, progress: Progress) -> Member | None:
         api = Api(node.settings)
         if not openshift.is_served(api):
             return None
-        found = nodes.match(node.facts, list(api.items("/api/v1/nodes")), api.server)
+        found = Identities(list(api.items("/api/v1/nodes")), api.server).match(node.facts)
         openshift.require_done(found)
     except NotYet:
         # It may be rebooting the control plane too.

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import os
 import pickle
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -73,25 +73,27 @@ class Store:
         temporary.write_bytes(pickle.dumps(value))
         temporary.replace(self._directory / name)
 
-    def _read(self, name: str, maker: str) -> Any:
+    def _read(self, name: str) -> Any:
         try:
             return pickle.loads((self._directory / name).read_bytes())
         except FileNotFoundError:
-            raise Refusal(f"The role {maker} has not run before this task.", "Run gpuready.k8s.site whole.") from None
+            raise Refusal("The plan was not made before this task.", "Run gpuready.k8s.site whole.") from None
 
     def save(self, record: Record) -> None:
         self._write(f"host-{quote(record.node.host, safe='')}", record)
 
     def record(self, host: str) -> Record:
-        record: Record = self._read(f"host-{quote(host, safe='')}", "gpu_python")
+        record: Record = self._read(f"host-{quote(host, safe='')}")
         return record
 
     def begin(self, run: RunPlan) -> None:
+        """Every task of every host reads this, so it keeps of the hosts' plans only what concerns the others."""
         (self._directory / "halt").unlink(missing_ok=True)
-        self._write("run", run)
+        briefs = {host: NodePlan(blockers=plan.blockers, result=plan.result) for host, plan in run.nodes.items()}
+        self._write("run", replace(run, nodes=briefs))
 
     def run(self) -> RunPlan:
-        run: RunPlan = self._read("run", "gpu_plan")
+        run: RunPlan = self._read("run")
         return run
 
     def halt(self, host: str) -> None:

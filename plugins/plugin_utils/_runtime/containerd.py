@@ -5,29 +5,18 @@ from __future__ import annotations
 from typing import Any
 
 from ...module_utils._runtime.toml import BOM
+from .._data import cdi
 from . import containerd_handler as handler
 from . import containerd_undo as undo
 from . import launcher, rancher
 from .containerd_config import Config, refuse_generated
-from .document import ADDED, Document, leaves, parse
-from .edit import HANDLER, Edit, Mode, Texts, diffs, launcher_change
-
-_CREATED = "# gpuready.k8s created this file.\n"
+from .document import leaves, parse
+from .edit import HANDLER, SPEC_DIR, Edit, Mode, Texts, diffs, has_spec_dir, launcher_change, text_to_write
 
 
-def plan_edit(observed: dict[str, Any], state: str = "present", always: bool = False) -> Edit:
-    """Take our earlier edits back, make those that this release needs, and report the difference."""
-    if observed.get("distribution"):
-        return rancher.plan_edit(observed, state, always)
-    refuse_generated(observed)
-    config = Config(observed)
-    old: Texts = observed["files"]
-    script = observed["launcher"]
-    mode: Mode = "cdi" if config.release >= (1, 7) else "handler"
-    present = state == "present"
-
-    if present:
-        config.check()
+def _edit_documents(config: Config, observed: dict[str, Any], present: bool, always: bool, mode: Mode) -> str:
+    """Take our earlier edits back, and make those that this release needs. Returns the low-level runtime."""
+    old, script = observed["files"], observed["launcher"]
     was_defined = HANDLER in config.runtimes()
     for document in config.documents:
         undo.revert(document)
@@ -46,7 +35,18 @@ def plan_edit(observed: dict[str, Any], state: str = "present", always: bool = F
         handler.redirect_operators(config, script)
         if mode == "cdi":
             _enable_cdi(config)
+    return low_level
 
+
+def plan_edit(observed: dict[str, Any], state: str = "present", always: bool = False) -> Edit:
+    if observed.get("distribution"):
+        return rancher.plan_edit(observed, state, always)
+    refuse_generated(observed)
+    config, old, script, present = Config(observed), observed["files"], observed["launcher"], state == "present"
+    mode: Mode = "cdi" if cdi.reads("containerd", config.release) else "handler"
+    if present:
+        config.check()
+    low_level = _edit_documents(config, observed, present, always, mode)
     programs = handler.programs(config)
     files: Texts = {}
     if script in programs.values() or not present:
@@ -55,7 +55,7 @@ def plan_edit(observed: dict[str, Any], state: str = "present", always: bool = F
     restart = bool(observed.get("restart_owed"))
     for document in config.documents:
         before = old.get(document.name)
-        after = _new_text(document, before, removable=not observed.get("config_required"))
+        after = text_to_write(document, before, removable=not observed.get("config_required"))
         differs = _meaning(before, document.name) != _meaning(after, document.name)
         if differs or (after != before and not present):
             files[document.name] = after
@@ -84,20 +84,10 @@ def _enable_cdi(config: Config) -> None:
         # containerd 1.x skips a byte-order mark; with one, 2.x does not start.
         for document in config.documents:
             document.bom = False
-    # The device plugin writes its spec there.
     for document, path in config.setters("cdi_spec_dirs"):
         folders = document.get(*path)
-        if isinstance(folders, list) and not {undo.SPEC_DIR, "/run/cdi"} & {str(f).rstrip("/") for f in folders}:
-            document.set(path, [*folders, undo.SPEC_DIR], marked=True)
-
-
-def _new_text(document: Document, before: str | None, removable: bool) -> str | None:
-    text = document.text()
-    if before is None:
-        return _CREATED + text if text else None
-    if _CREATED in text and ADDED not in text:
-        return text.replace(_CREATED, "", 1) or (None if removable else "")
-    return text
+        if isinstance(folders, list) and not has_spec_dir(folders):
+            document.set(path, [*folders, SPEC_DIR], marked=True)
 
 
 def _meaning(text: str | None, name: str) -> object:

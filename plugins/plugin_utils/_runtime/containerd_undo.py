@@ -9,10 +9,8 @@ from ...module_utils._runtime.toml import Path
 from .containerd_config import CRI_V1, CRI_V2, CRI_V3
 from .containerd_handler import BUILT_IN_RUNC, DEFAULT_NAME, LEGACY_TYPE, RUNTIMES, binary_key
 from .document import Document, Table, leaves, lookup, starts_with
-from .edit import HANDLER
+from .edit import HANDLER, SPEC_DIR
 from .toolkit import is_operators
-
-SPEC_DIR = "/var/run/cdi"
 
 _TABLES = (CRI_V1, CRI_V2, CRI_V3)
 

@@ -5,21 +5,18 @@ from __future__ import annotations
 from typing import Any
 
 from ...module_utils._runtime.toml import Path
+from .._data import cdi
 from .._errors import Refusal
 from . import crio_hooks, launcher
-from .containerd_undo import SPEC_DIR
 from .crio_config import RUNTIME, Config
-from .document import ADDED, Document, Table, leaves
-from .edit import HANDLER, Edit, Mode, Texts, diffs, launcher_change
+from .document import Document, Table, leaves
+from .edit import HANDLER, SPEC_DIR, Edit, Mode, Texts, diffs, has_spec_dir, launcher_change, text_to_write
 from .toolkit import is_operators
 
 _OLDEST = (1, 16)
-# 1.24 has CDI too, but reads specs only up to version 0.3.0, and the toolkit writes 0.5.0 or later.
-_FIRST_WITH_CDI = (1, 25)
 _OVERRULE_THE_PATH = ("inherit_default_runtime", "platform_runtime_paths")
 _FIRST_THAT_KEEPS_RUNC = (1, 26)
 _HEAD = "# Written by gpuready.k8s, which overwrites changes.\n"
-_CREATED = "# gpuready.k8s created this file.\n"
 
 Settings = dict[Path, Any]
 
@@ -27,7 +24,7 @@ Settings = dict[Path, Any]
 def plan_edit(observed: dict[str, Any], state: str = "present", always: bool = False) -> Edit:
     config = Config(observed)
     hooks = crio_hooks.Hooks(config)
-    mode: Mode = "cdi" if config.release >= _FIRST_WITH_CDI else "handler" if config.drop_ins else "hook"
+    mode: Mode = "cdi" if cdi.reads("crio", config.release) else "handler" if config.drop_ins else "hook"
     settings: Settings = {}
     script, runc, disarmed = None, None, tuple[str, ...]()
     if state == "present":
@@ -112,9 +109,8 @@ def _default_runtime(config: Config) -> Table:
 
 
 def _spec_dirs(config: Config) -> Settings:
-    """The device plugin writes its spec there."""
     folders = config.folders("cdi_spec_dirs")
-    is_read = folders is None or {SPEC_DIR, "/run/cdi"}.intersection(folders)
+    is_read = folders is None or has_spec_dir(folders)
     return {} if is_read else {("cdi_spec_dirs",): [*(folders or ()), SPEC_DIR]}
 
 
@@ -131,10 +127,7 @@ def _config_files(config: Config, settings: Settings, runc: Table | None) -> Tex
 
 
 def _main_text(config: Config) -> str | None:
-    text = config.main.text()
-    if config.observed["files"][config.path] is None:
-        return _CREATED + text if text else None
-    return (text.replace(_CREATED, "", 1) or None) if _CREATED in text and ADDED not in text else text
+    return text_to_write(config.main, config.observed["files"][config.path])
 
 
 def _drop_in(path: str, settings: Settings) -> str | None:

@@ -10,6 +10,7 @@ import json
 import os
 from typing import Any
 
+from ...module_utils._formats import USE_NEWER, is_newer
 from ...module_utils._runtime.docker import undo_path
 from ...module_utils._runtime.toml import Path
 from .._errors import Refusal
@@ -39,7 +40,7 @@ def plan_edit(observed: dict[str, Any], state: str = "present", always: bool = F
     if state == "present":
         _check(observed, parse(document.text, path))
         changes = _add(document, path, {**default, "path": script})
-        undo = json.dumps({"created": created, "changes": changes}, indent=2) + "\n"
+        undo = json.dumps({"format": 1, "created": created, "changes": changes}, indent=2) + "\n"
         wanted = {} if parse(document.text, path) == current else {path: document.text, undo_path(path): undo}
     else:
         gone = "{}\n" if observed["config_required"] and before is not None else None
@@ -52,10 +53,11 @@ def plan_edit(observed: dict[str, Any], state: str = "present", always: bool = F
 
 def programs(observed: dict[str, Any]) -> list[str]:
     path = observed["config_path"]
-    return list(_programs(parse(observed["files"][path] or "", path)).values())
+    return list(handlers(parse(observed["files"][path] or "", path)).values())
 
 
-def _programs(data: Table) -> dict[str, str]:
+def handlers(data: Table) -> dict[str, str]:
+    """With their programs."""
     runtimes = data.get("runtimes")
     return {name: str(lookup(runtimes, (name, "path"))) for name in runtimes} if isinstance(runtimes, dict) else {}
 
@@ -63,6 +65,8 @@ def _programs(data: Table) -> dict[str, str]:
 def _record(observed: dict[str, Any]) -> Table:
     path = undo_path(observed["config_path"])
     record = {"created": False, "changes": [], **parse(observed["files"][path] or "", path)}
+    if is_newer(record):
+        raise Refusal(f"{path} has format {record['format']}.", USE_NEWER)
     changes = record["changes"]
     if not isinstance(changes, list) or not all(
         isinstance(c, dict) and {"path", "value", "was"} <= c.keys() for c in changes
@@ -96,7 +100,7 @@ def _add(document: JsonDocument, name: str, handler: Table) -> list[Table]:
     """Returns the changes. `was` is the text that a value replaced, and None for a new member."""
     changes = []
     settings: dict[Path, Any] = {_HANDLER: handler, _DEFAULT: HANDLER}
-    for runtime, program in _programs(parse(document.text, name)).items():
+    for runtime, program in handlers(parse(document.text, name)).items():
         if is_operators(program):
             settings["runtimes", runtime, "path"] = handler["path"]
     for key, wanted in settings.items():

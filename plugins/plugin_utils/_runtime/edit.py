@@ -2,17 +2,22 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol
 
 from ...module_utils._runtime import toolkit
 from ...module_utils._runtime.mask import Masked, placeholders
 from .._errors import Refusal
+from .document import ADDED, Document
 
 Mode = Literal["handler", "cdi", "hook"]
 Texts = dict[str, str | None]
 
 HANDLER = "nvidia"
+# The device plugin writes its CDI spec there.
+SPEC_DIR = "/var/run/cdi"
+_CREATED = "# gpuready.k8s created this file.\n"
 
 _PROGRAMS = {"handler": [toolkit.RUNTIME], "cdi": [toolkit.CTK, toolkit.CDI_HOOK], "hook": [toolkit.HOOK, toolkit.CLI]}
 
@@ -49,6 +54,20 @@ class Provider(Protocol):
 def require_readable(observed: dict[str, Any]) -> None:
     for path in observed.get("unreadable", ()):
         raise Refusal(f"{path} cannot be read.", "Run as root (become: true), and check that it is a file.")
+
+
+def has_spec_dir(folders: Iterable[object]) -> bool:
+    return any(str(folder).rstrip("/") in (SPEC_DIR, "/run/cdi") for folder in folders)
+
+
+def text_to_write(document: Document, before: str | None, removable: bool = True) -> str | None:
+    """A file that we have created says so, and goes when nothing is left in it."""
+    text = document.text()
+    if before is None:
+        return _CREATED + text if text else None
+    if _CREATED in text and ADDED not in text:
+        return text.replace(_CREATED, "", 1) or (None if removable else "")
+    return text
 
 
 def launcher_change(observed: dict[str, Any], script: str | None) -> Texts:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from ...module_utils._runtime.rancher import drop_in
+from .._data import cdi
 from .._errors import Refusal
 from . import launcher
 from .containerd_config import Config
@@ -19,7 +20,7 @@ def plan_edit(observed: dict[str, Any], state: str = "present", always: bool = F
     """CDI where it is on already. Otherwise the launcher takes the name that they make a handler of."""
     name, config = observed["distribution"], Config(observed)
     enabled = config.get("enable_cdi")
-    has_cdi = config.release >= (1, 7) and (config.release >= (2, 0) if enabled is None else enabled)
+    has_cdi = cdi.reads("containerd", config.release) and (config.release >= (2, 0) if enabled is None else enabled)
     is_wanted = state == "present" and (always or not has_cdi)
     script = observed["files"][observed["launcher"]]
     is_foreign = script is not None and not launcher.low_level_runtime_of(script)

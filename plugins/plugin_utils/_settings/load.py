@@ -15,14 +15,21 @@ from .values import driver_version_in
 
 PREFIX = "gpu_"
 _FIELDS = {field.name: field for field in fields(Settings)}
+_MISTYPED, _ALIKE = 0.9, 0.8
 _HELP = "See docs/variables.md."
 
 
-def _meant(name: str) -> str | None:
-    """Users have gpu_* variables of their own, so only a near miss counts."""
-    close = difflib.get_close_matches(name.lower(), _FIELDS, n=1, cutoff=0.83)
+def _meant(name: str, likeness: float) -> str | None:
+    close = difflib.get_close_matches(name.lower(), _FIELDS, n=1, cutoff=likeness)
     swapped = [known for known in _FIELDS if sorted(known) == sorted(name.lower())]
     return next(iter([*close, *swapped]), None)
+
+
+def lookalikes(names: Iterable[str]) -> list[str]:
+    """Notices. Users have gpu_* variables of their own, so only a slip of a letter or two stops a run."""
+    unknown = (name for name in names if name.startswith(PREFIX) and name.removeprefix(PREFIX) not in _FIELDS)
+    pairs = ((name, _meant(name.removeprefix(PREFIX), _ALIKE)) for name in sorted(unknown))
+    return [f"{name} is not one of our variables. Did you mean {PREFIX}{meant}?" for name, meant in pairs if meant]
 
 
 def unaccepted_cves(settings: Settings, toolkit: str) -> list[str]:
@@ -99,7 +106,7 @@ def load(names: Iterable[str], value_of: Callable[[str], Any]) -> tuple[Settings
                     found[name] = _FIELDS[name].metadata["reader"](value)
             except ValueError as error:
                 problems.append(Refusal(f"{variable} {error}.", _HELP))
-        elif meant := _meant(name):
+        elif meant := _meant(name, _MISTYPED):
             problems.append(Refusal(f"{variable} is not a known variable.", f"Did you mean {PREFIX}{meant}?"))
     settings = Settings(**found)
     return settings, [*problems, *_contradictions(settings)]
@@ -108,8 +115,13 @@ def load(names: Iterable[str], value_of: Callable[[str], Any]) -> tuple[Settings
 def disagreements(by_host: dict[str, Settings]) -> list[Refusal]:
     problems = []
     for name in (name for name, field in _FIELDS.items() if field.metadata["shared"]):
-        hosts = {repr(getattr(settings, name)): host for host, settings in by_host.items()}
-        if len(hosts) > 1:
-            examples = " and ".join(f"{value} on {host}" for value, host in hosts.items())
-            problems.append(Refusal(f"{PREFIX}{name} is {examples}.", "Give it one value for all of gpu_nodes."))
+        values = {host: getattr(settings, name) for host, settings in by_host.items()}
+        first = next(iter(values), "")
+        if other := next((host for host, value in values.items() if value != values[first]), None):
+            # A mapping can hold credentials.
+            is_shown = not isinstance(values[first], dict)
+            what = (
+                f"is {values[first]!r} on {first} and {values[other]!r} on" if is_shown else f"differs on {first} and"
+            )
+            problems.append(Refusal(f"{PREFIX}{name} {what} {other}.", "Give it one value for all of gpu_nodes."))
     return problems

@@ -15,7 +15,10 @@ def checked(settings: Settings, problems: list[Refusal]) -> Settings:
     return settings
 
 
-def settings_from(options: dict[str, Any]) -> Settings:
-    """By their names without the prefix."""
+def settings_from(options: dict[str, Any], known_as: dict[str, str] | None = None) -> Settings:
+    """By their names without the prefix. `known_as` has the names that the user has written, for the errors."""
     variables = {PREFIX + name: value for name, value in options.items()}
-    return checked(*load(variables, variables.__getitem__))
+    settings, problems = load(variables, variables.__getitem__)
+    for name, written in (known_as or {}).items():
+        problems = [Refusal(one.cause.replace(f"{PREFIX}{name} ", f"{written} "), one.fix) for one in problems]
+    return checked(settings, problems)

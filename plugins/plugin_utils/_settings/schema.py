@@ -205,7 +205,7 @@ class Settings:
         "Disruption", False, read.boolean,
         "Reboot without draining, which kills the node's pods. A host-only run needs this where kubelet runs.",
     )  # fmt: skip
-    wait_for_jobs: int | None = _variable(
+    job_timeout: int | None = _variable(
         "Disruption", None, read.seconds,
         "Seconds to wait, on the cordoned node, for GPU pods that end by themselves. Those are then never evicted.",
     )  # fmt: skip
@@ -345,14 +345,14 @@ class Settings:
     report_dir: str = _variable("Controller", "gpu-report", read.path, "Where the reports go.", shared=True)
 
     def mirror(self, name: str) -> str:
-        return self.mirrors.get(name, pins.MIRRORS[name])
+        return self.mirrors.get(name) or self.mirrors.get(pins.MIRROR_FALLBACKS.get(name, name), pins.MIRRORS[name])
 
     def image(self, name: str) -> str:
         return f"{self.image_registry.rstrip('/')}/{name}"
 
     @property
     def lease_seconds(self) -> int:
-        drain = self.drain_timeout + (self.wait_for_jobs or 0)
+        drain = self.drain_timeout + (self.job_timeout or 0)
         waits = (self.reboot_timeout, self.machine_config_timeout, self.operator_timeout, self.proof_timeout)
         return self.lock_timeout or 600 + max(self.install_timeout, drain, *waits)
 

@@ -8,6 +8,7 @@ import shutil
 from pathlib import Path
 from typing import Any
 
+from ...module_utils._formats import USE_NEWER, is_newer
 from ...module_utils._system import exclusively, write_atomic
 from .._errors import Refusal
 from .cache import digest
@@ -32,8 +33,8 @@ def _check_shape(index: Any) -> None:
 def _read(path: Path) -> dict[str, Any]:
     try:
         index = json.loads(path.read_bytes())
-        if isinstance(index, dict) and isinstance(index.get("format"), int) and index["format"] > FORMAT:
-            raise Refusal(f"{path} has format {index['format']}.", "Use the newer gpuready.k8s that wrote it.")
+        if is_newer(index, FORMAT):
+            raise Refusal(f"{path} has format {index['format']}.", USE_NEWER)
         _check_shape(index)
     except OSError as error:
         fix = "Set gpu_bundle to the folder that bundle.yml has filled."

@@ -8,6 +8,7 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
+from ...module_utils._formats import USE_NEWER, is_newer
 from ...module_utils._system import write_atomic
 from .._errors import Refusal
 from .._plan.model import Json
@@ -63,8 +64,8 @@ def _check(document: Any) -> None:
 def read(path: str) -> dict[str, Json]:
     try:
         document = json.loads(Path(path).read_bytes())
-        if isinstance(document, dict) and isinstance(document.get("format"), int) and document["format"] > FORMAT:
-            raise Refusal(f"{path} has format {document['format']}.", "Use the newer gpuready.k8s that wrote it.")
+        if is_newer(document, FORMAT):
+            raise Refusal(f"{path} has format {document['format']}.", USE_NEWER)
         _check(document)
     except OSError as error:
         raise Refusal(f"gpu_bundle_facts is {path}, which cannot be read: {error.strerror}.", _AGAIN) from error

@@ -26,7 +26,7 @@ _MIRROR = "Do not go on with this mirror. If it is being updated, run again late
 
 
 def _base(settings: Settings) -> str:
-    return settings.mirrors.get("toolkit_files") or settings.mirror("toolkit")
+    return settings.mirror("toolkit_files")
 
 
 def _verified(settings: Settings, url: str, detached: bool) -> bytes:

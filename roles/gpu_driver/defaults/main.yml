@@ -1,3 +1,3 @@
 ---
-# As in gpu_python, for the play that does not list that role.
+# One SSH command for a module, also for users who do not have our ansible.cfg. An inventory can override it.
 ansible_pipelining: true  # noqa: var-naming[no-role-prefix]

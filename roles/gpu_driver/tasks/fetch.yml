@@ -5,3 +5,4 @@
 
 - name: Read the node with it
   gpuready.k8s.observe_node:
+    again: true

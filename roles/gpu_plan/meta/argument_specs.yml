@@ -183,7 +183,7 @@ argument_specs:
           runs.
         type: raw
         default: false
-      gpu_wait_for_jobs:
+      gpu_job_timeout:
         description: Seconds to wait, on the cordoned node, for GPU pods that end by themselves. Those are then
           never evicted.
         type: raw

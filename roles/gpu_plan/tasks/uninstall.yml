@@ -1,5 +1,5 @@
 ---
-- name: Read the node
+- name: Check the variables and read the node
   gpuready.k8s.observe_node:
     uninstall: true
 

@@ -5,6 +5,7 @@ argument_specs:
     description:
       - Uses the node's own Python if it suits, and otherwise copies a portable one to C(/var/lib/gpuready/python).
       - Later tasks use it. An C(ansible_python_interpreter) that you set wins. The role needs root.
+      - It checks all of the host's C(gpu_*) variables, and turns on C(ansible_pipelining) for the play.
     options:
       gpu_python_url:
         description: The URL, or the path on the controller, of a C(.tar.gz) with C(python/bin/python3).
@@ -16,12 +17,9 @@ argument_specs:
         description: Where the controller keeps the download.
         type: path
         default: ~/.cache/gpuready
-  borrow:
-    short_description: Check the variables and find a Python, or bring a temporary one
-    options: {}
   keep:
-    short_description: Make the temporary Python permanent
+    short_description: Make the temporary Python permanent (internal)
     options: {}
   give_back:
-    short_description: Remove the temporary Python
+    short_description: Remove the temporary Python (internal)
     options: {}

@@ -57,7 +57,7 @@ def repos():
         Repo(f"{VAULT}/os/x86_64", "centos", release, folder="Packages"),
         Repo(f"{VAULT}/updates/x86_64", "centos", updates, folder="Packages"),
         Repo(f"{VAULT}/extras/x86_64", "centos", extras, folder="Packages"),
-        Repo(f"{EPEL}/7/x86_64", "epel", _epel()),
+        Repo(f"{EPEL}/7/x86_64", "epel7", _epel()),
     ]
 
 

@@ -18,7 +18,7 @@ PUBLISHED_KEYS = {
     "rpmfusion": f"{nvidia.RPMFUSION}/RPM-GPG-KEY-rpmfusion-nonfree-fedora-2020",
     "cuda": f"{nvidia.CUDA}/D42D0685.pub",
     "toolkit": f"{nvidia.TOOLKIT}/gpgkey",
-    "epel": f"{el7.EPEL}/RPM-GPG-KEY-EPEL-7",
+    "epel7": f"{el7.EPEL}/RPM-GPG-KEY-EPEL-7",
     "epel9": f"{stream.EPEL}/RPM-GPG-KEY-EPEL-9",
     "epel10": f"{stream.EPEL}/RPM-GPG-KEY-EPEL-10",
     "rpmfusion_el10": f"{nvidia.RPMFUSION_EL}/RPM-GPG-KEY-rpmfusion-nonfree-el-10",

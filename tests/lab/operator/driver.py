@@ -14,8 +14,8 @@ def _values(context, label):
 
 
 def _image(context, kernel):
-    """The first GPU node's system decides for all."""
-    labels = context.gpu_nodes[0]["metadata"]["labels"]
+    """One GPU node's system decides for all. For the real operator, which one changes from time to time."""
+    labels = context.gpu_nodes[-1]["metadata"]["labels"]
     system, version = labels.get(OS_RELEASE + "ID", ""), labels.get(OS_RELEASE + "VERSION_ID", "")
     if context.version == NEW and system in ("rhel", "rocky", "ol"):
         version = version.partition(".")[0]

@@ -27,6 +27,7 @@ def node(*results, **changes):
     [
         (node(), "prepare"),
         (node(annotations={marks.ANNOTATION: "garbled"}), "prepare"),
+        (node(annotations={marks.ANNOTATION: '{"format": 2}'}), "leave"),
         (node(ready=False), "leave"),
         (node(operatingSystem="windows"), "leave"),
         (node(labels={"node-role.kubernetes.io/master": ""}), "leave"),
@@ -77,6 +78,7 @@ def test_what_blocks_the_whole_run_is_not_held_against_a_node():
         ({"cluster_mode": "operator"}, "only the rights for device-plugin"),
         ({"vgpu_token": "/srv/client.tok"}, "gpu_vgpu_token is a file on this machine"),
         ({"update_os": True}, "gpu_update_os changes"),
+        ({"reboot": "never"}, "gpu_reboot is never"),
         ({"python_url": "/srv/python.tar.gz"}, "a file on this machine"),
     ],
 )

@@ -1,7 +1,9 @@
 import pytest
 from samples import blocker, el7, fcos, ids, member, plan, plan_in, pod, step, with_driver
 
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._cluster import nodes, shield
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._cluster.state import ClusterState
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._errors import Refusal
 
 ELSEWHERE = {"bootID": "boot-2", "machineID": "machine-2", "systemUUID": "uuid-2"}
 
@@ -140,3 +142,24 @@ def test_host_only_reboots_under_a_kubelet_only_with_a_waiver():
 def test_the_proof_image_suits_driver_and_gpu(facts, tag):
     image = step(plan_in(member(), facts, gpu_image_registry="mirror:5000/nv"), "proof.pods").call.args["image"]
     assert image == f"mirror:5000/nv/nvidia/k8s/cuda-sample:vectoradd-{tag}"
+
+
+def test_slices_under_their_other_name_are_gpus_too():
+    serving = member()
+    serving["status"]["capacity"] = serving["status"]["allocatable"] = {"nvidia.com/gpu.shared": "1k"}
+    assert "gpu_drain: true" in blocker(plan_in(cluster(serving, pod("training")), fcos()))
+
+
+def test_a_node_that_serves_pulls_its_images_before_the_drain():
+    proved = member(offered=1, annotations={nodes.PROOF_ANNOTATION: '{"format": 1, "key": {"plugin": "older"}}'})
+    pull = step(plan_in(proved, fcos()), "images.fetch")
+    assert (pull.phase, pull.call.args["images"][0]) == (
+        "stage",
+        step(plan_in(proved, fcos()), "proof.pods").call.args["image"],
+    )
+    assert "images.fetch" not in ids(plan_in(member(), fcos()))
+
+
+def test_a_newer_record_of_paused_healers_is_not_taken_for_none():
+    with pytest.raises(Refusal, match="has format 2"):
+        shield.paused(member(annotations={shield.ANNOTATION: '{"format": 2}'}))

@@ -100,3 +100,12 @@ def test_later_branches_have_no_stream_of_their_own():
         step(plan(rocky(), EL, gpu_driver_branch=595), "driver.packages").call.args["stream"]
         == "nvidia-driver:open-dkms"
     )
+
+
+def test_an_upgrade_with_apt_builds_before_the_drain():
+    facts = with_driver(mutable("debian", "12", "apt", "6.1.0-47-amd64"), "535.247.01")
+    facts["packages"]["nvidia-kernel-dkms"] = facts["packages"].pop("kmod-nvidia-latest-dkms")
+    facts["packages"] |= dict.fromkeys(("dkms", "gcc", "make"), "1.0")
+    published = {"own": [*TOOLS, *(package("nvidia-kernel-dkms", one) for one in ("535.247.01", "535.261.03"))]}
+    build = step(plan(facts, published, gpu_driver_version="535.261.03"), "driver.prebuild")
+    assert (build.phase, build.call.args["package"]) == ("stage", "nvidia-kernel-dkms")

@@ -78,3 +78,7 @@ def test_a_half_finished_transaction_is_finished():
     facts["packages"] = {"nvidia-driver-latest-dkms-NVML": "550.163.01"}
     facts["driver"]["library_version"] = "550.163.01"
     assert "driver.packages" in ids(plan(facts))
+
+
+def test_a_toolkit_whose_packages_rpm_cannot_unpack_there():
+    assert "packed with zstd" in blocker(plan(el7(), gpu_toolkit_version="1.19.1"))

@@ -72,3 +72,10 @@ def test_its_add_ons_do_not_block_a_drain_and_users_data_still_does():
         pods.refuse_losses([theirs])
     theirs["metadata"]["namespace"] = "kube-system"
     assert pods.refuse_losses([theirs]) is None
+
+
+@pytest.mark.parametrize(("is_blind", "kind"), [(True, ""), (False, "File")])
+def test_its_kubelet_is_not_asked_to_check_libraries_that_it_cannot_see(is_blind, kind):
+    found = manifests.components(Settings(), [Variant("cdi", is_kubelet_blind=is_blind)], False, False)
+    volumes = [v for one in found if one["kind"] == "DaemonSet" for v in one["spec"]["template"]["spec"]["volumes"]]
+    assert {volume["hostPath"].get("type", "") for volume in volumes if volume["name"] in ("nvml", "cuda")} == {kind}

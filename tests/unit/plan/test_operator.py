@@ -27,12 +27,13 @@ from ansible_collections.gpuready.k8s.plugins.plugin_utils._settings.load import
 ALL_CVES = list(TOOLKIT_CVES)
 KEEP_BOTH = {"gpu_operator_manages": "driver-and-toolkit", "gpu_accept_cves": ALL_CVES}
 KEEP_TOOLKIT = {"gpu_operator_manages": "toolkit", "gpu_accept_cves": ALL_CVES}
-# The chart's own values.yaml has no default for these. Its templates read the first three, and its subchart the last.
+# The chart's own values.yaml has no default for these. Its templates read the first three, and its subchart the rest.
 UNLISTED = {
     ("validator", "cuda", "env"),
     ("dcgm", "imagePullSecrets"),
     ("dcgmExporter", "imagePullSecrets"),
     ("node-feature-discovery", "master", "tolerations"),
+    ("node-feature-discovery", "gc", "tolerations"),
 }
 CATALOG = Catalog("certified-operators", "openshift-marketplace", {"1.11.1": "v1.11", "23.9.2": "v23.9"})
 
@@ -89,6 +90,14 @@ def test_an_installed_version_stays_unless_the_next_is_asked_for():
     found = OperatorState("v1.34.0", policy={"spec": {}}, installed=Installation("helm", "gpuready", "25.10.1"))
     assert chosen(found).version == "25.10.1"
     assert chosen(found, gpu_operator_version="26.3.3").version == "26.3.3"
+
+
+def test_olm_upgrades_only_to_the_head_of_a_channel():
+    offered = Catalog("c", "n", dict.fromkeys(("26.3.1", "26.3.2", "26.3.3"), "v26.3"), frozenset(("26.3.1", "26.3.2")))
+    assert chosen(OperatorState("v1.34.0", catalog=offered), gpu_operator_version="26.3.2").version == "26.3.2"
+    found = OperatorState("v1.34.0", {"spec": {}}, catalog=offered, installed=Installation("olm", "gpuready", "26.3.1"))
+    with pytest.raises(Refusal, match=r"Choose from 26\.3\.3\."):
+        chosen(found, gpu_operator_version="26.3.2")
 
 
 def leaves(document, path=()):
@@ -154,6 +163,13 @@ def test_feature_discovery_is_reused(helm):
     assert given_values(plan_with(ours, fcos(), others=labelled))["nfd"] == {"enabled": True}
 
 
+def test_features_go_by_file_where_no_api_takes_them(helm):
+    without = {"gpu_operator_values": {"nfd": {"enabled": False}}}
+    assert documents.variable(spec_of(plan_with(helm(), fcos(), **without))["gfd"], "USE_NODE_FEATURE_API") == "false"
+    assert "gfd" not in spec_of(plan_with(helm(), fcos()))
+    assert "gfd" not in spec_of(plan_with(helm("23.9.2"), fcos(), **without))
+
+
 @pytest.mark.parametrize("own", [{}, {"operator": {"use_ocp_driver_toolkit": False}}])
 def test_okd_gets_false_as_text_from_helm_and_as_a_boolean_in_the_policy(helm, own):
     run = plan_with(helm("1.11.1", on_okd=True, on_openshift=True), fcos(), gpu_operator_values=own)
@@ -213,7 +229,8 @@ def test_the_exact_tag_of_a_custom_driver_is_printed(helm, driver, image):
     assert ids(run.nodes["gpu-0"]) == ["labels.node", "proof.operator", "proof.pods"]
 
 
-def test_the_tag_is_that_of_the_first_node_whatever_it_runs(helm):
+def test_the_tag_may_be_that_of_any_node_whatever_it_runs(helm):
+    assert "595.91.07-fedora39 for gpu-0" in run_blocker(plan_with(helm(), rhcos(), fcos()))
     assert "595.91.07-fedora39 for gpu-1" in run_blocker(plan_with(helm(), fcos(), rhcos()))
 
 

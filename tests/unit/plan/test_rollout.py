@@ -64,9 +64,9 @@ def test_a_runtime_restart_evicts_gpu_pods_and_no_others():
 
 def test_a_job_that_is_waited_for_needs_no_consent():
     job = pod("job", None, containers=GPU, restartPolicy="Never")
-    assert "wait for work/job" in step(plan_in(cluster(job), fcos(), gpu_wait_for_jobs=60), "drain.node").summary
+    assert "wait for work/job" in step(plan_in(cluster(job), fcos(), gpu_job_timeout=60), "drain.node").summary
     endless = cluster(pod("server", containers=GPU))
-    assert "gpu_drain: true" in blocker(plan_in(endless, fcos(), gpu_wait_for_jobs=60))
+    assert "gpu_drain: true" in blocker(plan_in(endless, fcos(), gpu_job_timeout=60))
 
 
 def test_a_healer_that_cannot_be_paused_blocks_only_a_reboot():

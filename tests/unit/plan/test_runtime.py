@@ -22,24 +22,22 @@ def step(plan, step_id):
 
 @pytest.mark.parametrize("management_pods", [False, True])
 @pytest.mark.parametrize(
-    ("name", "version", "profile", "handler"),
+    ("name", "version", "profile"),
     [
-        ("containerd", "1.6.20", "handler", "nvidia"),
-        ("containerd", "1.7.2", "cdi-compat", "nvidia"),
-        ("containerd", "2.1.4", "cdi", "nvidia"),
-        ("crio", "1.16.6", "mounts", None),
-        ("crio", "1.24.6", "handler", "nvidia"),
-        ("crio", "1.25.0", "cdi-compat", "nvidia"),
-        ("crio", "1.30.0", "cdi", "nvidia"),
-        ("docker", "20.10.27", "mounts", None),
+        ("containerd", "1.6.20", "handler"),
+        ("containerd", "1.7.2", "cdi-compat"),
+        ("containerd", "2.1.4", "cdi"),
+        ("crio", "1.16.6", "mounts"),
+        ("crio", "1.24.6", "handler"),
+        ("crio", "1.25.0", "cdi-compat"),
+        ("crio", "1.30.0", "cdi"),
+        ("docker", "20.10.27", "mounts"),
     ],
 )
-def test_management_pods_add_the_handler_and_keep_the_profile(
-    tmp_path, name, version, profile, handler, management_pods
-):
+def test_management_pods_add_the_handler_and_keep_the_profile(tmp_path, name, version, profile, management_pods):
     plan = runtime.plan(node(tmp_path, name, version), NOTHING, management_pods)
     cdi_alone = "cdi" in profile and not management_pods
-    assert (plan.profile, plan.handler) == (profile, None if cdi_alone else handler)
+    assert plan.profile == profile
     toolkit = tomllib.loads(step(plan, "toolkit.config").diffs[0]["after"])
     assert toolkit["accept-nvidia-visible-devices-as-volume-mounts"] is not cdi_alone
     assert toolkit["accept-nvidia-visible-devices-envvar-when-unprivileged"] is False
@@ -53,4 +51,4 @@ def test_a_program_that_needs_a_newer_glibc_blocks_only_where_it_is_used(tmp_pat
     assert runtime.plan(facts, NOTHING).profile == "cdi"
     with pytest.raises(Refusal, match=r"needs glibc 2\.27"):
         runtime.plan(facts, NOTHING, management_pods=True)
-    assert runtime.plan(facts, Needs(None, "1.20.0", reboot=False), management_pods=True).handler == "nvidia"
+    assert runtime.plan(facts, Needs(None, "1.20.0", reboot=False), management_pods=True).profile == "cdi"

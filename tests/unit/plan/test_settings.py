@@ -1,6 +1,6 @@
 import pytest
 
-from ansible_collections.gpuready.k8s.plugins.plugin_utils._settings.load import disagreements, load
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._settings.load import disagreements, load, lookalikes
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._settings.schema import Settings
 
 
@@ -28,7 +28,7 @@ def read(**variables):
         ("max_unavailable", "25%", "25%"),
         ("image_pull_secrets", "a, b", ("a", "b")),
         ("mirrors", {"koji": "http://mirror/koji/"}, {"koji": "http://mirror/koji"}),
-        ("key_fingerprints", {"epel": "91E9 " * 10}, {"epel": "91e9" * 10}),
+        ("key_fingerprints", {"epel7": "91E9 " * 10}, {"epel7": "91e9" * 10}),
         ("python_url", "file:///srv/python.tar.gz", "/srv/python.tar.gz"),
     ],
 )
@@ -82,3 +82,23 @@ def test_shared_variables_must_agree():
     hosts = {"a": read(gpu_namespace="one", gpu_driver_branch=550)[0], "b": read(gpu_namespace="two")[0]}
     (problem,) = disagreements(hosts)
     assert "gpu_namespace is 'one' on a and 'two' on b" in str(problem)
+
+
+def test_mappings_agree_in_any_order_and_are_never_shown():
+    def with_values(**values):
+        return read(gpu_operator_values=values)[0]
+
+    assert disagreements({"a": with_values(x=1, y=2), "b": with_values(y=2, x=1)}) == []
+    (problem,) = disagreements({"a": with_values(key="hunter2"), "b": with_values()})
+    assert problem.cause == "gpu_operator_values differs on a and b."
+
+
+def test_a_name_that_is_only_similar_is_a_notice():
+    assert read(gpu_driver_vendor="nvidia") == (Settings(), [])
+    (notice,) = lookalikes(["gpu_drain_time", "gpu_drain", "gpu_count"])
+    assert notice.endswith("Did you mean gpu_drain_timeout?")
+
+
+def test_a_mirror_follows_its_sibling_unless_it_is_set():
+    assert read(gpu_mirrors={"cuda": "http://a"})[0].mirror("cuda_el10") == "http://a"
+    assert read(gpu_mirrors={"cuda": "http://a", "cuda_el10": "http://b"})[0].mirror("cuda_el10") == "http://b"

@@ -124,3 +124,12 @@ def test_a_damaged_undo_file_is_named(tree, text):
     tree.write(text, "/etc/docker/gpuready-undo.json")
     with pytest.raises(Refusal, match=r"gpuready-undo\.json is damaged"):
         tree.plan("27.1.0", "absent")
+
+
+def test_a_newer_record_of_our_changes_is_not_guessed_at(tree):
+    tree.write("{}")
+    tree.apply(RELEASE)
+    (record,) = tree.root.rglob("*undo.json")
+    record.write_text('{"format": 2}')
+    with pytest.raises(Refusal, match="has format 2"):
+        tree.plan(RELEASE, "absent")

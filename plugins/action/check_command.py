@@ -1,0 +1,45 @@
+"""Stops a command that would pass without having done anything."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import ClassVar
+
+from ansible import context
+
+from ..plugin_utils._errors import Refusal
+from ..plugin_utils._plan.model import Json
+from ..plugin_utils._run.base import RunAction, plain
+from ..plugin_utils._run.remote import COLLECTION
+
+_PLAYBOOKS = Path(__file__).resolve().parents[2] / "playbooks"
+
+
+def _is_ours(playbook: str) -> bool:
+    """By its full name, in playbooks/, or as the file of the same name at the top of a clone."""
+    path = Path(playbook).resolve()
+    is_shipped = path.parent in (_PLAYBOOKS, _PLAYBOOKS.parent) and (_PLAYBOOKS / path.name).exists()
+    return is_shipped or playbook.startswith(f"{COLLECTION}.")
+
+
+class ActionModule(RunAction):
+    OPTIONS: ClassVar[Json] = {"needs_nodes": {"type": "bool", "default": True}, "advice": {"default": ""}}
+    _requires_connection = False
+
+    def perform(self, options: Json) -> Json:
+        asked, inherited = plain(list(self.variables["ansible_run_tags"])), set(self._task.tags) - {"always"}
+        is_selected = {"all", "tagged" if inherited else "untagged", *inherited}.intersection(asked)
+        # A playbook that imports ours may be cut by --tags for the sake of its other plays.
+        if not is_selected and all(map(_is_ours, context.CLIARGS.get("args", ()))):
+            raise Refusal(
+                f"--tags {','.join(asked)} selects nothing. A run is one plan of only the steps that the nodes need, "
+                "and a part of it could leave a node drained or half changed.",
+                "To do less, use --limit, --check, -e gpu_reboot=never or -e gpu_cluster_mode=host-only. To prove "
+                "nodes that need nothing else, use -e gpu_prove_again=true.",
+            )
+        if is_selected and (options["needs_nodes"] or "all" in asked) and not self.variables["groups"].get("gpu_nodes"):
+            raise Refusal(
+                "The inventory has no hosts in the group gpu_nodes.",
+                f"List the GPU nodes there, and pass it with -i. {options['advice']}".strip(),
+            )
+        return {"skipped": True}

@@ -1,0 +1,27 @@
+"""The hosts of each play that follows the plan. A play without hosts costs nothing, and a skipped task does."""
+
+from __future__ import annotations
+
+from .._plan.model import Json, RunPlan
+from .store import Record
+
+
+def plays(run: RunPlan, records: dict[str, Record], may_change: bool) -> Json:
+    """Empty if nothing is left to do but to report that all is well."""
+    applier = [host for host, plan in run.nodes.items() if plan.node_name and run.steps][:1]
+    work: Json = {
+        "finish": [
+            host
+            for host, plan in run.nodes.items()
+            if run.blockers or plan.blockers or plan.steps or records[host].node.temporary_python or host in applier
+        ]
+    }
+    if may_change and not run.blocked:
+        work |= {
+            "fetch": [host for host, plan in run.nodes.items() if plan.has("fetch")],
+            "stage": [host for host, plan in run.nodes.items() if plan.has("stage")],
+            "cluster": applier,
+            "activate": [host for batch in run.batches for host in batch],
+            "batch_sizes": [len(batch) for batch in run.batches],
+        }
+    return {name: value for name, value in work.items() if value}

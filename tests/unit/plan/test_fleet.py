@@ -1,0 +1,51 @@
+"""What keeps a run over many nodes cheap."""
+
+import cProfile
+import pstats
+
+import pytest
+from operator_samples import gpu_member
+from samples import el7, observe, with_driver
+
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._cluster.state import ClusterState
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._errors import Refusal
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._plan.model import Call, NodePlan, RunPlan, Step
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._plan.run import plan_node, plan_run
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._run import aim
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._run.store import Record
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._settings.schema import Settings
+
+
+def calls_to_plan(count):
+    observed = {
+        f"gpu-{n}": observe(with_driver(el7()) | {"boot_id": f"boot-{n}"}, host=f"gpu-{n}") for n in range(count)
+    }
+    plans = {host: plan_node(node) for host, node in observed.items()}
+    with cProfile.Profile() as profile:
+        run = plan_run(observed, plans, ClusterState("https://api", list(map(gpu_member, range(count)))))
+    assert sum(map(len, run.batches)) == count
+    return pstats.Stats(profile).total_calls
+
+
+def test_the_work_of_planning_grows_no_faster_than_the_fleet():
+    assert calls_to_plan(100) < 10.1 * calls_to_plan(10)
+
+
+def plays(may_change=True, borrower=None, **plans):
+    run = RunPlan(Settings(), nodes={"idle": NodePlan(), **plans})
+    records = {host: Record(observe(with_driver(el7()))) for host in run.nodes}
+    if borrower:
+        records[borrower].node.temporary_python = "/var/lib/borrowed"
+    return aim.plays(run, records, may_change)
+
+
+def test_nodes_that_are_right_are_in_no_further_play():
+    assert plays() == {}
+    assert plays(borrower="idle") == {"finish": ["idle"]}
+
+
+@pytest.mark.parametrize("may_change", [True, False])
+def test_only_a_run_that_may_change_something_stages(may_change):
+    busy = NodePlan([Step("a.b", "stage", "", Call(""))])
+    assert plays(may_change, busy=busy) == {"finish": ["busy"]} | ({"stage": ["busy"]} if may_change else {})
+    assert plays(may_change, busy=busy, bad=NodePlan(blockers=[Refusal("No.")])) == {"finish": ["busy", "bad"]}
