@@ -8,7 +8,7 @@ export ANSIBLE_HOME := $(CURDIR)/build/ansible-home
 export LC_ALL := C.UTF-8
 LAB := PYTHONPATH=tests build/venv/bin/python -m lab
 
-.PHONY: demo test test-slow test-real-driver lint sanity unit integration faults faults-sample molecule lab-up lab-down docs dist setup setup-demo
+.PHONY: demo bench test test-slow test-real-driver lint sanity unit integration faults faults-sample molecule lab-up lab-down docs dist setup setup-demo
 .NOTPARALLEL:
 
 demo: setup-demo
@@ -21,7 +21,7 @@ lint: setup
 	ruff format --check
 	mypy
 	ansible-lint --offline
-	shellcheck .ci/run tools/setup tools/demo tools/molecule tools/sanity plugins/plugin_utils/_supply/*.sh $(filter-out %.service,$(wildcard roles/gpu_driver/files/*))
+	shellcheck .ci/run tools/setup tools/demo tools/molecule tools/sanity plugins/plugin_utils/_supply/*.sh $(filter-out %.service %.conf,$(wildcard roles/gpu_driver/files/*))
 	python tools/generate_docs.py --check
 
 sanity: setup
@@ -50,6 +50,9 @@ faults: setup
 faults-sample: setup
 	pytest -m sample tests/faults
 
+bench: setup-demo
+	PYTHONPATH=tests:collections python -m bench $(BENCH)
+
 molecule: setup
 	set -e; for scenario in $(SCENARIO); do tools/molecule test --scenario-name $$scenario; done
 
@@ -62,8 +65,11 @@ lab-down: setup-demo
 docs: setup
 	python tools/generate_docs.py
 
-dist: setup-demo
-	ansible-galaxy collection build --force --output-path build
+dist:
+	@tools/setup dist
+	rm -f build/gpuready-k8s-*.tar.gz
+	ansible-galaxy collection build --output-path build
+	cd build && PATH="$$PWD/importer/bin:$$PATH" python -m galaxy_importer.main gpuready-k8s-*.tar.gz
 
 setup:
 	@tools/setup test

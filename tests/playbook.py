@@ -55,6 +55,8 @@ class Run:
 class Site:
     """A user's folder: no ansible.cfg, no kubeconfig in the home folder, and nothing inherited from the environment."""
 
+    echoes = True
+
     def __init__(self, lab, folder, ansible=NEWEST, playbook=ROOT / "site.yml"):
         self.lab, self.folder, self.ansible, self.playbook = lab, folder, ansible, playbook
         self.environment = {"PATH": os.environ["PATH"], "HOME": str(folder), "LC_ALL": "C.UTF-8"}
@@ -75,9 +77,8 @@ class Site:
 
     def finish(self, process):
         output = process.communicate(timeout=900)[0]
-        print(
-            output.partition(": Report] ")[2].partition("\nReport: ")[0] or output[-3000:]
-        )  # Shown if the test fails.
+        if self.echoes:  # It is shown if the test fails.
+            print(output.partition(": Report] ")[2].partition("\nReport: ")[0] or output[-3000:])
         report = self.folder / "gpu-report/report.json"
         return Run(process.returncode, output, json.loads(report.read_text()) if report.exists() else {})
 
@@ -142,6 +143,13 @@ def copy_checkout(target):
         if os.path.lexists(ROOT / name):
             (target / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copy2(ROOT / name, target / name, follow_symlinks=False)
+    return target
+
+
+def committed_copy(target):
+    git = ["git", "-C", copy_checkout(target), "-c", "user.name=test", "-c", "user.email=test@example.org"]
+    for command in (["init", "--quiet"], ["add", "."], ["commit", "--quiet", "--message=test"]):
+        subprocess.run([*git, *command], check=True)
     return target
 
 

@@ -1,6 +1,7 @@
 """dnf and apt, both real: upgrades, rollbacks and the uninstall, by the methods packages and prebuilt."""
 
 import pytest
+from outages import outages
 from playbook import Site, loaded_driver, sh, state_of
 
 pytestmark = [pytest.mark.slow, pytest.mark.lab]
@@ -57,7 +58,9 @@ def test_an_upgrade_that_does_not_load_is_rolled_back(lab, site, node):
 def test_an_upgrade_with_the_other_flavor_where_that_can_be(lab, site):
     run = site.run("--limit=debian", gpu_driver_flavor="open").expect(debian="blocked")
     assert "would be installed beside that" in run.output
-    site.run(**at(1), gpu_driver_flavor="proprietary").expect(**PROVED)
+    with outages(lab) as seen:
+        site.run(**at(1), gpu_driver_flavor="proprietary").expect(**PROVED)
+    assert {outage.node: outage.has_compiled(lab) for outage in seen} == {"el9": True, "debian": False}
     assert [loaded_driver(lab, node) for node in LAB_NODES] == [versions[1] for versions in VERSIONS.values()]
     assert "Open Kernel" not in sh(lab, "el9", "cat /proc/driver/nvidia/version")
     assert site.run().expect(**PROVED).changed == 0

@@ -1,10 +1,9 @@
 """The life of a cluster of four nodes: install, a bad driver, an upgrade, a bad plugin, and the uninstall."""
 
 import json
-import threading
-from contextlib import contextmanager
 
 import pytest
+from outages import outages
 from playbook import (
     BUSYBOX,
     boots,
@@ -40,25 +39,6 @@ def original(lab):
     return {node: state_of(lab, node) for node in LAB_NODES}
 
 
-@contextmanager
-def cordons(lab):
-    """Each set of Nodes that was unschedulable at some moment, from a watch, which misses none."""
-    template = '--output=jsonpath={.metadata.name} {.spec.unschedulable}{"\\n"}'
-    watch, seen = lab.watch("nodes", template), [frozenset()]
-
-    def read():
-        for name, *flag in map(str.split, watch.stdout):
-            seen.append(seen[-1] | {name} if flag else seen[-1] - {name})
-
-    thread = threading.Thread(target=read)
-    thread.start()
-    try:
-        yield seen
-    finally:
-        watch.kill()
-        thread.join()
-
-
 def test_nodes_without_work_go_all_at_once(site):
     run = site.run(gpu_driver_branch=535).expect(**PROVED)
     assert run.report["batches"] == [list(LAB_NODES)]
@@ -71,9 +51,9 @@ def test_a_driver_that_does_not_load_reaches_only_the_canary_and_is_rolled_back(
     canary, other = pair
     sh(lab, canary, f"echo {bad} >/etc/lab/bad-driver")
     before = state_of(lab, *pair), boots(lab, other)
-    with cordons(lab) as seen:
+    with outages(lab) as seen:
         run = site.run(f"--limit={canary},{other}", **UPGRADE).expect(**{canary: "failed", other: "not-run"})
-    assert set(seen) == {frozenset(), frozenset([NODES[canary].hostname])}
+    assert {outage.node for outage in seen} == {canary}
     assert "Exec format error" in run.nodes[canary]["failure"]["cause"]
     assert run.nodes[canary]["rollback"]["result"] == "proved", run
     assert state_of(lab, *pair) == before[0]
@@ -87,10 +67,11 @@ def test_a_driver_that_does_not_load_reaches_only_the_canary_and_is_rolled_back(
 def test_an_upgrade_takes_one_node_out_at_a_time(lab, site):
     deploy(lab, "training", "rhel7", gpus=1)
     assert "gpu_drain: true" in site.run(**UPGRADE | {"gpu_drain": False}).output
-    with cordons(lab) as seen:
+    with outages(lab) as seen:
         run = site.run(**UPGRADE).expect(**PROVED)
     assert run.report["batches"] == [["fcos39"], ["rhel7"], ["a100"], ["rhel7-b"]]
-    assert set(seen) == {frozenset(), *(frozenset([NODES[node].hostname]) for node in LAB_NODES)}
+    assert [[*outage.together] for outage in seen] == run.report["batches"]
+    assert [(outage.downloads, outage.has_compiled(lab)) for outage in seen] == [((), False)] * 4
     assert [loaded_driver(lab, node) for node in LAB_NODES] == ["560.35.03"] * 2 + ["550.127.08"] * 2
     assert sh(lab, "rhel7", "dkms status") == "nvidia/550.127.08, 3.10.0-1160.el7.x86_64, x86_64: installed"
     assert not any(one["pinned"] for one in deployments(lab, "fcos39"))
@@ -102,12 +83,12 @@ def test_a_bad_plugin_reaches_only_the_canary_and_a_good_one_all(lab, site):
     for node in LAB_NODES:
         sh(lab, node, f"ctr --namespace k8s.io images tag {BUSYBOX} {PLUGIN}:v0.20.1")
         sh(lab, node, f"ctr --namespace k8s.io images tag {PLUGIN}:v0.20.0 {PLUGIN}:v0.20.2")
-    with cordons(lab) as seen:
+    with outages(lab) as seen:
         run = site.run(gpu_device_plugin_version="0.20.1", gpu_proof_timeout=25)
         run.expect(**dict.fromkeys(LAB_NODES, "not-run") | {"fcos39": "failed"})
         assert (run.nodes["fcos39"]["rollback"]["result"], plugin_tags(lab)) == ("proved", ["v0.20.0"] * 4), run
         site.run(gpu_device_plugin_version="0.20.2", gpu_max_unavailable="50%").expect(**PROVED)
-    assert (plugin_tags(lab), set(seen)) == (["v0.20.2"] * 4, {frozenset()})
+    assert (plugin_tags(lab), seen) == (["v0.20.2"] * 4, [])
 
 
 def test_uninstalling_some_nodes_leaves_the_others_served(lab, site, original):

@@ -1,9 +1,7 @@
 """The main job on the newest ansible-core, installed from a git URL; then what happens when parts break."""
 
-import subprocess
-
 import pytest
-from playbook import Site, boots, copy_checkout, run_pod, sh
+from playbook import Site, boots, committed_copy, run_pod, sh
 
 pytestmark = [pytest.mark.slow, pytest.mark.lab]
 LAB_NODES = ("fcos44", "centos7")
@@ -13,10 +11,7 @@ LIST_DEVICES = ["ls", "/dev"]
 
 @pytest.fixture(scope="module")
 def site(lab, tmp_path_factory):
-    repository = copy_checkout(tmp_path_factory.mktemp("repository"))
-    git = ["git", "-C", repository, "-c", "user.name=test", "-c", "user.email=test@example.org"]
-    for command in (["init", "--quiet"], ["add", "."], ["commit", "--quiet", "--message=test"]):
-        subprocess.run([*git, *command], check=True)
+    repository = committed_copy(tmp_path_factory.mktemp("repository"))
     site = Site(lab, tmp_path_factory.mktemp("user"), playbook="gpuready.k8s.site")
     site.galaxy("install", f"git+file://{repository}")
     return site

@@ -1,6 +1,7 @@
 """The main job on the oldest ansible-core, from the built tarball."""
 
 import re
+import tarfile
 
 import pytest
 from playbook import OLDEST, ROOT, Site, boots, deploy, fingerprint, is_cordoned, node_object, pods_of, run_pod, sh
@@ -17,6 +18,13 @@ def site(lab, tmp_path_factory):
     site.galaxy("build", ROOT)
     site.galaxy("install", *site.folder.glob("gpuready-k8s-*.tar.gz"))
     return site
+
+
+def test_the_tarball_holds_only_what_users_need(site):
+    with tarfile.open(*site.folder.glob("gpuready-k8s-*.tar.gz")) as tarball:
+        folders = {name.partition("/")[0] for name in tarball.getnames() if "/" in name}
+        assert [name for name in tarball.getnames() if "__pycache__" in name] == []
+    assert folders == {"docs", "inventories", "meta", "playbooks", "plugins", "roles"}
 
 
 def test_check_mode_shows_the_whole_plan_and_changes_nothing(lab, site):
@@ -61,6 +69,17 @@ def test_a_second_run_changes_nothing_in_two_commands(lab, site, tmp_path, insta
     assert run.changed == 0
     assert len(re.findall(r"SSH: EXEC (?:ssh|sftp|scp) ", run.output)) == 2 + 2 + 1
     assert ([fingerprint(lab, node) for node in LAB_NODES], lab.layout.access_log.read_text()) == before
+
+
+def test_it_fits_on_a_screen_and_asks_the_api_the_same_for_one_node_as_for_all(lab, site):
+    def asking(*arguments):
+        before = len(lab.audited_requests())
+        run = site.run(*arguments, gpu_kubeconfig=str(lab.layout.audited_kubeconfig))
+        return run, len(lab.audited_requests()) - before
+
+    (run, for_all), (_, for_one) = asking(), asking("--limit=fcos39")
+    assert (for_all, run.expect(**PROVED).changed) == (for_one, 0)
+    assert (run.output.count("\n") <= 50, "skipping: [" in run.output) == (True, False), run
 
 
 def test_yum_update_leaves_driver_and_toolkit(lab):

@@ -17,12 +17,14 @@ def parse():
     commands = parser.add_subparsers(dest="action", required=True)
     commands.add_parser("prepare", help="download and build what the lab needs")
     up = commands.add_parser("up", help="start fresh nodes, in place of any that run")
-    up.add_argument("nodes", nargs="+", choices=NODES)
+    up.add_argument("nodes", nargs="+", choices=NODES, metavar="NODE")
     commands.add_parser("down", help="end the lab")
     execute = commands.add_parser("exec", help="run a command, or a shell, as root on a node")
-    execute.add_argument("node", choices=NODES)
+    execute.add_argument("node", choices=NODES, metavar="NODE")
     execute.add_argument("command", nargs=argparse.REMAINDER)
-    commands.add_parser("reboot", help="reboot a node and wait until it is Ready").add_argument("node", choices=NODES)
+    commands.add_parser("reboot", help="reboot a node and wait until it is Ready").add_argument(
+        "node", choices=NODES, metavar="NODE"
+    )
     commands.add_parser("air-gap", help="make every download fail, until the lab ends")
     commands.add_parser("status", help="show the nodes; exits with 1 when the lab is down")
     return parser.parse_args()

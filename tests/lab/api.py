@@ -9,6 +9,7 @@ import socket
 import subprocess
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
 from lab import cgroups, conda, containers, credentials, firmware, host, network
@@ -38,6 +39,7 @@ STATE = (
     "bin/helm",
     "inventory.yml",
     "kubeconfig",
+    "audited-kubeconfig",
     "lab.json",
 )
 # What the controller downloads itself. Nodes reach the same files under the real host names.
@@ -99,7 +101,8 @@ class Lab:
         self.down()
         try:
             self._start(nodes, parts)
-            self.wait(lambda: all(map(self._ready, names)), "the nodes to be Ready", 180)
+            for name in names:
+                self.wait(partial(self._ready, name), f"{name} to be Ready", 180)
             self.wait(lambda: self._get("serviceaccount", "default"), "the controller manager")
             if "registry" in parts:
                 self.wait((self.layout.logs / loop.READY).exists, "the operator's catalog")
@@ -141,6 +144,11 @@ class Lab:
     def kubectl(self, *arguments, input=""):
         """Return the output of a kubectl command that must succeed."""
         return run(self.layout.kubectl, *arguments, input=input)
+
+    def audited_requests(self):
+        """`VERB URL` of each request that was made with `layout.audited_kubeconfig`."""
+        lines = self.layout.audit_log.read_text().splitlines() if self.layout.audit_log.exists() else []
+        return ["{verb} {requestURI}".format(**json.loads(line)) for line in lines]
 
     def watch(self, *arguments):
         """A running `kubectl get --watch`, which the caller ends."""
@@ -201,6 +209,8 @@ class Lab:
             return None
 
     def _ready(self, name, boot_id=None):
+        if not NODES[name].kubelet:
+            return self.exec(name, "systemctl", "is-active", "containerd", check=False).returncode == 0
         node = self._get("node", NODES[name].hostname)
         if not node or boot_id not in (None, node["status"]["nodeInfo"]["bootID"]):
             return False
@@ -262,7 +272,8 @@ class Lab:
         credentials.create_certificates(layout, mirrors + containers.REGISTRIES)
         credentials.create_tokens(layout, nodes)
         credentials.create_ssh_keys(layout, {node.name: ports[node.name] for node in nodes})
-        write(layout.kubeconfig, credentials.kubeconfig(layout, "admin", f"127.0.0.1:{ports['api']}"), 0o600)
+        for path, user in ((layout.kubeconfig, "admin"), (layout.audited_kubeconfig, credentials.AUDITED)):
+            write(path, credentials.kubeconfig(layout, user, f"127.0.0.1:{ports['api']}"), 0o600)
         kubectl = [parts["kubernetes"] / "env/bin/kubectl", "--kubeconfig", layout.kubeconfig]
         kubectl += ["--cache-dir", layout.pki / "kubectl-cache"]
         write(layout.kubectl, f'#!/bin/sh\nexec {shlex.join(map(str, kubectl))} "$@"\n', 0o755)

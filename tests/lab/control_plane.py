@@ -1,11 +1,19 @@
 """etcd, the API server, the controller manager and the scheduler, as children of the supervisor."""
 
+import json
 import socket
 import subprocess
 import time
 
 from lab import credentials, faults, network
 from lab.shell import LabError, write
+
+AUDIT_POLICY = {
+    "apiVersion": "audit.k8s.io/v1",
+    "kind": "Policy",
+    "omitStages": ["ResponseStarted", "ResponseComplete"],
+    "rules": [{"level": "Metadata", "users": [credentials.AUDITED]}],
+}
 
 
 def _wait_for_port(host, port, process):
@@ -17,7 +25,7 @@ def _wait_for_port(host, port, process):
             time.sleep(0.1)
 
 
-def run(layout, programs, *, openshift):
+def run(layout, programs, *, openshift, has_kubelets):
     """Returns only by raising, when a component has ended."""
     children = {}
 
@@ -27,6 +35,7 @@ def run(layout, programs, *, openshift):
         return children[name]
 
     write(layout.pki / "kubeconfig", credentials.kubeconfig(layout, "admin"), 0o600)
+    write(layout.pki / "audit-policy.json", json.dumps(AUDIT_POLICY))
     _wait_for_port("127.0.0.1", 2379, start("etcd", "--data-dir=../etcd"))
     api_server = start(
         "kube-apiserver",
@@ -41,6 +50,8 @@ def run(layout, programs, *, openshift):
         "--authorization-mode=Node,RBAC",
         "--enable-admission-plugins=NodeRestriction",
         "--allow-privileged",
+        "--audit-policy-file=audit-policy.json",
+        f"--audit-log-path={layout.audit_log}",
         "--service-cluster-ip-range=10.96.0.0/24",
         "--service-account-issuer=https://kubernetes.default.svc",
         "--service-account-key-file=service-accounts.key",
@@ -58,6 +69,7 @@ def run(layout, programs, *, openshift):
         # SCC admission asks who creates a pod, and a controller must not pass for the administrator.
         f"--use-service-account-credentials={openshift}",
         "--node-monitor-period=1s",
+        *([] if has_kubelets else ["--node-monitor-grace-period=24h"]),
         "--kube-api-qps=200",
         "--flex-volume-plugin-dir=../etcd/volume-plugins",
     )

@@ -10,6 +10,8 @@ from lab import network
 from lab.shell import run, write
 
 NEW_KEY = ("-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes")
+# An administrator whose requests the API server logs.
+AUDITED = "audited"
 
 
 def create_certificates(layout, hostnames):
@@ -31,7 +33,8 @@ def create_certificates(layout, hostnames):
 
 
 def create_tokens(layout, nodes):
-    users = {"admin": "system:masters", **{f"system:node:{node.hostname}": "system:nodes" for node in nodes}}
+    users = dict.fromkeys(("admin", AUDITED), "system:masters")
+    users |= {f"system:node:{node.hostname}": "system:nodes" for node in nodes}
     rows = (f"{secrets.token_hex(16)},{user},{user},{group}\n" for user, group in users.items())
     write(layout.pki / "tokens.csv", "".join(rows), 0o600)
 

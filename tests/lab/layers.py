@@ -5,7 +5,7 @@ import shutil
 from lab.debian import PYTHON
 from lab.shell import link, run, write
 
-PACKAGES = {"apt": ["apt"], "dnf": ["dnf", "dnf-plugins-core"], "make": ["make"], "podman": ["podman"]}
+PACKAGES = {"apt": ["apt", "python3-apt"], "dnf": ["dnf", "dnf-plugins-core"], "make": ["make"], "podman": ["podman"]}
 # No bridge, since its firewall rules could make the host load modules. The CA is made after the images are.
 CONTAINERS_CONF = """\
 [containers]

@@ -18,12 +18,14 @@ class Layout:
         self.record = self.folder / "lab.json"
         self.inventory = self.folder / "inventory.yml"
         self.kubeconfig = self.folder / "kubeconfig"
+        self.audited_kubeconfig = self.folder / "audited-kubeconfig"
         self.kubectl = self.folder / "bin" / "kubectl"
         self.helm = self.folder / "bin" / "helm"
         self.pki = self.folder / "pki"
         self.ssh = self.folder / "ssh"
         self.logs = self.folder / "logs"
         self.access_log = self.logs / "access.log"
+        self.audit_log = self.logs / "audit.log"
 
     def node(self, name):
         return self.folder / "nodes" / name

@@ -39,6 +39,7 @@ class Node:
     vgpu: bool = False
     secure_boot: bool = False
     magnum: bool = False  # As Magnum's Heat driver leaves it.
+    kubelet: bool = True
 
     @property
     def crio_minor(self):
@@ -71,6 +72,7 @@ class Node:
         return f"worker-{self.number}"
 
 
+FLEET = [f"fleet{number:02}" for number in range(1, 51)]
 NODES = {
     node.name: node
     for node in (
@@ -113,5 +115,6 @@ NODES = {
         Node("debian", "debian", "2.36", (T4,), containerd="1.7"),
         *(Node(f"heat{number}", "fcos38", "2.37", (T4,), containerd="1.7", magnum=True) for number in (1, 2)),
         Node("heat-cpu", "fcos38", "2.37", (), containerd="1.7", magnum=True),
+        *(Node(name, "debian", "2.36", (T4,), containerd="1.7", kubelet=False) for name in FLEET),
     )
 }

@@ -78,7 +78,7 @@ def _install_standins(root, node, parts):
 
 def _configure_system(root, layout, node, parts):
     install(SOURCE / "etc", root / "etc")
-    for unit in ENABLED:
+    for unit in ENABLED if node.kubelet else ENABLED[:1]:
         link(root / f"etc/systemd/system/multi-user.target.wants/{unit}.service", f"../{unit}.service")
     for unit in MASKED.split():
         link(root / "etc/systemd/system" / unit, "/dev/null")

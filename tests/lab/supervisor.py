@@ -113,7 +113,12 @@ def main(layout, job):
         start(cluster.run, layout, openshift_nodes, start)
     if "registry" in parts:
         start(loop.run, layout, nodes, registry)
-    control_plane.run(layout, parts["kubernetes"] / "env/bin", openshift=bool(openshift_nodes))
+    control_plane.run(
+        layout,
+        parts["kubernetes"] / "env/bin",
+        openshift=bool(openshift_nodes),
+        has_kubelets=all(node.kubelet for node in nodes),
+    )
 
 
 if __name__ == "__main__":

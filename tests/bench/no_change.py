@@ -1,0 +1,56 @@
+"""Times runs that change nothing, on fleets of several sizes."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+from statistics import median
+
+from playbook import ROOT, node_object
+
+from . import fleet, meter
+
+PLAYBOOKS = {
+    "floor": Path(__file__).with_name("floor.yml"),
+    "baseline": Path(__file__).with_name("baseline.yml"),
+    "site": ROOT / "site.yml",
+    "doctor": ROOT / "doctor.yml",
+}
+MANY = 1000
+
+
+def _medians(samples):
+    return {key: median(sample[key] for sample in samples) for key in samples[0]}
+
+
+def prepare(site, names):
+    fleet.mark(site.lab)
+    site.run(f"--limit={fleet.TEMPLATE}").expect(**{fleet.TEMPLATE: "proved"})
+    run = site.run(f"--limit={fleet.TEMPLATE}", playbook=PLAYBOOKS["baseline"])
+    if run.status:
+        raise RuntimeError(run.output[-6000:])
+    fleet.multiply(site.lab, names)
+
+
+def timings(site, hosts, repeats):
+    """The playbooks take turns, so that a slow spell of the machine hits all of them."""
+    rounds = [{name: meter.measure(site, path, hosts) for name, path in PLAYBOOKS.items()} for _ in range(repeats)]
+    return {name: _medians([one[name] for one in rounds]) for name in PLAYBOOKS}
+
+
+def among_many(site, fleets):
+    """API requests, by the number of hosts."""
+    fleet.pad(site.lab, MANY)
+    return {len(hosts): {n: meter.measure(site, PLAYBOOKS[n], hosts) for n in ("site", "doctor")} for hosts in fleets}
+
+
+def planning(site, repeats):
+    """By the number of nodes."""
+    facts = site.tasks(fleet.TEMPLATE, {"gpuready.k8s.gpu_facts": {}})[0]["ansible_facts"]["gpu_node"]
+    saved = site.folder / "saved.json"
+    saved.write_text(json.dumps({"facts": facts, "node": node_object(site.lab, fleet.TEMPLATE)}))
+
+    def once(count):
+        return json.loads(subprocess.check_output([sys.executable, "-m", "bench.planning", saved, str(count)]))
+
+    return {count: _medians([once(count) for _ in range(repeats)]) for count in (MANY // 4, MANY // 2, MANY)}

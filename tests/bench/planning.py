@@ -1,0 +1,37 @@
+"""Plans many copies of one saved node, in a process of its own: python -m bench.planning FILE COUNT."""
+
+import json
+import resource
+import sys
+import time
+from copy import deepcopy
+from pathlib import Path
+
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._cluster.state import ClusterState
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._plan.model import Observation
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._plan.run import plan_node, plan_run
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._settings.options import settings_from
+
+from .fleet import twin
+
+CASES = {"no_change": {}, "upgrade": {"toolkit_version": "1.20.1", "drain": True, "max_unavailable": "10%"}}
+
+
+def measure(saved, count):
+    identities = [{key: f"{key}-{n}" for key in ("boot_id", "system_uuid", "machine_id")} for n in range(count)]
+    members = [twin(saved["node"], f"worker-{n}", **identity) for n, identity in enumerate(identities)]
+    facts = [deepcopy(saved["facts"]) | identity for identity in identities]
+    found = {}
+    for case, variables in CASES.items():
+        began = time.process_time()
+        observed = {f"gpu-{n}": Observation(f"gpu-{n}", settings_from(variables), facts=f) for n, f in enumerate(facts)}
+        plans = {host: plan_node(node) for host, node in observed.items()}
+        run = plan_run(observed, plans, ClusterState("https://api", members))
+        found[f"{case}_seconds"] = time.process_time() - began
+        if run.blocked or sum(map(len, run.batches)) != (count if variables else 0):
+            raise RuntimeError(f"the plan for {case} is not the expected one: {run.nodes['gpu-0']}")
+    return found | {"peak_mib": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024}
+
+
+if __name__ == "__main__":
+    print(json.dumps(measure(json.loads(Path(sys.argv[1]).read_text()), int(sys.argv[2]))))
