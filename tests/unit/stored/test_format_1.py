@@ -1,0 +1,57 @@
+"""What 0.1.0 stored, taken from runs in the lab, must open in every later release."""
+
+import json
+import time
+from pathlib import Path
+
+from samples import member
+
+from ansible_collections.gpuready.k8s.plugins.module_utils import _lock
+from ansible_collections.gpuready.k8s.plugins.module_utils._journal import book
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._cluster import nodes, shield
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._doctor import offline
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._doctor.output import report
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._run import bundling
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._supply.bundle import Bundle
+
+STORED = Path(__file__).with_name("format-1")
+CHECKSUMS = {"NVIDIA-Linux-x86_64-535.309.01.run": "f2dbb1e90c9220ac9b26e5dfc87bcc0b511802097cc64f017ca0be2f1b3bd75d"}
+
+
+def test_the_journal_of_a_change_that_was_cut_short():
+    journal = book.parse((STORED / "journal-coreos.json").read_text())
+    assert book.is_armed(journal)
+    assert journal["pinned"] == journal["pending"]["boot"]
+    assert (len(journal["original"]["requests"]), len(journal["pending"]["original"]["requests"])) == (6, 5)
+
+
+def test_the_journal_of_a_proved_node():
+    original = book.parse((STORED / "journal-el7.json").read_text())["original"]
+    assert original["files"]["/etc/default/grub"]["before"]["mode"] == 0o644
+    assert original["packages"]["kmod-nvidia-latest-dkms"] is None
+
+
+def test_the_lock(monkeypatch):
+    monkeypatch.setattr(_lock, "LOCK", str(STORED / "lock.json"))
+    monkeypatch.setattr(time, "time", lambda: 1798275000)
+    assert (_lock.holder()["run"]["by"], _lock.holder()["seconds_left"]) == ("root@controller", 137)
+
+
+def test_the_annotations_of_a_drained_node():
+    node = member(annotations=json.loads((STORED / "annotations.json").read_text()), spec={"unschedulable": True})
+    assert (nodes.cordoned_by_us(node), shield.is_up(node)) == (True, True)
+    assert nodes.proof(node)["driver"] == "535.309.01"
+
+
+def test_the_support_bundle():
+    (case,) = offline.cases(STORED / "support-bundle.jsonl")
+    assert report.node(case)["result"] == "healthy"
+
+
+def test_saved_facts_ask_for_the_files_of_the_bundle_that_was_made_from_them(tmp_path):
+    path = str(STORED / "facts.json")
+    given = {"gpu_bundle_facts": path, "gpu_cache_dir": str(tmp_path), "gpu_driver_builder": "localhost"}
+    (record,) = bundling.from_saved_facts(path, given | {"gpu_toolkit_version": "1.20.0", "gpu_checksums": CHECKSUMS})
+    bundling.plan(record, str(tmp_path), [])
+    wanted = {parcel.filename for parcel in record.plan.steps[0].call.args["parcels"]}
+    assert wanted == Bundle(str(STORED)).checksums.keys() - {"python-x86_64.tar.gz"}
