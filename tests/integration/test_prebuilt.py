@@ -37,6 +37,8 @@ def test_five_nodes_cause_one_build(lab, site):
     run = site.run(f"--limit={','.join(FIVE)}").expect(**dict.fromkeys(FIVE, "proved"))
     assert (builds(lab), run.output.count("compiling driver")) == (1, 1)
     assert lab.layout.access_log.read_text().count(".run 200") == 1
+    controllers = [line for line in lab.layout.access_log.read_text().splitlines() if line.startswith("127.0.0.1 ")]
+    assert len(controllers) == len(set(controllers))
     assert {node["driver_method"] for node in run.nodes.values()} == {"prebuilt"}
     for node in FIVE:
         assert boots(lab, node) == 2

@@ -21,9 +21,9 @@ def digest(path: Path, algorithm: str = "sha256") -> str:
 
 
 class Cache:
-    def __init__(self, folder: str, failures: Path | None = None) -> None:
-        """`failures` is a folder that lasts for one run, so that its other hosts do not repeat what has failed."""
-        self.folder, self._failures = Path(folder), failures
+    def __init__(self, folder: str, of_run: Path | None = None) -> None:
+        """`of_run` is a folder that lasts for one run, so that its other hosts do not repeat what has failed."""
+        self.folder, self._of_run = Path(folder), of_run
 
     def names(self) -> frozenset[str]:
         return frozenset(path.stem for path in self.folder.glob(f"*{_SUFFIX}") if path.with_suffix("").exists())
@@ -37,7 +37,7 @@ class Cache:
 
     def _make(self, name: str, make: Callable[[Path], None]) -> None:
         partial, record = self.folder / f".{name}.part", self.folder / f"{name}{_SUFFIX}"
-        failure = self._failures and self._failures / f"failed-{name}"
+        failure = self._of_run and self._of_run / f"failed-{name}"
         if failure and failure.exists():
             raise Refusal(*failure.read_text().split("\0"))
         record.unlink(missing_ok=True)
@@ -65,3 +65,13 @@ class Cache:
             fix = "Free some space on the controller, or set gpu_cache_dir."
             raise Refusal(f"{name} cannot be put in {self.folder}: {error}.", fix) from error
         return self.folder / name
+
+    def for_this_run(self, fetch: Callable[[str], bytes], url: str) -> bytes:
+        """For what can change under its name, like an index."""
+        if not self._of_run:
+            return fetch(url)
+
+        def make(path: Path) -> None:
+            path.write_bytes(fetch(url))
+
+        return Cache(str(self._of_run / "fetched")).entry(hashlib.sha256(url.encode()).hexdigest(), make).read_bytes()

@@ -47,7 +47,7 @@ class Supplier:
         elif parcel.name == FABRIC_MANAGER:
             fabric_manager.make(self.settings, parcel, path)
         else:
-            toolkit.fetch(self.settings, parcel, path)
+            toolkit.fetch(self.settings, self.cache, parcel, path)
 
     def file(self, parcel: Parcel) -> Path:
         if self.settings.bundle:

@@ -7,6 +7,8 @@ import hashlib
 import re
 import subprocess
 import tempfile
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -16,11 +18,13 @@ from .._data import pins
 from .._errors import Refusal
 from .._settings.schema import Settings
 from . import download
+from .cache import Cache
 from .keys import check_key
 from .model import DEBIAN_ARCHITECTURES, Parcel
 
 # A file's path in the repository, the algorithm of its checksum, and that checksum.
 _Listed = tuple[str, str, str]
+_Get = Callable[[str], bytes]
 _ALGORITHMS = ("sha512", "sha256")
 _MIRROR = "Do not go on with this mirror. If it is being updated, run again later."
 
@@ -29,15 +33,15 @@ def _base(settings: Settings) -> str:
     return settings.mirror("toolkit_files")
 
 
-def _verified(settings: Settings, url: str, detached: bool) -> bytes:
+def _verified(settings: Settings, get: _Get, url: str, detached: bool) -> bytes:
     key_url = f"{_base(settings)}/{pins.KEY_FILES['toolkit']}"
-    key = download.small(key_url).decode(errors="replace")
+    key = get(key_url).decode(errors="replace")
     check_key(settings, "toolkit", key_url, key)
     with tempfile.TemporaryDirectory(prefix="gpuready-") as folder:
         Path(folder, "keys.gpg").write_bytes(_openpgp.dearmor(key))
-        Path(folder, "signed").write_bytes(download.small(f"{url}.asc" if detached else url))
+        Path(folder, "signed").write_bytes(get(f"{url}.asc" if detached else url))
         if detached:
-            Path(folder, "text").write_bytes(download.small(url))
+            Path(folder, "text").write_bytes(get(url))
         argv = ["gpgv", "--homedir", ".", "--keyring", "./keys.gpg"]
         argv += ["signed", "text"] if detached else ["--output", "text", "signed"]
         result = subprocess.run(argv, cwd=folder, capture_output=True, text=True, errors="replace", check=False)
@@ -46,9 +50,9 @@ def _verified(settings: Settings, url: str, detached: bool) -> bytes:
         return Path(folder, "text").read_bytes()
 
 
-def _index(base: str, listed: _Listed) -> bytes:
+def _index(get: _Get, base: str, listed: _Listed) -> bytes:
     path, algorithm, expected = listed
-    data = download.small(f"{base}/{path}")
+    data = get(f"{base}/{path}")
     if algorithm not in _ALGORITHMS or hashlib.new(algorithm, data).hexdigest() != expected:
         raise Refusal(f"{base}/{path} does not have the checksum that was signed.", _MIRROR)
     return gzip.decompress(data) if path.endswith(".gz") else data
@@ -63,27 +67,29 @@ def _locations(document: bytes, pattern: str) -> list[_Listed]:
     ]
 
 
-def _rpms(settings: Settings, base: str) -> list[_Listed]:
-    indexes = _locations(_verified(settings, f"{base}/repodata/repomd.xml", detached=True), "{*}data[@type='primary']")
-    return [package for index in indexes for package in _locations(_index(base, index), "{*}package")]
+def _rpms(settings: Settings, get: _Get, base: str) -> list[_Listed]:
+    indexes = _locations(
+        _verified(settings, get, f"{base}/repodata/repomd.xml", detached=True), "{*}data[@type='primary']"
+    )
+    return [package for index in indexes for package in _locations(_index(get, base, index), "{*}package")]
 
 
-def _debs(settings: Settings, base: str) -> list[_Listed]:
-    release = _verified(settings, f"{base}/InRelease", detached=False).decode(errors="replace")
+def _debs(settings: Settings, get: _Get, base: str) -> list[_Listed]:
+    release = _verified(settings, get, f"{base}/InRelease", detached=False).decode(errors="replace")
     checksum = max(re.findall(r"(?m)^ ([0-9a-f]{64,128}) +\d+ Packages$", release), key=len, default="")
-    text = _index(base, ("Packages", f"sha{len(checksum) * 4}", checksum)).decode(errors="replace")
+    text = _index(get, base, ("Packages", f"sha{len(checksum) * 4}", checksum)).decode(errors="replace")
     records = [{k.lower(): v for k, v in re.findall(r"(?m)^(\w+): (\S+)", record)} for record in text.split("\n\n")]
     return [
         (r["filename"].removeprefix("./"), a, r[a]) for r in records for a in _ALGORITHMS if a in r and "filename" in r
     ]
 
 
-def fetch(settings: Settings, parcel: Parcel, path: Path) -> None:
-    is_deb = parcel.kind == "deb"
+def fetch(settings: Settings, cache: Cache, parcel: Parcel, path: Path) -> None:
+    is_deb, get = parcel.kind == "deb", partial(cache.for_this_run, download.small)
     base = (
         f"{_base(settings)}/stable/{parcel.kind}/{DEBIAN_ARCHITECTURES[parcel.machine] if is_deb else parcel.machine}"
     )
-    for place, algorithm, checksum in _debs(settings, base) if is_deb else _rpms(settings, base):
+    for place, algorithm, checksum in _debs(settings, get, base) if is_deb else _rpms(settings, get, base):
         if place.rpartition("/")[2] == parcel.filename and algorithm in _ALGORITHMS:
             return download.save_checked(f"{base}/{place}", path, checksum, algorithm)
     raise Refusal(f"{base} has no {parcel.filename}.", "Set gpu_toolkit_version to a version that it has.")

@@ -24,6 +24,16 @@ def test_an_entry_is_made_once_and_again_when_it_is_damaged(tmp_path):
     assert (cache.entry("a.rpm", make).read_text(), len(made)) == ("whole", 2)
 
 
+def test_an_index_is_fetched_once_in_each_run(tmp_path):
+    answers = iter([b"old", b"new"])
+    caches = [Cache(str(tmp_path / "cache"), tmp_path / run) for run in ("first", "first", "second")]
+    assert [cache.for_this_run(lambda _: next(answers), "http://a/index") for cache in caches] == [
+        b"old",
+        b"old",
+        b"new",
+    ]
+
+
 def test_a_failure_leaves_no_entry_and_is_not_repeated_in_that_run(tmp_path):
     tries = []
 
