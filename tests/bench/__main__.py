@@ -58,7 +58,7 @@ def measure_no_change(sizes, repeats):
             rows = found["no_change"][len(hosts)] = no_change.timings(site, hosts, repeats)
             for row in rows.values():
                 row["seconds_per_node"] = row["seconds"] / len(hosts)
-            show(f"{len(hosts)} nodes, medians of {repeats} runs", rows)
+            show(f"{len(hosts)} nodes, medians", rows)
         found["planning"] = no_change.planning(site, repeats)
         show("Planning, by the number of nodes", found["planning"])
         found["among_many"] = no_change.among_many(site, (fleets[0], fleets[-1]))

@@ -7,8 +7,8 @@ from playbook import boots
 
 # The old and the new driver.
 VERSIONS = {
-    "twin1": ("550.127.08", "560.35.03"),
-    "twin2": ("550.127.08", "560.35.03"),
+    "twin1": ("570.211.01", "580.178.04"),
+    "twin2": ("570.211.01", "580.178.04"),
     "fcos39": ("535.129.03", "560.35.03"),
     "rhel7": ("535.183.06", "550.127.08"),
     "el9": ("570.211.01", "580.173.02"),
@@ -33,12 +33,16 @@ def measure(site):
     }
     with outages(lab) as seen:
         run = _run(site, 1)
+    if sorted(outage.node for outage in seen) != sorted(VERSIONS):
+        raise RuntimeError(f"not every node was out exactly once: {seen}")
+    # A prebuilt module has no time of its own, but its build ends in the controller's cache.
+    built = [path.stat().st_mtime for path in (site.folder / ".cache/gpuready").rglob("*")]
     upgrade = {
         outage.node: {
             "method": run.nodes[outage.node]["driver_method"],
             "unschedulable_seconds": outage.ended - outage.began,
             "downloads": len(outage.downloads),
-            "compiles": int(outage.has_compiled(lab)),
+            "compiles": int(outage.has_compiled(lab) or any(outage.began < at < outage.ended for at in built)),
         }
         for outage in seen
     }

@@ -9,6 +9,7 @@ from pathlib import Path
 
 _TRANSPORTS = ("ssh", "sftp", "scp")
 _SAMPLE_SECONDS = 0.5
+_RESULTS = {"site.yml": "proved", "doctor.yml": "healthy"}
 
 
 def _proportional_kib(pid):
@@ -62,14 +63,16 @@ def measure(site, playbook, hosts):
         limit, kubeconfig = f"--limit={','.join(hosts)}", str(lab.layout.audited_kubeconfig)
         process = site.start(limit, playbook=playbook, gpu_kubeconfig=kubeconfig)
         with _memory_of(process.pid) as samples:
-            output = process.communicate()[0]
+            run = site.finish(process)
             seconds = time.monotonic() - began
-        if process.returncode or output.count(" changed=0 ") != len(hosts):
-            raise RuntimeError(f"{playbook} has failed, or has changed something:\n{output[-6000:]}")
+        if run.status or run.output.count(" changed=0 ") != len(hosts):
+            raise RuntimeError(f"{playbook} has failed, or has changed something:\n{run}")
+        if result := _RESULTS.get(playbook.name):
+            run.expect(**dict.fromkeys(hosts, result))
         return {
             "seconds": seconds,
             "remote_commands_per_node": commands.read_text().count("\n") / len(hosts),
             "api_requests": len(lab.audited_requests()) - requests,
             "peak_mib": max(samples) / 1024,
-            "output_lines": output.count("\n"),
+            "output_lines": run.output.count("\n"),
         }

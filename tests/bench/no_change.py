@@ -17,6 +17,7 @@ PLAYBOOKS = {
     "doctor": ROOT / "doctor.yml",
 }
 MANY = 1000
+_TOO_LONG_TO_REPEAT = 300
 
 
 def _medians(samples):
@@ -34,8 +35,12 @@ def prepare(site, names):
 
 def timings(site, hosts, repeats):
     """The playbooks take turns, so that a slow spell of the machine hits all of them."""
-    rounds = [{name: meter.measure(site, path, hosts) for name, path in PLAYBOOKS.items()} for _ in range(repeats)]
-    return {name: _medians([one[name] for one in rounds]) for name in PLAYBOOKS}
+    samples = {name: [] for name in PLAYBOOKS}
+    for _ in range(repeats):
+        for name, found in samples.items():
+            if not found or found[0]["seconds"] < _TOO_LONG_TO_REPEAT:
+                found.append(meter.measure(site, PLAYBOOKS[name], hosts))
+    return {name: {"runs": len(found), **_medians(found)} for name, found in samples.items()}
 
 
 def among_many(site, fleets):

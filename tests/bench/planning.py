@@ -1,7 +1,6 @@
 """Plans many copies of one saved node, in a process of its own: python -m bench.planning FILE COUNT."""
 
 import json
-import resource
 import sys
 import time
 from copy import deepcopy
@@ -30,7 +29,8 @@ def measure(saved, count):
         found[f"{case}_seconds"] = time.process_time() - began
         if run.blocked or sum(map(len, run.batches)) != (count if variables else 0):
             raise RuntimeError(f"the plan for {case} is not the expected one: {run.nodes['gpu-0']}")
-    return found | {"peak_mib": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024}
+    # getrusage would count the parent's peak.
+    return found | {"peak_mib": int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) / 1024}
 
 
 if __name__ == "__main__":

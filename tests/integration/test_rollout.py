@@ -70,6 +70,7 @@ def test_an_upgrade_takes_one_node_out_at_a_time(lab, site):
     with outages(lab) as seen:
         run = site.run(**UPGRADE).expect(**PROVED)
     assert run.report["batches"] == [["fcos39"], ["rhel7"], ["a100"], ["rhel7-b"]]
+    assert all("images.fetch" in run.steps(node) for node in LAB_NODES)
     assert [[*outage.together] for outage in seen] == run.report["batches"]
     assert [(outage.downloads, outage.has_compiled(lab)) for outage in seen] == [((), False)] * 4
     assert [loaded_driver(lab, node) for node in LAB_NODES] == ["560.35.03"] * 2 + ["550.127.08"] * 2
