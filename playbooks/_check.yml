@@ -4,7 +4,8 @@
 
 - name: Check the command
   hosts: >-
-    {{ '!all' if 'all' in ansible_run_tags and (groups.gpu_nodes | default([]) or __gpu_needs_no_nodes | default(false))
+    {{ '!all' if 'all' in ansible_run_tags and ansible_limit is undefined
+                 and (groups.gpu_nodes | default([]) or __gpu_needs_no_nodes | default(false))
        else 'all:localhost' }}
   gather_facts: false
   strategy: linear

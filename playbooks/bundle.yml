@@ -19,7 +19,9 @@
         phase: observe
 
 - name: Make the bundle
-  hosts: "{{ 'localhost' if gpu_bundle_facts | default('') else 'gpu_nodes' }}"
+  hosts: >-
+    {{ 'gpu_nodes' if not gpu_bundle_facts | default('')
+       else undef(hint='--limit cannot be used with gpu_bundle_facts.') if ansible_limit is defined else 'localhost' }}
   gather_facts: false
   become: true
   strategy: linear

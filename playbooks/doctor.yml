@@ -31,9 +31,11 @@
         rolespec_validate: false
 
 - name: Fail the nodes that are broken or could not be read
-  hosts: "{{ hostvars.localhost.__gpu_doctor_failing | default('!all', true) }}"
+  # With the others too, since a play whose hosts all fail ends a playbook that has imported this one.
+  hosts: "{{ 'gpu_nodes' if hostvars.localhost.__gpu_doctor_failures | default({}) else '!all' }}"
   gather_facts: false
   tasks:
     - name: Fail
       ansible.builtin.fail:
         msg: "{{ __gpu_doctor_run.failures[inventory_hostname] }}: see the report above"
+      when: inventory_hostname in __gpu_doctor_run.failures

@@ -7,7 +7,7 @@
     __gpu_needs_no_nodes: true
 
 - name: Render the in-cluster runner
-  hosts: localhost
+  hosts: "{{ undef(hint='--limit cannot be used here.') if ansible_limit is defined else 'localhost' }}"
   gather_facts: false
   tasks:
     - name: Write its manifest

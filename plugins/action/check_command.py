@@ -29,17 +29,22 @@ class ActionModule(RunAction):
     def perform(self, options: Json) -> Json:
         asked, inherited = plain(list(self.variables["ansible_run_tags"])), set(self._task.tags) - {"always"}
         is_selected = {"all", "tagged" if inherited else "untagged", *inherited}.intersection(asked)
-        # A playbook that imports ours may be cut by --tags for the sake of its other plays.
-        if not is_selected and all(map(_is_ours, context.CLIARGS.get("args", ()))):
+        # A playbook that imports ours may be cut by --tags or --limit for the sake of its other plays.
+        is_direct = all(map(_is_ours, context.CLIARGS.get("args", ())))
+        if not is_selected and is_direct:
             raise Refusal(
                 f"--tags {','.join(asked)} selects nothing. A run is one plan of only the steps that the nodes need, "
                 "and a part of it could leave a node drained or half changed.",
                 "To do less, use --limit, --check, -e gpu_reboot=never or -e gpu_cluster_mode=host-only. To prove "
                 "nodes that need nothing else, use -e gpu_prove_again=true.",
             )
-        if is_selected and (options["needs_nodes"] or "all" in asked) and not self.variables["groups"].get("gpu_nodes"):
+        if not (is_selected and options["needs_nodes"]):
+            return {}
+        if not (nodes := self.variables["groups"].get("gpu_nodes")):
             raise Refusal(
                 "The inventory has no hosts in the group gpu_nodes.",
                 f"List the GPU nodes there, and pass it with -i. {options['advice']}".strip(),
             )
-        return {"skipped": True}
+        if is_direct and set(self.play_hosts).isdisjoint(nodes):
+            raise Refusal(f"--limit {self.variables['ansible_limit']} selects no host of the group gpu_nodes.")
+        return {}

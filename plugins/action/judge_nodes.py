@@ -40,7 +40,7 @@ class ActionModule(RunAction):
             raise Refusal(
                 "gpu_doctor_logs is set in the inventory, where the playbook cannot see it.", "Pass it with -e."
             )
-        records = [self.store.record(host) for host in self.play_hosts]
+        records = self.play_records().values()
         checked(settings, disagreements({r.node.host: r.node.settings for r in records if not r.node.problems}))
         cases = [record.case for record in records if record.case]
         survey.read(cases, settings)

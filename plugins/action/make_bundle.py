@@ -41,7 +41,7 @@ class ActionModule(RunAction):
     def _read(self, settings: Settings) -> list[Record]:
         if settings.bundle_facts:
             return bundling.from_saved_facts(settings.bundle_facts, self.given())
-        records = [self.store.record(host) for host in self.play_hosts]
+        records = list(self.play_records().values())
         nodes = {r.node.host: saved_facts.entry(r.node.facts, r.node.settings) for r in records if r.node.facts}
         display.display(f"Facts: {saved_facts.write(settings.report_dir, nodes)}")
         return records

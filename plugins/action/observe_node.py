@@ -29,6 +29,10 @@ class ActionModule(RunAction):
                 self._observe(Remote(self, node), node)
             except Refusal as refusal:
                 node.problems.append(refusal)
+            except Exception:
+                # No later task will come to this host.
+                arrival.leave(self, record)
+                raise
         self.store.save(record)
         return {}
 

@@ -45,8 +45,7 @@ class ActionModule(RunAction):
 
     def perform(self, options: Json) -> Json:
         check_mode = bool(self._task.check_mode)
-        hosts = self.store.run().nodes if options["again"] else self.play_hosts
-        records = {host: self.store.record(host) for host in hosts}
+        records = {h: self.store.record(h) for h in self.store.run().nodes} if options["again"] else self.play_records()
         if options["again"] and self.store.halted:
             run = replace(self.store.run(), nodes={host: record.plan for host, record in records.items()})
             return {"work": aim.plays(run, records, may_change=False)}
@@ -56,9 +55,9 @@ class ActionModule(RunAction):
         self.store.begin(run)
         display.display(text.plan(run))
         # It is the one setting for speed that a playbook cannot bring along.
-        if self.variables.get("ansible_forks") == _DEFAULT_FORKS and len(hosts) > 2 * _DEFAULT_FORKS:
+        if self.variables.get("ansible_forks") == _DEFAULT_FORKS and len(records) > 2 * _DEFAULT_FORKS:
             display.display(
-                f"Ansible works on {_DEFAULT_FORKS} hosts at a time. --forks={min(len(hosts), 50)} is faster."
+                f"Ansible works on {_DEFAULT_FORKS} hosts at a time. --forks={min(len(records), 50)} is faster."
             )
 
         result: Json = {"work": aim.plays(run, records, may_change=not check_mode)}

@@ -10,7 +10,7 @@ short_description: Stop a command that would pass without having done anything (
 version_added: 0.1.0
 author: gpuready.k8s maintainers (@gpuready)
 description:
-  - Fails if the group C(gpu_nodes) is empty, or if C(--tags) leaves nothing of the playbook.
+  - Fails if the group C(gpu_nodes) is empty, or if C(--tags) or C(--limit) leaves nothing of the playbook.
   - The collection's playbooks call this action. It is not a public interface, and can change in any release.
 options:
   needs_nodes:

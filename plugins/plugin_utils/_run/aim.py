@@ -6,16 +6,16 @@ from .._plan.model import Json, RunPlan
 from .store import Record
 
 
+def _needs_finish(record: Record) -> bool:
+    return bool(record.plan.steps or record.node.temporary_python)
+
+
 def plays(run: RunPlan, records: dict[str, Record], may_change: bool) -> Json:
     """Empty if nothing is left to do but to report that all is well."""
     applier = [host for host, plan in run.nodes.items() if plan.node_name and run.steps][:1]
-    work: Json = {
-        "finish": [
-            host
-            for host, plan in run.nodes.items()
-            if run.blockers or plan.blockers or plan.steps or records[host].node.temporary_python or host in applier
-        ]
-    }
+    # All or none, since a play whose hosts all fail ends a playbook that has imported ours.
+    is_unfinished = applier or run.blocked or any(map(_needs_finish, records.values()))
+    work: Json = {"finish": list(run.nodes) if is_unfinished else []}
     if may_change and not run.blocked:
         work |= {
             "fetch": [host for host, plan in run.nodes.items() if plan.has("fetch")],

@@ -11,10 +11,10 @@ from ansible.plugins.action import ActionBase
 from ansible.utils.display import Display
 
 from .._errors import Refusal
-from .._plan.model import Json
+from .._plan.model import Json, Observation
 from .._settings.load import known_among, load
 from .._settings.schema import Settings
-from .store import Store
+from .store import Record, Store
 
 display = Display()
 
@@ -61,6 +61,15 @@ class RunAction(ActionBase):
     @property
     def play_hosts(self) -> list[str]:
         return list(plain(list(self.variables["ansible_play_hosts_all"])))
+
+    def play_records(self) -> dict[str, Record]:
+        """Ansible runs no task for a host that has failed, even in a play that is not ours."""
+        active = set(plain(list(self.variables["ansible_play_hosts"])))
+        dropped = Refusal("It has failed in an earlier task, above.", "Mend that, or leave it out with --limit.")
+        return {
+            host: self.store.record(host) if host in active else Record(Observation(host, Settings(), [dropped]))
+            for host in self.play_hosts
+        }
 
     def progress(self, message: str) -> None:
         display.display(f"{self.host}: {message}")

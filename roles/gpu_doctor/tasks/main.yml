@@ -7,9 +7,9 @@
   register: __gpu_doctor_run
   run_once: true
 
-- name: Aim the last play at the nodes that are not well  # noqa: run-once[task]
+- name: Call for the last play, if a node is not well  # noqa: run-once[task]
   ansible.builtin.set_fact:
-    __gpu_doctor_failing: "{{ __gpu_doctor_run.failures | list }}"
-  delegate_to: localhost
+    __gpu_doctor_failures: "{{ __gpu_doctor_run.failures }}"
+  delegate_to: "{{ hostvars.localhost.inventory_hostname }}"
   delegate_facts: true
   run_once: true

@@ -10,8 +10,10 @@ from playbook import ROOT, Site
 
 @pytest.fixture
 def site(tmp_path):
-    (tmp_path / "hosts.ini").write_text("[gpu_nodes]\ngpu-0 ansible_connection=local\n")
-    return Site(None, tmp_path, Path(sys.executable).parent)
+    (tmp_path / "hosts.ini").write_text("web\n[gpu_nodes]\ngpu-0 ansible_ssh_executable=false\n")
+    site = Site(None, tmp_path, Path(sys.executable).parent)
+    site.environment["ANSIBLE_COLLECTIONS_PATH"] = str(ROOT / "collections")
+    return site
 
 
 def test_tags_that_select_nothing_are_refused(site):
@@ -22,7 +24,30 @@ def test_tags_that_select_nothing_are_refused(site):
 def test_a_playbook_that_imports_ours_can_run_its_other_parts(site):
     own = {"hosts": "localhost", "gather_facts": False, "tasks": [{"debug": {"msg": "their task"}, "tags": "web"}]}
     (site.folder / "all.yml").write_text(json.dumps([{"import_playbook": str(ROOT / "site.yml"), "tags": "gpu"}, own]))
-    site.environment["ANSIBLE_COLLECTIONS_PATH"] = str(ROOT / "collections")
     run = site.run("-i", "hosts.ini", "--check", "--tags=web", playbook="all.yml")
     assert (run.status, "their task" in run.output, run.report) == (0, True, {}), run
     assert "no hosts in the group gpu_nodes" in site.run("--tags=gpu", playbook="all.yml").output
+
+
+@pytest.mark.parametrize(
+    ("playbook", "variables", "words"),
+    [("site.yml", {}, "selects no host"), ("bundle.yml", {"gpu_bundle_facts": "x"}, "--limit cannot be used")],
+)
+def test_a_limit_that_leaves_nothing_is_refused(site, playbook, variables, words):
+    run = site.run("-i", "hosts.ini", "--check", "--limit=web", playbook=ROOT / playbook, **variables)
+    assert (run.status != 0, words in run.output) == (True, True), run
+
+
+@pytest.mark.parametrize(("playbook", "result"), [("site.yml", "blocked"), ("doctor.yml", "unreadable")])
+def test_a_failure_counts_where_the_inventory_has_its_own_name_for_localhost(site, playbook, result):
+    (site.folder / "own.ini").write_text("[gpu_nodes]\n127.0.0.1 ansible_ssh_executable=false ansible_connection=ssh\n")
+    site.run("-i", "own.ini", "--check", playbook=ROOT / playbook).expect(**{"127.0.0.1": result})
+
+
+def test_a_host_that_has_failed_before_our_plays_is_a_blocker(site):
+    (site.folder / "more.ini").write_text("[gpu_nodes]\ngpu-1 ansible_ssh_executable=false\n")
+    failing = {"fail": {}, "when": "inventory_hostname == 'gpu-0'"}
+    plays = [{"hosts": "all", "gather_facts": False, "tasks": [failing]}, {"import_playbook": str(ROOT / "site.yml")}]
+    (site.folder / "all.yml").write_text(json.dumps(plays))
+    run = site.run("-i", "hosts.ini", "-i", "more.ini", "--check", playbook="all.yml")
+    assert "failed in an earlier task" in run.nodes["gpu-0"]["blockers"][0]["cause"]

@@ -33,7 +33,7 @@ def test_the_work_of_planning_grows_no_faster_than_the_fleet():
 
 def plays(may_change=True, borrower=None, **plans):
     run = RunPlan(Settings(), nodes={"idle": NodePlan(), **plans})
-    records = {host: Record(observe(with_driver(el7()))) for host in run.nodes}
+    records = {host: Record(observe(with_driver(el7())), plan) for host, plan in run.nodes.items()}
     if borrower:
         records[borrower].node.temporary_python = "/var/lib/borrowed"
     return aim.plays(run, records, may_change)
@@ -47,5 +47,5 @@ def test_nodes_that_are_right_are_in_no_further_play():
 @pytest.mark.parametrize("may_change", [True, False])
 def test_only_a_run_that_may_change_something_stages(may_change):
     busy = NodePlan([Step("a.b", "stage", "", Call(""))])
-    assert plays(may_change, busy=busy) == {"finish": ["busy"]} | ({"stage": ["busy"]} if may_change else {})
-    assert plays(may_change, busy=busy, bad=NodePlan(blockers=[Refusal("No.")])) == {"finish": ["busy", "bad"]}
+    assert plays(may_change, busy=busy) == {"finish": ["idle", "busy"]} | ({"stage": ["busy"]} if may_change else {})
+    assert plays(may_change, busy=busy, bad=NodePlan(blockers=[Refusal("No.")])) == {"finish": ["idle", "busy", "bad"]}
