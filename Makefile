@@ -8,13 +8,15 @@ export ANSIBLE_HOME := $(CURDIR)/build/ansible-home
 export LC_ALL := C.UTF-8
 LAB := PYTHONPATH=tests build/venv/bin/python -m lab
 
-.PHONY: demo bench test test-slow test-real-driver lint sanity unit integration faults faults-sample molecule lab-up lab-down docs dist setup setup-demo
-.NOTPARALLEL:
+.PHONY: demo bench test test-slow test-real-driver lint sanity unit unit-node unit-oldest unit-newest integration faults faults-sample molecule lab-up lab-down docs dist setup setup-demo
 
 demo: setup-demo
 	@tools/demo
 
-test: lint sanity unit molecule integration faults-sample
+# A lab needs both cores to itself.
+test: setup
+	$(MAKE) --jobs=2 --output-sync unit lint sanity
+	$(MAKE) --jobs=1 molecule integration faults-sample
 
 lint: setup
 	ruff check
@@ -27,10 +29,16 @@ lint: setup
 sanity: setup
 	tools/sanity
 
-unit: setup
-	build/python3.8/bin/python -m pytest -q tests/unit/node
-	build/venv-2.16/bin/python -m pytest -q tests/unit
+unit: unit-newest unit-oldest unit-node
+
+unit-newest: setup
 	pytest -q tests/unit
+
+unit-oldest: setup
+	build/venv-2.16/bin/python -m pytest -q tests/unit
+
+unit-node: setup
+	build/python3.8/bin/python -m pytest -q tests/unit/node
 
 integration: setup
 	pytest --durations=5 -m "not slow" tests/integration
@@ -48,7 +56,7 @@ faults: setup
 	pytest --verbose --durations=0 tests/faults
 
 faults-sample: setup
-	pytest -m sample tests/faults
+	pytest --durations=5 -m sample tests/faults
 
 bench: setup-demo
 	PYTHONPATH=tests:collections python -m bench $(BENCH)
