@@ -56,6 +56,7 @@ class Site:
     """A user's folder: no ansible.cfg, no kubeconfig in the home folder, and nothing inherited from the environment."""
 
     echoes = True
+    timeout = 900
 
     def __init__(self, lab, folder, ansible=NEWEST, playbook=ROOT / "site.yml"):
         self.lab, self.folder, self.ansible, self.playbook = lab, folder, ansible, playbook
@@ -76,7 +77,7 @@ class Site:
         )
 
     def finish(self, process):
-        output = process.communicate(timeout=900)[0]
+        output = process.communicate(timeout=self.timeout)[0]
         if self.echoes:  # It is shown if the test fails.
             print(output.partition(": Report] ")[2].partition("\nReport: ")[0] or output[-3000:])
         report = self.folder / "gpu-report/report.json"

@@ -35,7 +35,7 @@ def site_of(*nodes):
         lab.up(*nodes)
         try:
             site = Site(lab, Path(folder))
-            site.echoes = False
+            site.echoes, site.timeout = False, 3600
             yield site
         finally:
             lab.down()
