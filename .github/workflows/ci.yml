@@ -16,7 +16,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        target: [lint sanity unit dist, integration, faults-sample, test-slow, test-real-driver]
+        target: [lint sanity unit dist, integration, faults, test-slow, test-real-driver]
     steps:
       - uses: actions/checkout@v4
       - run: sudo make ${{ matrix.target }}

@@ -15,7 +15,6 @@ HOSTNAME = NODES[NODE].hostname
 MACHINES = "machine.openshift.io"
 
 
-@pytest.mark.sample
 def test_the_api_server_restarts_with_the_node_that_hosts_it(lab, scenario):
     variables = scenario.other_driver(NODE)
     lab.kubectl("label", "node", HOSTNAME, "node-role.kubernetes.io/control-plane=")
@@ -128,7 +127,6 @@ def define(lab, kind):
     lab.await_definition(name)
 
 
-@pytest.mark.sample
 def test_healers_are_paused_while_it_is_out(lab, scenario):
     def paused():
         checks = json.loads(lab.kubectl("get", "machinehealthchecks", "--output=json"))["items"]

@@ -27,7 +27,6 @@ def killed_after(scenario, node, count, **variables):
     return is_cut
 
 
-@pytest.mark.sample
 def test_killed_before_the_proof_of_a_bad_driver(lab, scenario):
     """The next run still knows the way back."""
     variables, before = scenario.other_driver("fcos39"), loaded_driver(lab, "fcos39")
@@ -42,7 +41,6 @@ def test_killed_before_the_proof_of_a_bad_driver(lab, scenario):
     scenario.recover("fcos39", **variables)
 
 
-@pytest.mark.sample
 def test_a_second_run_started_meanwhile(scenario, tmp_path_factory):
     variables, second = scenario.other_driver("rhel7"), Site(scenario.lab, tmp_path_factory.mktemp("second"))
     first = scenario.start("rhel7", **variables)

@@ -8,7 +8,7 @@ LAB_NODES = ("fcos39", "rhel7")
 STALL = "/run/lab/stall-transaction"
 
 
-@pytest.mark.parametrize("node", ["fcos39", pytest.param("rhel7", marks=pytest.mark.sample)])
+@pytest.mark.parametrize("node", LAB_NODES)
 def test_power_cut_in_the_middle_of_a_transaction(lab, scenario, node):
     variables, before = scenario.other_driver(node), loaded_driver(lab, node)
     packages = sh(lab, node, f"echo 6 >{STALL}; rpm -qa | sort")

@@ -8,7 +8,7 @@ from playbook import OLDEST, Site, fingerprint, sh
 
 from ansible_collections.gpuready.k8s.plugins.module_utils._paths import BOOT_UNIT, TOOLKIT_CONFIG
 
-pytestmark = pytest.mark.lab
+pytestmark = [pytest.mark.lab, pytest.mark.slow]
 LAB_NODES = ("fcos44", "rhel7", "cpu")
 CONTAINERD = "/etc/containerd/config.toml"
 RESTART = "systemctl reset-failed; systemctl restart containerd"

@@ -6,7 +6,7 @@ import subprocess
 import pytest
 from playbook import sh
 
-pytestmark = pytest.mark.lab
+pytestmark = [pytest.mark.lab, pytest.mark.slow]
 LAB_NODES = ("fcos44", "rhel7")
 
 

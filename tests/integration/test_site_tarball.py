@@ -4,7 +4,10 @@ import re
 import tarfile
 
 import pytest
+from doctoring import diagnose
 from playbook import OLDEST, ROOT, Site, boots, deploy, fingerprint, is_cordoned, node_object, pods_of, run_pod, sh
+
+from ansible_collections.gpuready.k8s.plugins.module_utils._paths import BOOT_UNIT
 
 pytestmark = pytest.mark.lab
 LAB_NODES = ("fcos39", "rhel7", "cpu")
@@ -80,6 +83,12 @@ def test_it_fits_on_a_screen_and_asks_the_api_the_same_for_one_node_as_for_all(l
     (run, for_all), (_, for_one) = asking(), asking("--limit=fcos39")
     assert (for_all, run.expect(**PROVED).changed) == (for_one, 0)
     assert (run.output.count("\n") <= 50, "skipping: [" in run.output) == (True, False), run
+
+
+def test_the_doctor_names_a_planted_fault(lab, site):
+    sh(lab, "rhel7", "rm /dev/nvidia-uvm*")
+    assert "nvidia-uvm" in diagnose(lab, site, "rhel7", "device-nodes-missing", "devices")["evidence"]
+    sh(lab, "rhel7", f"systemctl restart {BOOT_UNIT}")
 
 
 def test_yum_update_leaves_driver_and_toolkit(lab):
