@@ -25,6 +25,13 @@ def _wait_for_port(host, port, process):
             time.sleep(0.1)
 
 
+def _wait_until_ready(layout, programs, api_server):
+    """The controller manager gives it only ten seconds, which is too little while many nodes boot."""
+    ask = [programs / "kubectl", f"--kubeconfig={layout.pki / 'kubeconfig'}", "get", "--raw=/readyz"]
+    while api_server.poll() is None and subprocess.run(ask, capture_output=True, check=False).returncode:
+        time.sleep(0.2)
+
+
 def run(layout, programs, *, openshift, has_kubelets):
     """Returns only by raising, when a component has ended."""
     children = {}
@@ -59,6 +66,7 @@ def run(layout, programs, *, openshift, has_kubelets):
         "--kubelet-preferred-address-types=InternalIP",
     )
     _wait_for_port(network.GATEWAY, network.API_PORT, api_server)
+    _wait_until_ready(layout, programs, api_server)
     common = ("--kubeconfig=kubeconfig", "--leader-elect=false", "--secure-port=0")
     start("kube-scheduler", *common)
     start(
