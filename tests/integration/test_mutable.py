@@ -34,7 +34,10 @@ def test_a_first_install_that_is_rolled_back_leaves_the_way_free(lab, site, orig
 
 
 def test_an_older_driver_and_no_new_kernel(lab, site, original):
-    site.run(**at(0)).expect(**PROVED)
+    with outages(lab) as seen:
+        site.run(**at(0)).expect(**PROVED)
+    # A first install brings its compiler along. This also shows that a compile would be seen.
+    assert {outage.node: outage.has_compiled(lab) for outage in seen} == dict.fromkeys(LAB_NODES, True)
     assert [loaded_driver(lab, node) for node in LAB_NODES] == [versions[0] for versions in VERSIONS.values()]
     assert [sh(lab, node, "ls /boot | grep -c vmlinuz") for node in LAB_NODES] == ["1", "1"]
     assert "stream=570-open" in sh(lab, "el9", "cat /etc/dnf/modules.d/nvidia-driver.module")
@@ -60,7 +63,7 @@ def test_an_upgrade_with_the_other_flavor_where_that_can_be(lab, site):
     assert "would be installed beside that" in run.output
     with outages(lab) as seen:
         site.run(**at(1), gpu_driver_flavor="proprietary").expect(**PROVED)
-    assert {outage.node: outage.has_compiled(lab) for outage in seen} == {"el9": True, "debian": False}
+    assert {outage.node: outage.has_compiled(lab) for outage in seen} == dict.fromkeys(LAB_NODES, False)
     assert [loaded_driver(lab, node) for node in LAB_NODES] == [versions[1] for versions in VERSIONS.values()]
     assert "Open Kernel" not in sh(lab, "el9", "cat /proc/driver/nvidia/version")
     assert site.run().expect(**PROVED).changed == 0

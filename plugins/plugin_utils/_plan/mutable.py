@@ -81,7 +81,7 @@ def _block_nouveau(node: Observation) -> list[Step]:
 def _with_build(found: Catalog, driver: Driver, family: Family, packages: Step) -> list[Step]:
     """An upgrade finds the compiler and the headers there, and so can build while the node still serves.
 
-    Not so from one flavor to the other, which DKMS may keep under the same name.
+    Not so for the other flavor of the same version, which DKMS may keep under the same name.
     """
     facts = found.facts
     build = {"version": driver.version, "kernel": facts["kernel"], "timeout": found.node.settings.install_timeout}
