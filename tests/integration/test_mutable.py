@@ -36,8 +36,8 @@ def test_a_first_install_that_is_rolled_back_leaves_the_way_free(lab, site, orig
 def test_an_older_driver_and_no_new_kernel(lab, site, original):
     with outages(lab) as seen:
         site.run(**at(0)).expect(**PROVED)
-    # A first install brings its compiler along. This also shows that a compile would be seen.
-    assert {outage.node: outage.has_compiled(lab) for outage in seen} == dict.fromkeys(LAB_NODES, True)
+    # Only el9 must reboot. Its compiler comes with the first install, which shows that a compile would be seen.
+    assert {outage.node: outage.has_compiled(lab) for outage in seen} == {"el9": True}
     assert [loaded_driver(lab, node) for node in LAB_NODES] == [versions[0] for versions in VERSIONS.values()]
     assert [sh(lab, node, "ls /boot | grep -c vmlinuz") for node in LAB_NODES] == ["1", "1"]
     assert "stream=570-open" in sh(lab, "el9", "cat /etc/dnf/modules.d/nvidia-driver.module")

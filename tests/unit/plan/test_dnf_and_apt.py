@@ -109,3 +109,12 @@ def test_an_upgrade_with_apt_builds_before_the_drain():
     published = {"own": [*TOOLS, *(package("nvidia-kernel-dkms", one) for one in ("535.247.01", "535.261.03"))]}
     build = step(plan(facts, published, gpu_driver_version="535.261.03"), "driver.prebuild")
     assert (build.phase, build.call.args["package"]) == ("stage", "nvidia-kernel-dkms")
+
+
+@pytest.mark.parametrize(("version", "is_prebuilt"), [("580.173.02", True), ("550.163.01", False)])
+def test_the_other_flavor_is_built_before_the_drain_only_with_another_version(version, is_prebuilt):
+    facts = with_driver(rocky(), "550.163.01")
+    facts["packages"] |= dict.fromkeys(("dkms", "gcc", "make", "elfutils-libelf-devel"), "1.0")
+    node = plan(facts, EL, gpu_driver_version=version, gpu_driver_flavor="open")
+    assert "kmod-nvidia-open-dkms" in step(node, "driver.packages").call.args["hold"]
+    assert ("driver.prebuild" in ids(node)) == is_prebuilt
