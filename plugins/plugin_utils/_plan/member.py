@@ -85,8 +85,10 @@ def _proof(node: Observation, plan: NodePlan, member: Json, is_new: bool, cluste
 
 
 def _fetch_images(node: Observation, plan: NodePlan, member: Json) -> list[Step]:
-    """So that no download prolongs the drain of a node that serves. An earlier proof shows that our pods can run."""
-    if not (nodes.proof(member) and nodes.is_ready(member)) or nodes.cordoned_by_us(member):
+    """So that no download prolongs the drain of a node that serves, and on which our pods have run before."""
+    # A rollback leaves no record of a proof.
+    serves_for_us = nodes.PROFILE_LABEL in nodes.labels(member) and nodes.offered_gpus(member)
+    if not ((nodes.proof(member) or serves_for_us) and nodes.is_ready(member)) or nodes.cordoned_by_us(member):
         return []
     images = [proof_image(node, plan.driver)]
     images += [node.settings.plugin_image] if plan.renews_plugin and not node.settings.uses_operator else []

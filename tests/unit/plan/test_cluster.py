@@ -160,6 +160,11 @@ def test_a_node_that_serves_pulls_its_images_before_the_drain():
     assert "images.fetch" not in ids(plan_in(member(), fcos()))
 
 
+def test_a_node_that_was_rolled_back_pulls_them_too_though_no_proof_is_on_record():
+    assert "images.fetch" in ids(plan_in(member(offered=1, labels={nodes.PROFILE_LABEL: "handler"}), fcos()))
+    assert "images.fetch" not in ids(plan_in(member(offered=1), fcos()))
+
+
 def test_a_newer_record_of_paused_healers_is_not_taken_for_none():
     with pytest.raises(Refusal, match="has format 2"):
         shield.paused(member(annotations={shield.ANNOTATION: '{"format": 2}'}))
