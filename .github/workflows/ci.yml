@@ -19,7 +19,8 @@ jobs:
         target: [lint sanity unit dist, integration, faults, test-slow, test-real-driver]
     steps:
       - uses: actions/checkout@v4
-      - run: sudo make ${{ matrix.target }}
+      # A hosted runner is thrown away after its job.
+      - run: sudo make ${{ matrix.target }} GPUREADY_DISPOSABLE_MACHINE=1
 
   molecule:
     runs-on: ubuntu-24.04

@@ -9,11 +9,12 @@ import time
 
 import pytest
 import yaml
+from lab_fixtures import needs_disposable_machine
 from playbook import OLDEST, ROOT, Site, boots, is_cordoned, kill, run_pod, sh
 
 from lab.nodes import NODES
 
-pytestmark = [pytest.mark.lab, pytest.mark.slow]
+pytestmark = [pytest.mark.lab, pytest.mark.slow, needs_disposable_machine]
 LAB_NODES = ["twin1"]
 NODE = NODES["twin1"].hostname
 MEBIBYTES = 300

@@ -2,12 +2,13 @@
 
 import pytest
 from in_cluster import add, await_result, deploy, take_away, visits
+from lab_fixtures import needs_disposable_machine
 from playbook import is_cordoned, offered, run_pod
 
 from lab.magnum import runner_image
 from lab.nodes import NODES
 
-pytestmark = [pytest.mark.lab, pytest.mark.slow]
+pytestmark = [pytest.mark.lab, pytest.mark.slow, needs_disposable_machine]
 LAB_NODES = ["cpu", "twin1"]
 
 

@@ -2,12 +2,13 @@
 
 import pytest
 from in_cluster import OWN, deploy, mark, visit
+from lab_fixtures import needs_disposable_machine
 from playbook import offered
 
 from lab.magnum import runner_image
 from lab.nodes import NODES
 
-pytestmark = [pytest.mark.lab, pytest.mark.slow]
+pytestmark = [pytest.mark.lab, pytest.mark.slow, needs_disposable_machine]
 LAB_NODES = ["okd35", "cpu"]
 
 

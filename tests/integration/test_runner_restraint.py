@@ -2,12 +2,13 @@
 
 import pytest
 from in_cluster import add, deploy, mark, take_away, visit
+from lab_fixtures import needs_disposable_machine
 from playbook import boots, is_cordoned, sh
 
 from lab.magnum import runner_image
 from lab.nodes import NODES
 
-pytestmark = [pytest.mark.lab, pytest.mark.slow]
+pytestmark = [pytest.mark.lab, pytest.mark.slow, needs_disposable_machine]
 LAB_NODES = ["cpu", "rhel7", "centos7"]
 
 
