@@ -20,7 +20,8 @@ from playbook import (
 from lab.nodes import NODES
 
 pytestmark = [pytest.mark.slow, pytest.mark.lab]
-LAB_NODES = ("fcos39", "a100", "rhel7", "rhel7-b")
+AKMODS = "fcos39-akmods"
+LAB_NODES = (AKMODS, "a100", "rhel7", "rhel7-b")
 COREOS, EL7 = LAB_NODES[:2], LAB_NODES[2:]
 PROVED = dict.fromkeys(LAB_NODES, "proved")
 UPGRADE = {"gpu_driver_branch": "{{ 550 if 'rhel' in inventory_hostname else 560 }}", "gpu_drain": True}
@@ -69,13 +70,13 @@ def test_an_upgrade_takes_one_node_out_at_a_time(lab, site):
     assert "gpu_drain: true" in site.run(**UPGRADE | {"gpu_drain": False}).output
     with outages(lab) as seen:
         run = site.run(**UPGRADE).expect(**PROVED)
-    assert run.report["batches"] == [["fcos39"], ["rhel7"], ["a100"], ["rhel7-b"]]
+    assert run.report["batches"] == [[AKMODS], ["rhel7"], ["a100"], ["rhel7-b"]]
     assert all("images.fetch" in run.steps(node) for node in LAB_NODES)
     assert [[*outage.together] for outage in seen] == run.report["batches"]
     assert [(outage.downloads, outage.has_compiled(lab)) for outage in seen] == [((), False)] * 4
     assert [loaded_driver(lab, node) for node in LAB_NODES] == ["560.35.03"] * 2 + ["550.127.08"] * 2
     assert sh(lab, "rhel7", "dkms status") == "nvidia/550.127.08, 3.10.0-1160.el7.x86_64, x86_64: installed"
-    assert not any(one["pinned"] for one in deployments(lab, "fcos39"))
+    assert not any(one["pinned"] for one in deployments(lab, AKMODS))
     lab.kubectl("delete", "deployment/training", "--cascade=foreground")
     assert site.run(**UPGRADE).expect(**PROVED).changed == 0
 
@@ -86,8 +87,8 @@ def test_a_bad_plugin_reaches_only_the_canary_and_a_good_one_all(lab, site):
         sh(lab, node, f"ctr --namespace k8s.io images tag {PLUGIN}:v0.20.0 {PLUGIN}:v0.20.2")
     with outages(lab) as seen:
         run = site.run(gpu_device_plugin_version="0.20.1", gpu_proof_timeout=25)
-        run.expect(**dict.fromkeys(LAB_NODES, "not-run") | {"fcos39": "failed"})
-        assert (run.nodes["fcos39"]["rollback"]["result"], plugin_tags(lab)) == ("proved", ["v0.20.0"] * 4), run
+        run.expect(**dict.fromkeys(LAB_NODES, "not-run") | {AKMODS: "failed"})
+        assert (run.nodes[AKMODS]["rollback"]["result"], plugin_tags(lab)) == ("proved", ["v0.20.0"] * 4), run
         site.run(gpu_device_plugin_version="0.20.2", gpu_max_unavailable="50%").expect(**PROVED)
     assert (plugin_tags(lab), seen) == (["v0.20.2"] * 4, [])
 
@@ -107,5 +108,5 @@ def test_uninstalling_the_rest_leaves_only_what_others_added(lab, site, original
     assert state_of(lab, *LAB_NODES) == set().union(*original.values())
     assert "gpuready" not in lab.kubectl("get", "nodes", "--output=yaml")
     assert lab.kubectl("get", "daemonsets,runtimeclasses", "--all-namespaces", "--output=name") == ""
-    assert "null" in run_pod(lab, "fcos39", ["ls", "/dev"])
+    assert "null" in run_pod(lab, AKMODS, ["ls", "/dev"])
     assert site.uninstall().expect(**gone).changed == 0

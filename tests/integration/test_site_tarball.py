@@ -10,9 +10,10 @@ from playbook import OLDEST, ROOT, Site, boots, deploy, fingerprint, is_cordoned
 from ansible_collections.gpuready.k8s.plugins.module_utils._paths import BOOT_UNIT
 
 pytestmark = pytest.mark.lab
-LAB_NODES = ("fcos39", "rhel7", "cpu")
-GPU_NODES = ("fcos39", "rhel7")
-PROVED = {"fcos39": "proved", "rhel7": "proved", "cpu": "no-gpu"}
+AKMODS = "fcos39-akmods"
+LAB_NODES = (AKMODS, "rhel7", "cpu")
+GPU_NODES = (AKMODS, "rhel7")
+PROVED = {AKMODS: "proved", "rhel7": "proved", "cpu": "no-gpu"}
 
 
 @pytest.fixture(scope="module")
@@ -31,10 +32,10 @@ def test_the_tarball_holds_only_what_users_need(site):
 
 
 def test_check_mode_shows_the_whole_plan_and_changes_nothing(lab, site):
-    deploy(lab, "web", "fcos39")
+    deploy(lab, "web", AKMODS)
     deploy(lab, "comes-back", "rhel7", tolerations=[{"operator": "Exists"}])
     before = [fingerprint(lab, node) for node in LAB_NODES]
-    run = site.run("--check", "--diff").expect(fcos39="planned", rhel7="planned", cpu="no-gpu")
+    run = site.run("--check", "--diff").expect(**{AKMODS: "planned"}, rhel7="planned", cpu="no-gpu")
     assert run.output.count("[REBOOT]") == 2
     for shown in (
         "evict its pods: default/web-",
@@ -50,9 +51,11 @@ def test_check_mode_shows_the_whole_plan_and_changes_nothing(lab, site):
 def test_one_run_and_one_reboot_give_a_pod_its_gpu(lab, site):
     untouched, web = fingerprint(lab, "cpu"), pods_of(lab, "web")
     run = site.run().expect(**PROVED)
-    assert re.search(r"fcos39 +Fedora CoreOS 39 +1 x T4 +560.35.03 proprietary +containerd 1.6.20 +proved", run.output)
-    site.run(playbook="gpuready.k8s.doctor").expect(fcos39="healthy", rhel7="healthy", cpu="no-gpu")
-    assert "holds back OS updates" in run.nodes["fcos39"]["notices"][0]
+    assert re.search(
+        rf"{AKMODS} +Fedora CoreOS 39 +1 x T4 +560.35.03 proprietary +containerd 1.6.20 +proved", run.output
+    )
+    site.run(playbook="gpuready.k8s.doctor").expect(**{AKMODS: "healthy"}, rhel7="healthy", cpu="no-gpu")
+    assert "holds back OS updates" in run.nodes[AKMODS]["notices"][0]
     for node in GPU_NODES:
         assert boots(lab, node) == 2
         assert not is_cordoned(lab, node)
@@ -60,7 +63,7 @@ def test_one_run_and_one_reboot_give_a_pod_its_gpu(lab, site):
         assert "T4" in node_object(lab, node)["metadata"]["labels"]["nvidia.com/gpu.product"]
     assert not set(pods_of(lab, "web")) & set(web), "the pod was evicted"
     assert fingerprint(lab, "cpu") == untouched
-    assert sh(lab, "fcos39", "systemctl is-active zincati") == "active"
+    assert sh(lab, AKMODS, "systemctl is-active zincati") == "active"
     assert sh(lab, "rhel7", "rpm -q kernel") == "kernel-3.10.0-1160.el7.x86_64"
     assert sh(lab, "rhel7", "ls -d /var/lib/gpuready*") == "/var/lib/gpuready"
 
@@ -80,7 +83,7 @@ def test_it_fits_on_a_screen_and_asks_the_api_the_same_for_one_node_as_for_all(l
         run = site.run(*arguments, gpu_kubeconfig=str(lab.layout.audited_kubeconfig))
         return run, len(lab.audited_requests()) - before
 
-    (run, for_all), (_, for_one) = asking(), asking("--limit=fcos39")
+    (run, for_all), (_, for_one) = asking(), asking(f"--limit={AKMODS}")
     assert (for_all, run.expect(**PROVED).changed) == (for_one, 0)
     assert (run.output.count("\n") <= 50, "skipping: [" in run.output) == (True, False), run
 
@@ -98,14 +101,14 @@ def test_yum_update_leaves_driver_and_toolkit(lab):
 
 
 def test_the_other_flavor(lab, site):
-    site.run("--limit=fcos39", gpu_driver_flavor="open", gpu_drain=True).expect(fcos39="proved")
-    assert "Open Kernel Module" in sh(lab, "fcos39", "cat /proc/driver/nvidia/version")
+    site.run(f"--limit={AKMODS}", gpu_driver_flavor="open", gpu_drain=True).expect(**{AKMODS: "proved"})
+    assert "Open Kernel Module" in sh(lab, AKMODS, "cat /proc/driver/nvidia/version")
 
 
 def test_a_pin_changes_the_driver_only_with_consent_to_drain(lab, site):
     deploy(lab, "training", "rhel7", gpus=1)
-    deploy(lab, "inference", "fcos39", gpus=1)
-    run = site.run(gpu_driver_branch=470).expect(fcos39="blocked", rhel7="blocked", cpu="no-gpu")
+    deploy(lab, "inference", AKMODS, gpus=1)
+    run = site.run(gpu_driver_branch=470).expect(**{AKMODS: "blocked"}, rhel7="blocked", cpu="no-gpu")
     assert "gpu_drain: true" in run.output
     site.run(gpu_driver_branch=470, gpu_drain="yes", gpu_max_unavailable=2).expect(**PROVED)
     for node in GPU_NODES:

@@ -37,7 +37,7 @@ def show(lab):
     states = dict(row.split()[:2] for row in rows)
     for node in lab.nodes:
         gpus = ", ".join(gpu.name for gpu in node.gpus) or "no GPU"
-        print(f"{node.name:9} {node.hostname}  {states.get(node.hostname, 'Unknown'):9} {gpus}")
+        print(f"{node.name:13} {node.hostname}  {states.get(node.hostname, 'Unknown'):9} {gpus}")
     print(f"inventory: {lab.layout.inventory}\nkubectl:   {lab.layout.kubectl}")
 
 

@@ -76,7 +76,7 @@ FLEET = [f"fleet{number:02}" for number in range(1, 51)]
 NODES = {
     node.name: node
     for node in (
-        Node("fcos39", "fcos39", "2.38", (T4,), driver_method="packages"),
+        Node("fcos39", "fcos39", "2.38", (T4,)),
         Node("fcos44", "fcos44", "2.43", (V100, V100), containerd="1.7"),
         Node("rhel7", "rhel7", "2.17", (T4,)),
         Node("centos7", "centos7", "2.17", (K80,)),
@@ -115,6 +115,7 @@ NODES = {
         Node("debian", "debian", "2.36", (T4,), containerd="1.7"),
         *(Node(f"heat{number}", "fcos38", "2.37", (T4,), containerd="1.7", magnum=True) for number in (1, 2)),
         Node("heat-cpu", "fcos38", "2.37", (), containerd="1.7", magnum=True),
+        Node("fcos39-akmods", "fcos39", "2.38", (T4,), driver_method="packages"),
         *(Node(name, "debian", "2.36", (T4,), containerd="1.7", kubelet=False) for name in FLEET),
     )
 }
