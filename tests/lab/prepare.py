@@ -62,6 +62,7 @@ def _kubernetes(nodes):
 def prepare(nodes=()):
     """Return the cache's folders by name. What only CRI-O nodes need is there only if `nodes` has one."""
     from_conda = SOURCE / "conda.py"
+    packaged = (SOURCE / "distro", STANDINS / "nvidia", STANDINS / "labnode/elf.py")
     pool, one_by_one = ThreadPoolExecutor(4), ThreadPoolExecutor(1)
     with contextlib.ExitStack() as cleanup:
         cleanup.callback(os.umask, os.umask(0o022))
@@ -70,7 +71,7 @@ def prepare(nodes=()):
         jobs = {
             "images": pool.submit(_images),
             "containerd": pool.submit(cache.cached, "containerd", debian.build_containerd_17, SOURCE / "debian.py"),
-            "mirror": pool.submit(cache.cached, "mirror", _build_mirror, SOURCE / "distro", STANDINS / "nvidia"),
+            "mirror": pool.submit(cache.cached, "mirror", _build_mirror, *packaged),
             "preload": pool.submit(cache.cached, "preload", _build_preload, STANDINS / "proc-modules.c"),
             "layers": pool.submit(_layers),
             # These share a package cache.

@@ -1,5 +1,7 @@
 """The driver as RPM Fusion and NVIDIA package it, and the container toolkit."""
 
+from lab.standins.labnode import elf
+
 from .debs import Deb
 from .rpms import Link, Package, Repo
 
@@ -95,7 +97,7 @@ def programs(payload, *names):
 
 def library(name, version, folder="/usr/lib64"):
     return {
-        f"{folder}/{name}.so.{version}": f"version={version}\n",
+        f"{folder}/{name}.so.{version}": elf.library(f"{name}.so.1", version),
         f"{folder}/{name}.so.1": Link(f"{name}.so.{version}"),
     }
 

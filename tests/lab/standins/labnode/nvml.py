@@ -36,7 +36,8 @@ def find_library(name, root="/"):
 
 def library_version(path):
     """None for a file that could not be loaded."""
-    key, _, version = path.read_text(errors="replace").strip().partition("=") if path else ("", "", "")
+    last_line = path.read_text(errors="replace").strip().rpartition("\n")[2] if path else ""
+    key, _, version = last_line.partition("=")
     return version if key == "version" else None
 
 
