@@ -12,14 +12,14 @@ from .._facts import driver
 from .._facts.tree import Tree
 from .._paths import CONTAINER_ROOT
 from .._system import which
-from .programs import HUNG, ask
+from .programs import HUNG, result_of
 
 GPU_FILES = "/proc/driver/nvidia/gpus"
 _BOOLEANS = ("container_use_devices", "container_use_xserver_devices")
 
 
 def _labels(paths: list[str]) -> dict[str, str]:
-    listing = ask(["stat", "--format=%n %C", *paths])[1] if paths else ""
+    listing = result_of(["stat", "--format=%n %C", *paths]).out if paths else ""
     return dict(re.findall(r"^(/\S+) \w+:\w+:(\w+)", listing, re.MULTILINE))
 
 
@@ -52,15 +52,17 @@ def selinux(tree: Tree) -> dict[str, Any]:
 def _smi(root: str) -> dict[str, Any] | None:
     if not (os.path.exists(f"{root}/usr/bin/nvidia-smi") if root else which("nvidia-smi")):
         return None
-    status, output = ask(["chroot", root, "nvidia-smi", "-L"] if root else ["nvidia-smi", "-L"])
+    status, out, err = result_of(["chroot", root, "nvidia-smi", "-L"] if root else ["nvidia-smi", "-L"])
+    # It reports on stdout. Only the loader, chroot and a hang speak on stderr, and only a failure needs their words.
+    output = f"{out}\n{err}".strip() if status else out
     return {"status": status, "output": re.sub(r"\n +MIG .*", "", output)[:4000]}
 
 
 def hang() -> dict[str, Any] | None:
     """Reading these files calls into the driver, which a wedged GPU can block for good."""
     paths = glob.glob(f"{GPU_FILES}/*/information")
-    status, output = ask(["cat", *paths]) if paths else (0, "")
-    return {"status": status, "output": f"{GPU_FILES}: {output.splitlines()[-1]}"} if status == HUNG else None
+    status, _, err = result_of(["cat", *paths]) if paths else (0, "", "")
+    return {"status": status, "output": f"{GPU_FILES}: {err.splitlines()[-1]}"} if status == HUNG else None
 
 
 def observe(tree: Tree, facts: dict[str, Any], hung: dict[str, Any] | None) -> dict[str, Any]:

@@ -12,7 +12,7 @@ import time
 from collections import deque
 from typing import IO, Any, Iterable, Sequence
 
-from .programs import output_of
+from .programs import streams_of
 from .redact import redact
 
 # The controller takes it as current where it cannot see the pods themselves.
@@ -62,7 +62,7 @@ def _log(source: str, text: str | None, is_current: bool = False) -> dict[str, A
 
 
 def _output(argv: Sequence[str], wanted: re.Pattern[str]) -> str | None:
-    with output_of(argv) as (status, file):
+    with streams_of(argv) as (status, file, _):
         return None if status else _excerpt(_lines(file), wanted)
 
 

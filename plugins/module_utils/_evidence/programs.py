@@ -1,4 +1,7 @@
-"""Asking a program that may hang for good, as those that touch a broken GPU do."""
+"""Asking a program that may hang for good, as those that touch a broken GPU do.
+
+Its two streams are kept apart, since what it logs to stderr would break the parsing of what it prints.
+"""
 
 from __future__ import annotations
 
@@ -8,19 +11,19 @@ import tempfile
 from contextlib import contextmanager, suppress
 from typing import IO, Iterator, Sequence
 
-from .._system import environment
+from .._system import Result, environment
 
 _SECONDS = 30
 HUNG, ABSENT = 124, 127
 
 
 @contextmanager
-def output_of(argv: Sequence[str]) -> Iterator[tuple[int, IO[bytes]]]:
-    """Its status, and both streams in a file without a name. A process that the kernel cannot kill is left."""
-    with tempfile.TemporaryFile() as file:
+def streams_of(argv: Sequence[str]) -> Iterator[tuple[int, IO[bytes], IO[bytes]]]:
+    """Its status, and its stdout and stderr in files without a name. A process that the kernel cannot kill is left."""
+    with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
         try:
             process = subprocess.Popen(
-                argv, stdin=subprocess.DEVNULL, stdout=file, stderr=file, env=environment(), start_new_session=True
+                argv, stdin=subprocess.DEVNULL, stdout=out, stderr=err, env=environment(), start_new_session=True
             )
             status = process.wait(_SECONDS)
         except OSError:
@@ -29,12 +32,14 @@ def output_of(argv: Sequence[str]) -> Iterator[tuple[int, IO[bytes]]]:
             process.kill()
             with suppress(subprocess.TimeoutExpired):
                 process.wait(1)
-            os.write(file.fileno(), f"no answer within {_SECONDS} seconds\n".encode())
+            os.write(err.fileno(), f"no answer within {_SECONDS} seconds\n".encode())
             status = HUNG
-        file.seek(0)
-        yield status, file
+        out.seek(0)
+        err.seek(0)
+        yield status, out, err
 
 
-def ask(argv: Sequence[str]) -> tuple[int, str]:
-    with output_of(argv) as (status, file):
-        return status, file.read(1 << 20).decode("utf-8", "replace").strip()
+def result_of(argv: Sequence[str]) -> Result:
+    """Its status, and the first MiB of each stream."""
+    with streams_of(argv) as (status, *files):
+        return Result(status, *(file.read(1 << 20).decode("utf-8", "replace").strip() for file in files))

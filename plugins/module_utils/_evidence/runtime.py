@@ -12,7 +12,7 @@ from .._facts.tree import Tree
 from .._runtime import containerd, crio_files
 from .._runtime.files import parse_version
 from .._runtime.toml import values
-from .programs import ask
+from .programs import result_of
 from .redact import redact
 
 _FIRST_WITH_STATUS = (1, 29)
@@ -43,7 +43,7 @@ def _crio(tree: Tree, runtime: dict[str, Any]) -> dict[str, Any]:
     # An older crio begins to start up before it notices a command that it lacks.
     has_command = parse_version(runtime["version"]) >= _FIRST_WITH_STATUS
     command = [runtime["executable"], "status"] if has_command else ["crio-status"]
-    status, text = ask([*command, f"--socket={runtime['socket']}", "config"])
+    status, text, _ = result_of([*command, f"--socket={runtime['socket']}", "config"])
     loaded = [os.path.normpath(folder) for folder in values(text, "crio", "runtime", "hooks_dir")]
     hooks = _mentioning_nvidia(tree, [f"{folder}/*.json" for folder in _HOOK_FOLDERS])
     return {"loaded_hook_dirs": None if status or "hooks_dir" not in text else loaded, "nvidia_hooks": hooks}

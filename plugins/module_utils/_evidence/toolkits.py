@@ -10,7 +10,7 @@ from .._facts.tree import Tree
 from .._paths import TOOLKIT_CONFIG
 from .._runtime.mask import Masked
 from .._runtime.toml import values
-from .programs import ask
+from .programs import result_of
 
 _FOLDERS = ("/usr/bin", "/usr/local/bin", "/usr/local/nvidia/toolkit", "/run/nvidia/toolkit")
 # The first is the one that tells the toolkit's version.
@@ -43,11 +43,12 @@ def _config(tree: Tree, path: str) -> dict[str, Any]:
 
 def _describe(tree: Tree, folder: str) -> dict[str, Any]:
     paths = [path for name in _PROGRAMS if tree.exists(path := f"{folder}/{name}")]
-    answers = {path: ask([path, "--version"])[1] for path in paths} if tree.live else {}
+    answers = {path: result_of([path, "--version"]) for path in paths} if tree.live else {}
     # Old releases know no --version, so only the dynamic loader's complaints count.
-    faults = {path: text[-500:] for path, text in answers.items() if _CANNOT_RUN.search(text)}
+    faults = {path: answer.err[-500:] for path, answer in answers.items() if _CANNOT_RUN.search(answer.err)}
     faults.update({path: "the file is empty" for path in answers if not os.path.getsize(path)})
-    version = re.search(r"(?i)(?:toolkit cli |cli-|^)version:? v?(\d+\.\d+\.\d+)", "\n".join(answers.values()))
+    printed = "\n".join(answer.out for answer in answers.values())
+    version = re.search(r"(?i)(?:toolkit cli |cli-|^)version:? v?(\d+\.\d+\.\d+)", printed)
     return {
         "programs": paths,
         "faults": faults,

@@ -69,9 +69,10 @@ def test_a_flood_keeps_its_beginning_and_its_end():
 def test_a_program_that_hangs_or_is_absent(monkeypatch):
     monkeypatch.setattr(programs, "_SECONDS", 0.2)
     start = time.monotonic()
-    assert programs.ask(["sh", "-c", "echo so far; exec sleep 60"]) == (124, "so far\nno answer within 0.2 seconds")
+    result = programs.result_of(["sh", "-c", "echo so far; exec sleep 60"])
+    assert result == (124, "so far", "no answer within 0.2 seconds")
     assert time.monotonic() - start < 30
-    assert programs.ask(["no such program"]) == (127, "")
+    assert programs.result_of(["no such program"]) == (127, "", "")
 
 
 def test_cdi_specs_in_json_and_yaml(tmp_path):
