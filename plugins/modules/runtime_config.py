@@ -11,8 +11,8 @@ description:
   - Adds to the config of containerd, CRI-O or Docker what its version needs, or removes that again. Comments and all
     other keys stay.
   - From containerd 1.7 and CRI-O 1.25 that is CDI. On older ones and on Docker it is the default handler C(nvidia),
-    and on CRI-O 1.16 an OCI hook. Both run a launcher that leaves NVIDIA's toolkit out when it is missing, broken or
-    set up unsafely.
+    and on CRI-O 1.16 an OCI hook. Both run a launcher. While NVIDIA's toolkit is missing, broken or set up unsafely,
+    it starts ordinary containers without it, and fails those that were allocated a GPU with the reason.
   - NVIDIA hooks that CRI-O would run for every container are disarmed, and handlers that the GPU Operator's toolkit
     has left behind are pointed at the launcher. Both are reversible.
   - The runtime checks the result, and the toolkit's programs are run once, before anything is put in place. If the

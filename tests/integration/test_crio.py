@@ -73,7 +73,7 @@ def test_such_a_toolkit_on_the_host_is_an_error_before_any_change(lab, site):
 
 
 def test_a_broken_hook_that_runs_for_every_container(lab, site, unguarded):
-    guard = 'was_given_a_gpu && config_is_safe legacy && works "$nvidia_hook" && works "$nvidia_cli"'
+    guard = 'asks_for_a_gpu && toolkit_serves legacy "$nvidia_hook" "$nvidia_cli"'
     unguarded("ocp43", f"{RUNTIME}/launcher.py", guard, "true")
     sh(lab, "ocp43", f"touch {TOO_NEW}")
     assert GLIBC in creation_error(lab, start_pod(lab, "ocp43", BUSYBOX))

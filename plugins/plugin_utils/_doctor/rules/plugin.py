@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from ..._runtime.launcher import REFUSAL
 from ..._runtime.toolkit import ENVVAR_KEY
 from ..case import Case, cluster_doubt
 from ..logs.signs import Sign
@@ -167,7 +168,10 @@ RULES = (
         f"Match DEVICE_LIST_STRATEGY to the node: volume-mounts needs {_MOUNTS_KEY} = true in {{toolkit_config}}, "
         f"envvar needs {ENVVAR_KEY} = true, and cdi-* a runtime with CDI on.",
         {"managed": "Remove any other device plugin, and run `ansible-playbook site.yml`, which sets both sides."},
-        signs=("identifier is not a valid UUID or index: /var/run/nvidia-container-devices",),
+        signs=(
+            "identifier is not a valid UUID or index: /var/run/nvidia-container-devices",
+            f"{REFUSAL}: NVIDIA_VISIBLE_DEVICES counts only with SYS_ADMIN",
+        ),
         test=_wrong_strategy,
     ),
     Rule(

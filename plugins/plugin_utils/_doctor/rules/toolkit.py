@@ -6,6 +6,7 @@ from ....module_utils._runtime.toolkit import RUNTIME
 from ....module_utils._versions import version_key
 from ..._data import pins
 from ..._errors import Refusal
+from ..._runtime.launcher import REFUSAL
 from ..._runtime.toolkit import ENVVAR_KEY
 from ..case import Case, host_doubt, is_live
 from ..logs.signs import Line, Sign
@@ -50,7 +51,7 @@ def _bad_config(case: Case) -> Seen | None:
         return Seen(f"{path} has mode = {mode!r}", is_suspicion=case.uses_cdi)
     wanted = "legacy" if case.wiring and case.wiring.hooks else "jit-cdi"
     if case.toolkit and case.uses_launcher and (mode != wanted or case.toolkit_setting(ENVVAR_KEY) is not False):
-        return Seen(f'{path} lacks mode = "{wanted}" or {ENVVAR_KEY} = false, so the launcher passes the toolkit by.')
+        return Seen(f'{path} lacks mode = "{wanted}" or {ENVVAR_KEY} = false, so the launcher refuses GPU containers.')
     return None
 
 
@@ -149,6 +150,7 @@ RULES = (
         signs=(
             f"{_PROGRAMS}(.real|): (error while loading shared libraries|symbol lookup error)",
             f"{_PROGRAMS}: exec format error",
+            f"{REFUSAL}: ... --version fails or hangs",
         ),
         test=lambda case: _faults(case, of_glibc=False),
     ),
@@ -160,6 +162,7 @@ RULES = (
         signs=(
             "failed to construct OCI spec modifier: invalid (runtime |)mode",
             "is not host-relative: does not start with",
+            f"{REFUSAL}: ... config.toml lacks",
         ),
         test=_bad_config,
     ),
