@@ -26,16 +26,36 @@ def is_managed(node: Json) -> bool:
     return _annotation(node, "desiredConfig") is not None
 
 
+def pool_name(node: Json) -> str | None:
+    """A pool names its configs `rendered-POOL-HASH`."""
+    config = _annotation(node, "desiredConfig")
+    return config and config.removeprefix("rendered-").rpartition("-")[0]
+
+
+def has_failed(node: Json) -> bool:
+    return _annotation(node, "state") in ("Degraded", "Unreconcilable")
+
+
+def unfinished_update(node: Json) -> str | None:
+    """Says what it is. With on-cluster layering, an update may change only the image."""
+    state = _annotation(node, "state")
+    for kind in ("Config", "Image"):
+        current, desired = (_annotation(node, side + kind) for side in ("current", "desired"))
+        if (current or None) != (desired or None):
+            return f"{state}, on the way from {current or 'the stock OS'} to {desired or 'the stock OS'}"
+    return None if state == "Done" or not is_managed(node) else state or "without a state"
+
+
 def require_done(node: Json) -> None:
     """Raises NotYet while the operator works on the node, and Refusal if it has given up.
 
     It drops pending deployments, drains, reboots and uncordons, so nobody else may do those meanwhile.
     """
-    state, current, desired = (_annotation(node, key) for key in ("state", "currentConfig", "desiredConfig"))
-    if state in ("Degraded", "Unreconcilable"):
+    if has_failed(node):
+        state, reason = _annotation(node, "state"), _annotation(node, "reason") or "no reason given"
         raise Refusal(
-            f"The machine-config-operator has marked it {state}: {_annotation(node, 'reason') or 'no reason given'}.",
+            f"The machine-config-operator has marked it {state}: {reason}.",
             "Resolve that first; see `oc get machineconfigpools`.",
         )
-    if is_managed(node) and (state != "Done" or current != desired):
-        raise NotYet(f"it is {state}, on the way from {current} to {desired}.")
+    if update := unfinished_update(node):
+        raise NotYet(f"it is {update}.")
