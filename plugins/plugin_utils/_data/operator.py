@@ -10,7 +10,8 @@ CATALOG_NAMESPACE = "openshift-marketplace"
 
 # The releases that a new installation may default to, with the first and last Kubernetes that NVIDIA validated.
 KUBERNETES = {"23.9.2": ("1.22", "1.29"), "26.7.0": ("1.33", "1.36")}
-OLDEST = "1.11.0"
+# In 1.11.0 the validator's CUDA pod is unprivileged, so our nodes give it no GPU, and it tolerates no cordon.
+OLDEST = "1.11.1"
 # The release that fixes CVE-2026-24260 in its toolkit, and older flaws in its other parts.
 SECURE = "26.3.2"
 # Every major release. An upgrade stays within one, or goes to the next.
@@ -29,6 +30,7 @@ _FIRST_WITH = {
     "mig-per-node": "22.9.2",
     "cdi-switch": "23.3",
     "precompiled": "23.3",
+    "mig-default": "23.3",
     "mps": "24.3",
     # Before this, CDI went through the toolkit's runtime, and the plugin also set NVIDIA_VISIBLE_DEVICES.
     "native-cdi": "25.10",

@@ -106,7 +106,7 @@ def choose(settings: Settings, found: OperatorState) -> Installation:
     target = _existing(settings, found.installed) if found.installed else _new(settings, found)
     if version_key(target.version) < version_key(releases.OLDEST):
         raise Refusal(
-            f"Operator {target.version} is too old: its device plugin takes no config.",
+            f"Operator {target.version} is too old: its validator cannot pass on a node that we have set up.",
             f"Use {releases.OLDEST} or later.",
         )
     if target.source == "olm" and target != found.installed:

@@ -78,6 +78,7 @@ def test_a_catalog_is_preferred_and_limits_the_versions():
         ("adopt", "26.3.3", {"gpu_operator_version": "26.7.0"}, "somebody else installed it"),
         ("adopt", "26.7.0", {"gpu_operator_source": "helm"}, "can have only one"),
         ("adopt", "1.9.1", {}, "too old"),
+        ("adopt", "1.11.0", {}, r"too old.*1\.11\.1 or later"),
     ],
 )
 def test_an_installed_operator_is_not_changed_rashly(source, installed, variables, message):
