@@ -108,6 +108,10 @@ def _mig_strategy(settings: Settings) -> str:
 
 def advertised(facts: Json, settings: Settings) -> dict[str, int]:
     """What the node's plugin must offer, by resource."""
+    instances = sum(len(gpu["instances"]) for gpu in facts.get("mig") or [])
+    if instances and settings.uses_operator and not settings.mig_layout:
+        # Somebody else's, which the operator offers by its own strategy. The planner refuses any but `single`.
+        return {GPU: instances * settings.time_slices}
     is_mixed = _mig_strategy(settings) == "mixed"
     found: Counter[str] = Counter()
     for gpu in gpus.usable(facts):

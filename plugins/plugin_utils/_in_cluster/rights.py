@@ -28,7 +28,8 @@ def rules(settings: Settings, own_namespace: str) -> dict[str | None, list[Json]
             _rule("create", "pods/eviction"),
             _rule("get patch", "namespaces", names=[settings.namespace]),
             _rule(_APPLY, "runtimeclasses", "node.k8s.io", handlers),
-            _rule("list", "clusterpolicies", "nvidia.com"),
+            _rule("list", "clusterpolicies gpuclusters", "nvidia.com"),
+            _rule("list", "machineconfigpools", "machineconfiguration.openshift.io"),
             # The healers, whose namespaces differ between clusters.
             _rule("get", "machines", "machine.openshift.io"),
             _rule("get list patch", "machinehealthchecks", "machine.openshift.io"),

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from .._cluster.api import Api
 from .._errors import Refusal
 from .._inventory import GPU_NODES
+from .._operator import dra
 from .._settings.schema import Settings
 from .._waiting import NotYet, Progress, wait_for
 from . import access, chart_operator, hosts
@@ -63,6 +64,7 @@ def _leave_to_operator(api: Api, cluster: Cluster, settings: Settings, found: Fo
     found.notices.append(f"The cluster already has GPU Operator {operator.version}, in {operator.namespace}.")
     if settings.uses_operator or settings.takeover or cluster.distro.startswith("fedora"):
         return False
+    dra.refuse(dra.find(api))
     offered = chart_operator.await_gpus(api, settings, operator, progress)
     if not offered:
         raise no_gpus(cluster.title, f"its GPU Operator in {operator.namespace} has found none.")

@@ -48,6 +48,8 @@ class Chart:
 class OperatorState:
     kubernetes: str = ""
     policy: Json | None = None
+    # What shows that the operator hands out GPUs by DRA.
+    dra: str | None = None
     # The rest is read only in operator mode.
     installed: Installation | None = None
     on_openshift: bool = False

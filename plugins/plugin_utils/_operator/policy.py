@@ -148,6 +148,9 @@ def _extras(settings: Settings, found: OperatorState, target: Installation) -> J
         spec["dcgmExporter"] = {"enabled": settings.dcgm_exporter}
     if target.source == "olm":
         spec["dcgm"] = {"enabled": False}
+    if target.source == "helm" and releases.has(target.version, "mig-default"):
+        # The chart's default turns MIG off on every node that asks for no layout, also on those outside the run.
+        spec["migManager"] = {"config": {"default": ""}}
     if not found.is_adopted or settings.tolerations != Settings().tolerations:
         spec["daemonsets"] = {"tolerations": tolerations.of(settings)}
     return spec

@@ -7,7 +7,7 @@ import re
 from .._cluster.api import Api
 from .._errors import Refusal
 from .._settings.schema import Settings
-from . import helm, olm, target
+from . import dra, helm, olm, target
 from .documents import get
 from .model import POLICIES, RELEASE, SHARING_CONFIG, Installation, Json, OperatorState, Source
 
@@ -52,9 +52,11 @@ def read(api: Api, settings: Settings, kubernetes: str, on_openshift: bool) -> O
     # Anyone may read what the server offers, whereas a list is refused without the right even if there is no such kind.
     is_known = api.find(POLICIES.rpartition("/")[0])
     found = OperatorState(kubernetes, policy=live_policy(api) if is_known else None)
+    found.dra = dra.find(api) if is_known else None
     if not settings.uses_operator:
         return found
 
+    dra.refuse(found.dra)
     found.installed, found.on_openshift = installed(api, settings), on_openshift
     if on_openshift:
         release = get(api.find("/apis/config.openshift.io/v1/clusterversions/version"), "status", "desired", "version")

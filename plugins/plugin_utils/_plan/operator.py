@@ -9,11 +9,12 @@ from .._cluster import nodes
 from .._cluster.state import ClusterState
 from .._data import operator as releases
 from .._errors import Refusal
-from .._operator import documents, images, olm, operands, policy, values
+from .._operator import documents, dra, images, olm, operands, policy, values
 from .._operator.model import Installation, OperatorState
 from .._operator.operands import STRATEGY
 from .._operator.policy import Fleet
 from .._settings.schema import Settings
+from . import operator_mig
 from .model import Call, Json, Step
 
 
@@ -155,6 +156,7 @@ def _support_notices(found: OperatorState, target: Installation) -> list[str]:
 def plan(settings: Settings, fleet: Fleet, cluster: ClusterState, target: Installation) -> OperatorPlan:
     """Raises Refusal."""
     found = cluster.operator
+    dra.check_values(settings.operator_values)
     _check_features(fleet, target)
     defaults = found.chart.values if found.chart else found.spec
     derived = policy.derive(settings, fleet, found, target, defaults) | _features_by_file(settings, cluster, target)
@@ -171,6 +173,7 @@ def plan(settings: Settings, fleet: Fleet, cluster: ClusterState, target: Instal
     effective = documents.merged(defaults, chosen)
     images.check_toolkit(effective.get("toolkit") or {}, target, fleet.keeping("toolkit"))
     notices = _driver_notices(fleet, effective.get("driver") or {}, target)
+    operator_mig.check_offer(fleet, found, effective)
     _check_consent(fleet, found, spec)
     ours, used = (documents.variable(side.get("devicePlugin"), STRATEGY) for side in (derived, spec))
     if ours and used != ours:

@@ -11,6 +11,7 @@ from .._errors import Refusal
 from .._operator import operands, values
 from .._operator.operands import DEPLOY
 from .._operator.policy import sharing_of
+from . import operator_mig
 from .model import Json, NodePlan, Observation
 
 Labels = dict[str, str | None]
@@ -48,21 +49,6 @@ def _switch(member: Json, operand: str, is_on: bool) -> Labels:
     return {key: "false"} if not is_on else {key: "true"} if nodes.labels(member).get(key) == "false" else {}
 
 
-def _mig(node: Observation, plan: NodePlan) -> Labels:
-    layout = node.settings.mig_layout
-    if not layout:
-        return {}
-    if "driver" not in plan.delegated:
-        # The operator's manager would undo what the host sets up.
-        return {f"{DEPLOY}mig-manager": "false"}
-    if list(layout.values()) != [None]:
-        raise Refusal(
-            "The operator has this node's driver, and its MIG manager can only fill a GPU with one profile.",
-            f"Give gpu_mig_layout one profile and no count, or unset it and label the node {operands.MIG_LABEL}.",
-        )
-    return {operands.MIG_LABEL: f"all-{next(iter(layout))}"}
-
-
 def labels(node: Observation, plan: NodePlan, member: Json, cluster: ClusterState) -> Labels:
     """None removes one. They go in one request, since the operator clears them for as long as the node is held."""
     found = cluster.operator
@@ -72,7 +58,7 @@ def labels(node: Observation, plan: NodePlan, member: Json, cluster: ClusterStat
         **_switch(member, operands.DRIVER, "driver" in plan.delegated),
         **_switch(member, operands.TOOLKIT, "toolkit" in plan.delegated),
         **_features(node, plan, member, cluster),
-        **_mig(node, plan),
+        **operator_mig.labels(node, plan, member),
     }
     if found.target and not found.is_adopted and not releases.has(found.target.version, "exporter-switch"):
         wanted |= _switch(member, "dcgm-exporter", node.settings.dcgm_exporter)
