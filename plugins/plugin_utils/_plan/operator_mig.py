@@ -98,3 +98,8 @@ def check_offer(fleet: Fleet, operator: OperatorState, spec: Json) -> None:
             f"there, since the operator's device plugin {reason}.",
             _advice(found),
         )
+
+
+def outlasting(node: Observation, member: Json) -> dict[str, str]:
+    """The labels that an uninstall must leave, since somebody else's operator comes back to the node."""
+    return {_MANAGER: "false"} if _theirs(node) and nodes.labels(member).get(_MANAGER) == "false" else {}
