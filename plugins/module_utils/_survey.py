@@ -6,10 +6,11 @@ import configparser
 import glob
 import re
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, Callable
+from typing import Any, Callable, Iterator, Sequence
 
 from . import _http, _proxy, _repodata
 from ._errors import NodeError
+from ._os_files import REPOSITORY_DIRS
 from ._packages import managers
 from ._system import read_text
 
@@ -17,10 +18,9 @@ _MIRRORS_TRIED = 3
 _TRUE = ("1", "true", "yes", "on")
 
 
-def enabled_repositories(variables: dict[str, str], directory: str = "/etc/yum.repos.d") -> dict[str, dict[str, str]]:
-    """The node's own enabled repositories, without ours."""
-    found = {}
-    for path in sorted(glob.glob(f"{directory}/*.repo")):
+def _definitions(variables: dict[str, str], folders: Sequence[str]) -> Iterator[tuple[str, dict[str, str]]]:
+    """The node's own repositories, without ours."""
+    for path in (path for folder in folders for path in sorted(glob.glob(f"{folder}/*.repo"))):
         text = (read_text(path) or "").lstrip("\ufeff")
         for name, value in variables.items():
             text = text.replace(f"${{{name}}}", value).replace(f"${name}", value)
@@ -30,10 +30,17 @@ def enabled_repositories(variables: dict[str, str], directory: str = "/etc/yum.r
         except configparser.Error as error:
             # The parser's message quotes the line, which can be a password.
             raise NodeError(f"{path} is not a valid repository file ({type(error).__name__}).") from error
-        for name in parser.sections():
-            if parser[name].get("enabled", "1").lower() in _TRUE and not name.startswith("gpuready-"):
-                found[name] = dict(parser[name])
-    return found
+        yield from ((name, dict(parser[name])) for name in parser.sections() if not name.startswith("gpuready-"))
+
+
+def _is_enabled(options: dict[str, str]) -> bool:
+    return options.get("enabled", "1").lower() in _TRUE
+
+
+def enabled_repositories(
+    variables: dict[str, str], folders: Sequence[str] = REPOSITORY_DIRS
+) -> dict[str, dict[str, str]]:
+    return {name: options for name, options in _definitions(variables, folders) if _is_enabled(options)}
 
 
 def _can_ask(options: dict[str, str]) -> bool:

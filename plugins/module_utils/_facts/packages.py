@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import os
 import re
+from contextlib import suppress
 from typing import Any
 
 from .. import _initramfs, _kernel_module, _openpgp
 from .._errors import NodeError
+from .._os_files import KEY_DIRS
 from .._ostree import staged, status
 from .._packages import managers
 from .._paths import NOUVEAU_BLOCK, ZINCATI_PAUSED
@@ -31,11 +33,10 @@ def installed(tree: Tree) -> dict[str, Any]:
 
 
 def _release_key(tree: Tree, release: str | None) -> dict[str, str] | None:
-    path = f"/etc/pki/rpm-gpg/RPM-GPG-KEY-fedora-{release}-primary"
-    try:
-        return {"path": path, "fingerprint": _openpgp.fingerprints(tree.text(path) or "")[0]}
-    except ValueError:
-        return None
+    for path in (f"{folder}/RPM-GPG-KEY-fedora-{release}-primary" for folder in KEY_DIRS):
+        with suppress(ValueError):
+            return {"path": path, "fingerprint": _openpgp.fingerprints(tree.text(path) or "")[0]}
+    return None
 
 
 def _failed_update(tree: Tree) -> str | None:

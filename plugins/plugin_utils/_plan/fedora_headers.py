@@ -2,22 +2,23 @@
 
 from __future__ import annotations
 
+from ...module_utils._os_files import KEY_DIRS
 from .._data import platforms
 from .._errors import Refusal
 from . import headers, repositories
 from .model import Json, Observation
-from .repositories import Repository
+from .repositories import OS_KEYRING, Repository
 
 # From this release akmods itself requires kernel-devel-matched.
 _MATCHED_REQUIRED = 36
-_KEY = "/etc/pki/rpm-gpg/RPM-GPG-KEY-fedora-$releasever-primary"
 
 
 def _release_key(node: Observation) -> Json:
     key: Json | None = node.facts["ostree"]["release_key"]
     if not key:
         raise Refusal(
-            f"/etc/pki/rpm-gpg/RPM-GPG-KEY-fedora-{platforms.release_of(node.facts)}-primary is missing or damaged.",
+            f"Neither {' nor '.join(KEY_DIRS)} has a whole "
+            f"RPM-GPG-KEY-fedora-{platforms.release_of(node.facts)}-primary.",
             "Restore it from /usr/etc/pki/rpm-gpg.",
         )
     return key
@@ -26,8 +27,8 @@ def _release_key(node: Observation) -> Json:
 def _pair(node: Observation, name: str, base: str) -> list[Repository]:
     architecture = node.facts["architecture"]
     return [
-        Repository(f"{name}-updates", f"{base}/updates/$releasever/Everything/{architecture}", _KEY),
-        Repository(name, f"{base}/releases/$releasever/Everything/{architecture}/os", _KEY),
+        Repository(f"{name}-updates", f"{base}/updates/$releasever/Everything/{architecture}", OS_KEYRING),
+        Repository(name, f"{base}/releases/$releasever/Everything/{architecture}/os", OS_KEYRING),
     ]
 
 
@@ -36,7 +37,7 @@ def sources(node: Observation) -> list[Repository]:
     architecture = node.facts["architecture"]
     updates, ended = node.settings.mirror("fedora_updates_archive"), node.settings.mirror("fedora_archive")
     return [
-        Repository("updates-archive", f"{updates}/$releasever/{architecture}", _KEY),
+        Repository("updates-archive", f"{updates}/$releasever/{architecture}", OS_KEYRING),
         *_pair(node, "fedora-archive", ended),
     ]
 

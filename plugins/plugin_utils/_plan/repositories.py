@@ -13,13 +13,16 @@ from .model import Json, Observation, Step
 
 REACH = "Check the node's network, or set gpu_proxy or gpu_mirrors."
 
+# In place of a key: rpm-ostree trusts all that came with the OS. It fails on the path of one that an update has moved.
+OS_KEYRING = ""
+
 
 @dataclass(frozen=True)
 class Repository:
     name: str
     # With $releasever where it names the Fedora release, so that it stays right through OS updates.
     url: str
-    # A name in pins.KEY_FINGERPRINTS, or the path of a key that came with the OS.
+    # A name in pins.KEY_FINGERPRINTS, the path of a key that came with the OS, or OS_KEYRING.
     key: str
     signs_metadata: bool = False
     only: tuple[str, ...] = ()
@@ -113,7 +116,7 @@ def _definition(repository: Repository, enabled: bool, proxy: str | None) -> str
         # NVIDIA signs the toolkit's index, which holds the packages' checksums, and not the packages.
         "gpgcheck": int(not repository.signs_metadata),
         "repo_gpgcheck": int(repository.signs_metadata),
-        "gpgkey": f"file://{repository.key_path}",
+        "gpgkey": None if repository.key == OS_KEYRING else f"file://{repository.key_path}",
         "includepkgs": " ".join(repository.only) or None,
         # So that a download before the switch of streams, and a rollback after it, find their versions.
         "module_hotfixes": 1 if repository.is_modular else None,

@@ -1,13 +1,18 @@
 import gzip
 import io
+import json
 import lzma
 import shutil
 import subprocess
 
 import pytest
+from samples import FINGERPRINT, KEY
 
 from ansible_collections.gpuready.k8s.plugins.module_utils import _openpgp, _repodata, _survey
 from ansible_collections.gpuready.k8s.plugins.module_utils._errors import NodeError
+from ansible_collections.gpuready.k8s.plugins.module_utils._facts import packages
+from ansible_collections.gpuready.k8s.plugins.module_utils._facts.tree import Tree
+from ansible_collections.gpuready.k8s.plugins.module_utils._os_files import REPOSITORY_DIRS
 from ansible_collections.gpuready.k8s.plugins.module_utils._packages import dnf, yum
 from ansible_collections.gpuready.k8s.plugins.module_utils._versions import split_request
 
@@ -46,8 +51,29 @@ def test_no_package_is_lost_between_chunks():
 def test_the_nodes_own_repositories(tmp_path):
     text = "\ufeff[on]\r\nbaseurl=http://m/$releasever/${basearch}/%20\r\n[off]\r\nenabled=0\r\n[gpuready-cuda]\r\n"
     (tmp_path / "a.repo").write_text(text, encoding="utf-8")
-    found = _survey.enabled_repositories({"releasever": "39", "basearch": "x86_64"}, str(tmp_path))
+    found = _survey.enabled_repositories({"releasever": "39", "basearch": "x86_64"}, [str(tmp_path)])
     assert found == {"on": {"baseurl": "http://m/39/x86_64/%20"}}
+
+
+def test_fedora_45_has_its_repositories_under_usr(tmp_path):
+    texts = {"etc/yum.repos.d": "[site]\n", "usr/share/dnf5/repos.d": "[fedora]\n[off]\nenabled=0\n"}
+    for folder, text in texts.items():
+        (tmp_path / folder).mkdir(parents=True)
+        (tmp_path / folder / "fedora.repo").write_text(text)
+    found = _survey.enabled_repositories({}, [f"{tmp_path}{folder}" for folder in REPOSITORY_DIRS])
+    assert list(found) == ["site", "fedora"]
+
+
+@pytest.mark.parametrize("folder", ["/etc/pki/rpm-gpg", "/usr/share/pki/rpm-gpg"])
+def test_the_release_key_is_found_before_and_after_fedora_45(tmp_path, folder):
+    booted = {"osname": "fedora-coreos", "checksum": "c", "serial": 0, "booted": True}
+    path = f"{folder}/RPM-GPG-KEY-fedora-45-primary"
+    files = {path: KEY, "/sos_commands/rpmostree/rpm-ostree_status_--json": json.dumps({"deployments": [booted]})}
+    for name, text in files.items():
+        (tmp_path / name[1:]).parent.mkdir(parents=True)
+        (tmp_path / name[1:]).write_text(text)
+    key = packages.ostree(Tree(str(tmp_path)), "45")["release_key"]
+    assert key == {"path": path, "fingerprint": FINGERPRINT.upper()}
 
 
 def test_tokens_in_a_repositorys_url_are_not_repeated():

@@ -141,3 +141,10 @@ def test_a_kept_update_gets_the_headers_of_its_own_kernel():
 
 def test_a_dead_repository_of_the_node_blocks():
     assert "cannot read updates-archive: timed out" in blocker(plan(fcos(), {"own": "timed out"}))
+
+
+def test_fedoras_repositories_name_no_key_file_that_release_45_takes_away():
+    node = plan(fcos(44), {**MOVED_ON, "updates-archive": headers(fcos(44)["kernel"])}, gpu_driver_method="packages")
+    archive = repositories(node)["updates-archive"].splitlines()
+    assert "gpgcheck=1" in archive
+    assert [line for line in archive if line.startswith("gpgkey")] == []
