@@ -15,6 +15,8 @@ REACH = "Check the node's network, or set gpu_proxy or gpu_mirrors."
 
 # In place of a key: rpm-ostree trusts all that came with the OS. It fails on the path of one that an update has moved.
 OS_KEYRING = ""
+# The default is 1000.
+_PREFERRED_COST = 100
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,8 @@ class Repository:
     signs_metadata: bool = False
     only: tuple[str, ...] = ()
     is_modular: bool = False
+    # Its copy of a package is taken, where other repositories have one too.
+    is_preferred: bool = False
 
     @property
     def id(self) -> str:
@@ -42,8 +46,9 @@ class Repository:
 
 
 def toolkit(node: Observation) -> Repository:
+    """The CUDA repository, ours or the node's own, has the same packages under a key that it does not name."""
     url = f"{node.settings.mirror('toolkit')}/stable/rpm/{node.facts['architecture']}"
-    return Repository("toolkit", url, "toolkit", signs_metadata=True)
+    return Repository("toolkit", url, "toolkit", signs_metadata=True, is_preferred=True)
 
 
 def address(node: Observation, repository: Repository) -> str:
@@ -120,6 +125,7 @@ def _definition(repository: Repository, enabled: bool, proxy: str | None) -> str
         "includepkgs": " ".join(repository.only) or None,
         # So that a download before the switch of streams, and a rollback after it, find their versions.
         "module_hotfixes": 1 if repository.is_modular else None,
+        "cost": _PREFERRED_COST if repository.is_preferred else None,
         "proxy": proxy,
     }
     return f"[{repository.id}]\n" + "".join(f"{key}={value}\n" for key, value in options.items() if value is not None)

@@ -19,7 +19,9 @@ def _branch(version):
 def repo(payload):
     drivers = {version: _driver(payload, version) for version in DRIVERS}
     packages = [package for driver in drivers.values() for package in driver]
-    return Repo(URL, "cuda", packages, folder=".", modules=yaml.safe_dump_all(_streams(drivers), explicit_start=True))
+    modules = yaml.safe_dump_all(_streams(drivers), explicit_start=True)
+    # The toolkit is here too, signed with its own key, which is not the one that this repository publishes.
+    return Repo(URL, "cuda", packages, folder=".", modules=modules, copies={"toolkit": nvidia.toolkits(payload)})
 
 
 def _streams(drivers):

@@ -64,13 +64,14 @@ def build_mirror(dest: Path, payload: Path) -> dict:
 
 def _publish(dest, repo, built, keys):
     top = dest / repo.url
-    paths = []
-    for package in repo.packages:
-        folder = top / repo.folder.format(initial=package.name[0].lower())
-        folder.mkdir(parents=True, exist_ok=True)
-        paths.append(shutil.copy(built / package.filename, folder))
-    if repo.signer:
-        keys[repo.signer].sign_packages(paths)
+    for signer, packages in {repo.signer: repo.packages, **repo.copies}.items():
+        paths = []
+        for package in packages:
+            folder = top / repo.folder.format(initial=package.name[0].lower())
+            folder.mkdir(parents=True, exist_ok=True)
+            paths.append(shutil.copy(built / package.filename, folder))
+        if signer:
+            keys[signer].sign_packages(paths)
     if repo.metadata:
         run("createrepo_c", "--quiet", "--no-database", "--general-compress-type=gz", top)
     if repo.modules:

@@ -83,11 +83,10 @@ def repos(payload):
     found.append(Repo(f"{RPMFUSION_EL}/updates/10/x86_64", "rpmfusion_el10", el10, folder="{initial}"))
     cuda = [package for version in EL7_DRIVERS for package in _latest_dkms(payload, version)]
     cuda.append(Package("yum-plugin-nvidia", "0.5-1.el7", requires=["yum"], arch="noarch"))
-    toolkit = [package for version in TOOLKITS for package in _toolkit(payload, version)]
     return [
         *found,
         Repo(CUDA, "cuda", cuda, folder="."),
-        Repo(f"{TOOLKIT}/stable/rpm/x86_64", None, toolkit, folder=".", metadata_signer="toolkit"),
+        Repo(f"{TOOLKIT}/stable/rpm/x86_64", None, toolkits(payload), folder=".", metadata_signer="toolkit"),
     ]
 
 
@@ -231,6 +230,10 @@ def _latest_dkms(payload, version):
     return [driver, *parts, Package("nvidia-persistenced-latest-dkms", evr, files=persistenced(payload))]
 
 
+def toolkits(payload):
+    return [package for version in TOOLKITS for package in _toolkit(payload, version)]
+
+
 def _toolkit(payload, version):
     evr = f"{version}-1"
     tools = f"libnvidia-container-tools {'>=' if version.startswith('1.17.') else '='} {evr}"
@@ -265,9 +268,8 @@ def _toolkit(payload, version):
 
 def toolkit_debs(payload):
     """The RPMs' content under Debian's rules."""
-    for version in TOOLKITS:
-        for package in _toolkit(payload, version):
-            needs = (need.replace("libseccomp", "libseccomp2").partition(" ") for need in package.requires)
-            depends = ", ".join(f"{name} ({bound})" if bound else name for name, _, bound in needs)
-            scripts = {"postinst": package.scripts["post"]} if package.scripts else {}
-            yield Deb(package.name, package.evr, depends, files=package.files, scripts=scripts)
+    for package in toolkits(payload):
+        needs = (need.replace("libseccomp", "libseccomp2").partition(" ") for need in package.requires)
+        depends = ", ".join(f"{name} ({bound})" if bound else name for name, _, bound in needs)
+        scripts = {"postinst": package.scripts["post"]} if package.scripts else {}
+        yield Deb(package.name, package.evr, depends, files=package.files, scripts=scripts)

@@ -49,6 +49,7 @@ class Repo:
     metadata: str | None = "gz"  # the compression; None for a plain folder of RPMs
     metadata_signer: str | None = None
     modules: str | None = None  # the text of modules.yaml
+    copies: dict[str, list[Package]] = field(default_factory=dict)  # further packages, by their other signer
 
 
 def run(*command):

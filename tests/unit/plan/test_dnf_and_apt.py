@@ -1,3 +1,5 @@
+import configparser
+
 import pytest
 from samples import B200, blocker, headers, ids, mutable, package, plan, step, with_driver
 
@@ -118,3 +120,10 @@ def test_the_other_flavor_is_built_before_the_drain_only_with_another_version(ve
     node = plan(facts, EL, gpu_driver_version=version, gpu_driver_flavor="open")
     assert "kmod-nvidia-open-dkms" in step(node, "driver.packages").call.args["hold"]
     assert ("driver.prebuild" in ids(node)) == is_prebuilt
+
+
+def test_the_toolkits_own_repository_wins_over_the_copies_in_the_cuda_repository():
+    node = plan(rocky(), EL, gpu_driver_method="packages")
+    parser = configparser.ConfigParser(defaults={"cost": "1000"})
+    parser.read_string(repository(node, "cuda") + repository(node, "toolkit"))
+    assert parser.getint("gpuready-toolkit", "cost") < parser.getint("gpuready-cuda", "cost")
