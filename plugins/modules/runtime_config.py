@@ -80,8 +80,8 @@ options:
     description: Not for tasks. It carries the edited text from the controller to the node.
     type: dict
 notes:
-  - The containerd configs that k3s, RKE2 and Docker generate are never edited, nor are the files of OpenShift's
-    machine-config-operator.
+  - The containerd configs that k3s, RKE2, k0s, MicroK8s and Docker generate are never edited, nor are the files of
+    OpenShift's machine-config-operator.
 """
 
 EXAMPLES = r"""

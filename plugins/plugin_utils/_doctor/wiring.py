@@ -6,8 +6,16 @@ from dataclasses import dataclass, field
 
 from ...module_utils._runtime.files import parse_version
 from .._data import cdi
-from .._runtime import containerd_config, containerd_handler, crio_config, crio_hooks, docker, json_document
-from .._runtime.document import Document, lookup
+from .._runtime import (
+    containerd_config,
+    containerd_handler,
+    containerd_options,
+    crio_config,
+    crio_hooks,
+    docker,
+    json_document,
+)
+from .._runtime.document import Document
 from .model import Json
 
 
@@ -57,7 +65,8 @@ def _containerd(observed: Json, loaded: Json) -> Wiring:
         confines=bool(config.get("enable_selinux")),
         defines_default=table is not None and not lost_runc,
         systemd_cgroup={
-            key: bool(lookup(each, ("options", "SystemdCgroup"))) for key, each in config.runtimes().items()
+            key: bool(containerd_options.value(each, "SystemdCgroup", config.release))
+            for key, each in config.runtimes().items()
         },
     )
 

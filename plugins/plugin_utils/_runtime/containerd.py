@@ -6,11 +6,12 @@ from typing import Any
 
 from ...module_utils._runtime.toml import BOM
 from .._data import cdi
+from . import containerd_generated as generated
 from . import containerd_handler as handler
 from . import containerd_undo as undo
 from . import launcher, rancher
-from .containerd_config import Config, refuse_generated
-from .document import leaves, parse
+from .containerd_config import Config
+from .document import Document, leaves, parse
 from .edit import HANDLER, SPEC_DIR, Edit, Mode, Texts, diffs, has_spec_dir, launcher_change, text_to_write
 
 
@@ -29,6 +30,7 @@ def _edit_documents(config: Config, observed: dict[str, Any], present: bool, alw
         for document in config.documents:
             undo.release_launcher(document, script, low_level)
     if is_default or (present and stays):
+        generated.refuse_handler(observed)
         _declare_version(config)
         handler.add(config, script, as_default=is_default)
     if present:
@@ -41,7 +43,7 @@ def _edit_documents(config: Config, observed: dict[str, Any], present: bool, alw
 def plan_edit(observed: dict[str, Any], state: str = "present", always: bool = False) -> Edit:
     if observed.get("distribution"):
         return rancher.plan_edit(observed, state, always)
-    refuse_generated(observed)
+    generated.refuse_other_runtimes(observed)
     config, old, script, present = Config(observed), observed["files"], observed["launcher"], state == "present"
     mode: Mode = "cdi" if cdi.reads("containerd", config.release) else "handler"
     if present:
@@ -59,13 +61,16 @@ def plan_edit(observed: dict[str, Any], state: str = "present", always: bool = F
         differs = _meaning(before, document.name) != _meaning(after, document.name)
         if differs or (after != before and not present):
             files[document.name] = after
-            restart = restart or differs
+            restart = restart or (differs and not _only_loses_unread_keys(before, document, config.release))
     name = HANDLER if programs.get(HANDLER) == script else None
+    if present:
+        generated.refuse_edits(observed, files, needs_handler=bool(name))
     return Edit(mode, low_level, files, restart, diffs(observed, files), handler=name)
 
 
 def programs(observed: dict[str, Any]) -> list[str]:
-    return list(handler.programs(Config(observed)).values())
+    runtimes = Config(observed).runtimes().values()
+    return [program for runtime in runtimes for program in handler.named_programs(runtime).values()]
 
 
 def _declare_version(config: Config) -> None:
@@ -88,6 +93,13 @@ def _enable_cdi(config: Config) -> None:
         folders = document.get(*path)
         if isinstance(folders, list) and not has_spec_dir(folders):
             document.set(path, [*folders, SPEC_DIR], marked=True)
+
+
+def _only_loses_unread_keys(before: str | None, document: Document, release: tuple[int, ...]) -> bool:
+    """Before 2.0, BinaryName hides its other spellings."""
+    old, new = dict(leaves(parse(before or "", document.name))), dict(leaves(document.data))
+    is_hidden = (key[-1].lower() == "binaryname" and (*key[:-1], "BinaryName") in new for key in old.keys() - new)
+    return release < (2, 0) and new.items() <= old.items() and all(is_hidden)
 
 
 def _meaning(text: str | None, name: str) -> object:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from typing import Any
 
 from ...module_utils._runtime.files import parse_version
@@ -19,22 +18,6 @@ CRI_V3: Path = ("plugins", "io.containerd.cri.v1.runtime")
 _NEEDS = {1: (1, 0), 2: (1, 3), 3: (2, 0), 4: (2, 3)}
 _OLDEST = (1, 3)
 _TABLES = {1: CRI_V1, 2: CRI_V2}
-
-
-def refuse_generated(observed: dict[str, Any]) -> None:
-    """Stop at a config that another program writes anew at each start."""
-    path = observed["config_path"]
-    if rancher := re.search(r"/rancher/(k3s|rke2)/", path):
-        name = "k3s" if rancher[1] == "k3s" else "RKE2"
-        raise Refusal(
-            f"{name} generates {path} at each start, so an edit would be lost.",
-            f"Start {name} and leave out path and runtime_version. Its own settings are then used.",
-        )
-    if re.match(r"(/var)?/run/docker/", path):
-        raise Refusal(
-            f"Docker generates {path} at each start, so an edit would be lost.",
-            "Use runtime: docker.",
-        )
 
 
 class Config:
@@ -83,6 +66,17 @@ class Config:
                     f"Upgrade containerd to {'.'.join(map(str, _NEEDS[version]))}, or write an older config version.",
                 )
             self._check_cri_enabled(document)
+        if self.release[:2] == (2, 3):
+            self._check_no_newer_import()
+
+    def _check_no_newer_import(self) -> None:
+        named = [document for document in self.documents if document.get("version")]
+        for document in (document for document in named if document.get("version") > named[0].get("version")):
+            raise Refusal(
+                f"{document.name} has config version {document.get('version')} and {named[0].name} has "
+                f"{named[0].get('version')}. containerd 2.3 does not start with an import of a newer version.",
+                "Remove that import, or bring the main file to its version with `containerd config migrate`.",
+            )
 
     def _check_cri_enabled(self, document: Document) -> None:
         names = {"cri"}

@@ -7,6 +7,7 @@ import os
 
 from ...module_utils._runtime.toml import Path
 from .._errors import Refusal
+from . import containerd_options as options
 from .containerd_config import Config
 from .document import Table, leaves, lookup
 from .edit import HANDLER
@@ -19,7 +20,7 @@ LEGACY_TYPE: Path = ("containerd", "default_runtime", "runtime_type")
 _RUNC_V2 = "io.containerd.runc.v2"
 _V1_SHIM = "io.containerd.runtime.v1.linux"
 
-# containerd drops this built-in entry as soon as a file names any runtime.
+# Before 2.0, containerd drops this built-in entry as soon as a file names any runtime.
 BUILT_IN_RUNC: Table = {
     "runtime_type": _RUNC_V2,
     "options": {
@@ -45,6 +46,19 @@ def binary_key(runtime: Table) -> Path:
     return ("options", "Runtime") if "options" in runtime else ("runtime_engine",)
 
 
+def named_programs(runtime: Table) -> dict[Path, str]:
+    """With their keys. There are several where the key stands in several spellings."""
+    *table, name = key = binary_key(runtime)
+    found = options.spellings(runtime, name) if table else {name: lookup(runtime, key)}
+    return {(*table, spelling): str(program) for spelling, program in found.items() if program}
+
+
+def _program(runtime: Table, release: tuple[int, ...]) -> str | None:
+    *table, name = binary_key(runtime)
+    found = options.value(runtime, name, release) if table else runtime.get(name)
+    return str(found) if found else None
+
+
 def default_runtime(config: Config) -> tuple[str, Table | None]:
     """The name and table of the runtime that ordinary pods get. The deprecated table wins over the name."""
     if config.release < (2, 0) and config.get(*LEGACY_TYPE):
@@ -55,16 +69,31 @@ def default_runtime(config: Config) -> tuple[str, Table | None]:
 
 def programs(config: Config) -> dict[str, str]:
     """What each handler runs, if it names a program."""
-    found = {name: lookup(table, binary_key(table)) for name, table in config.runtimes().items()}
-    return {name: str(program) for name, program in found.items() if program}
+    found = {name: _program(table, config.release) for name, table in config.runtimes().items()}
+    return {name: program for name, program in found.items() if program}
 
 
 def redirect_operators(config: Config, launcher: str) -> None:
     """The GPU Operator's toolkit can leave handlers behind, which expect its driver and trust any pod's variable."""
-    for name, program in programs(config).items():
-        if is_operators(program):
-            for document, path in config.setters(*RUNTIMES, name, *binary_key(config.runtimes()[name])):
-                document.set(path, launcher, marked=True)
+    for name, runtime in config.runtimes().items():
+        key = next((key for key, program in named_programs(runtime).items() if is_operators(program)), None)
+        if not key:
+            continue
+        _remove_other_spellings(config, name, key)
+        for document, path in config.setters(*RUNTIMES, name, *key):
+            document.set(path, launcher, marked=True)
+            # Only `runc` has a built-in type, and without one no pod starts.
+            if name != "runc" and not runtime.get("runtime_type"):
+                document.set((*path[: -len(key)], "runtime_type"), _RUNC_V2, marked=True)
+
+
+def _remove_other_spellings(config: Config, name: str, key: Path) -> None:
+    """Which of them would count depends on the release."""
+    others = options.spellings(config.runtimes().get(name, {}), key[-1]) if key[:-1] == ("options",) else {}
+    for other in others.keys() - {key[-1]}:
+        while found := config.setters(*RUNTIMES, name, "options", other):
+            document, path = found[-1]
+            document.remove(path)
 
 
 def low_level_runtime(config: Config, launcher: str, launcher_runs: str | None) -> str:
@@ -73,8 +102,7 @@ def low_level_runtime(config: Config, launcher: str, launcher_runs: str | None) 
     for runtime_name, runtime in ((name, default), ("runc", config.runtimes().get("runc"))):
         if not isinstance(runtime, dict):
             continue
-        key = binary_key(runtime)
-        binary = config.get(*RUNTIMES, runtime_name, *key) or lookup(runtime, key)
+        binary = programs(config).get(runtime_name) or _program(runtime, config.release)
         if binary == launcher:
             binary = launcher_runs
         elif not binary:
@@ -108,16 +136,27 @@ def add(config: Config, launcher: str, *, as_default: bool) -> None:
         )
     if existing := config.runtimes().get(HANDLER):
         _align(handler, existing, bool(config.get("systemd_cgroup")))
+    _name_program(handler, launcher)
+    for key, _ in leaves(handler):
+        if len(options.spellings(handler, key[-1])) == 1:
+            _remove_other_spellings(config, HANDLER, key)
 
     settings: dict[Path, object] = {DEFAULT_NAME: HANDLER} if as_default else {}
     if as_default and config.get(*LEGACY_TYPE):
         settings[LEGACY_TYPE] = ""
-    if default is BUILT_IN_RUNC or not config.get(*RUNTIMES):
+    keeps_built_in = config.release >= (2, 0) and document.get(*cri, *RUNTIMES)
+    if (default is BUILT_IN_RUNC and not keeps_built_in) or not config.get(*RUNTIMES):
         settings.update(leaves(BUILT_IN_RUNC, (*RUNTIMES, "runc")))
     settings.update(leaves(handler, (*RUNTIMES, HANDLER)))
-    settings[(*RUNTIMES, HANDLER, *binary_key(handler))] = launcher
     for path, value in settings.items():
         document.set(cri + path, value, marked=True)
+
+
+def _name_program(handler: Table, launcher: str) -> None:
+    *table, name = binary_key(handler)
+    for spelling in options.spellings(handler, name).keys() - {name}:
+        del handler["options"][spelling]
+    (handler.setdefault("options", {}) if table else handler)[name] = launcher
 
 
 def _align(handler: Table, existing: Table, systemd_cgroup: bool) -> None:
@@ -127,5 +166,5 @@ def _align(handler: Table, existing: Table, systemd_cgroup: bool) -> None:
             handler.setdefault(key, "")
     if "options" in existing and binary_key(handler) == ("runtime_engine",):
         handler["options"] = {"SystemdCgroup": systemd_cgroup, "RuntimeRoot": handler.get("runtime_root", "")}
-    if lookup(existing, ("options", "SystemdCgroup")):
-        handler.setdefault("options", {}).setdefault("SystemdCgroup", False)
+    if any(options.spellings(existing, "SystemdCgroup").values()) and not options.spellings(handler, "SystemdCgroup"):
+        handler.setdefault("options", {})["SystemdCgroup"] = False

@@ -7,7 +7,7 @@ from typing import Any
 from ...module_utils._runtime.files import LAUNCHER_NAME
 from ...module_utils._runtime.toml import Path
 from .containerd_config import CRI_V1, CRI_V2, CRI_V3
-from .containerd_handler import BUILT_IN_RUNC, DEFAULT_NAME, LEGACY_TYPE, RUNTIMES, binary_key
+from .containerd_handler import BUILT_IN_RUNC, DEFAULT_NAME, LEGACY_TYPE, RUNTIMES, named_programs
 from .document import Document, Table, leaves, lookup, starts_with
 from .edit import HANDLER, SPEC_DIR
 from .toolkit import is_operators
@@ -37,6 +37,8 @@ def _is_ours(path: Path, value: Any, edited: Table, original: Table) -> bool:
         return False
     if str(value).endswith(f"/{LAUNCHER_NAME}") and is_operators(lookup(original, path)):
         return True
+    if key[-1:] == ("runtime_type",) and _is_operators_without_type(lookup(original, path[:-1])):
+        return bool(value == BUILT_IN_RUNC["runtime_type"])
     if starts_with(key, (*RUNTIMES, "runc")):
         # The built-in entry comes back only if no runtime is left in the file.
         untouched = lookup(edited, (*cri, *RUNTIMES, "runc")) == BUILT_IN_RUNC
@@ -50,10 +52,17 @@ def _is_ours(path: Path, value: Any, edited: Table, original: Table) -> bool:
     )
 
 
+def _is_operators_without_type(runtime: Any) -> bool:
+    if not isinstance(runtime, dict) or runtime.get("runtime_type"):
+        return False
+    return any(map(is_operators, named_programs(runtime).values()))
+
+
 def release_launcher(document: Document, launcher: str, low_level_runtime: str) -> None:
     """Point away from the launcher where no mark is left: a program that rewrites the file drops comments."""
     for cri in _TABLES:
         runtimes = document.get(*cri, *RUNTIMES)
         for name, runtime in runtimes.items() if isinstance(runtimes, dict) else ():
-            if isinstance(runtime, dict) and lookup(runtime, binary_key(runtime)) == launcher:
-                document.set((*cri, *RUNTIMES, name, *binary_key(runtime)), low_level_runtime, marked=False)
+            for key, program in named_programs(runtime).items() if isinstance(runtime, dict) else ():
+                if program == launcher:
+                    document.set((*cri, *RUNTIMES, name, *key), low_level_runtime, marked=False)

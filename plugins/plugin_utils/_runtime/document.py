@@ -1,6 +1,7 @@
 """Editing a TOML text line by line, so that all other lines stay as they are and an edit can be taken back.
 
 A marked edit ends each new line with ADDED, and keeps each line that it replaces just above, behind REPLACED.
+A line that it removes stays behind REPLACED too.
 """
 
 from __future__ import annotations
@@ -9,6 +10,7 @@ import copy
 import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 from ...module_utils._runtime.toml import BOM, Path, Statement, statements
@@ -114,6 +116,15 @@ class Document:
         else:
             self._insert(found, path, marked)
 
+    def remove(self, path: Path) -> None:
+        """A marked edit."""
+        del self.get(*path[:-1])[path[-1]]
+        holder = next(item for item in statements(self._body) if item.key and starts_with(path, item.path))
+        if holder.path == path:
+            self._splice(holder.start, holder.end, self._commented(holder))
+        else:
+            self._replace(holder, marked=True)
+
     def revert(self) -> None:
         """Take back every marked edit. A marked header stays if others have put keys under it."""
         shared = False
@@ -131,7 +142,19 @@ class Document:
                     header = self._body[item.start : item.value.stop] + self._newline
                     self._splice(item.start, item.end, header if shared else "")
                 shared = False
+        self._restore_removed()
         self.data = parse(self._body, self.name)
+
+    def _restore_removed(self) -> None:
+        """A line stays a comment if someone has set its key again."""
+        for found in reversed(list(re.finditer(rf"(?m)(?:^{REPLACED}.*\n)+", self._body))):
+            body = self._body[: found.start()] + re.sub(f"(?m)^{REPLACED}", "", found[0]) + self._body[found.end() :]
+            with suppress(Refusal):
+                parse(body, self.name)
+                self._body = body
+
+    def _commented(self, item: Statement) -> str:
+        return re.sub(r"(?m)^(?!\Z)", REPLACED, self._body[item.start : item.end])
 
     def _splice(self, start: int, end: int, text: str) -> None:
         self._body = self._body[:start] + text + self._body[end:]
@@ -142,10 +165,8 @@ class Document:
     def _replace(self, item: Statement, marked: bool) -> None:
         value = _render(self.get(*item.path))
         if marked and not item.comment.startswith(ADDED):
-            old = re.sub(r"(?m)^(?!\Z)", REPLACED, self._body[item.start : item.end])
-            self._splice(
-                item.start, item.end, old + self._line(self._body[item.start : item.value.start] + value, True)
-            )
+            new = self._line(self._body[item.start : item.value.start] + value, True)
+            self._splice(item.start, item.end, self._commented(item) + new)
         else:
             self._splice(item.value.start, item.value.stop, value)
 
