@@ -13,6 +13,8 @@ from .repositories import Repository
 
 # The kernel's build uses these too. An image that has them needs no repository that does.
 _OFTEN_THERE = {"cmp": "diffutils", "find": "findutils", "awk": "gawk"}
+# The second is Fedora's from release 45.
+_KEY_FOLDERS = ("/etc/pki/rpm-gpg", "/usr/share/pki/rpm-gpg")
 _OURS = "--setopt=reposdir=/build/repos"
 
 
@@ -23,17 +25,27 @@ def _definition(node: Observation, repository: Repository) -> str:
     return f"[{repository.id}]\nname={repository.name}\nbaseurl={url}\ngpgcheck=1\nskip_if_unavailable=1\n{only}"
 
 
-def _sources(node: Observation) -> tuple[list[Repository], str, headers.Distribution | None]:
-    """With a pattern for the files of their keys in the image, and the distribution whose Koji has the kernel."""
+def _sources(node: Observation) -> tuple[list[Repository], list[str], headers.Distribution | None]:
+    """With patterns for the names of their keys in the image, and the distribution whose Koji has the kernel."""
     platform, release = platforms.platform_of(node.facts), platforms.release_of(node.facts)
     if not platform.immutable:
         found = catalog.distribution_of(node.facts).os_sources(node)
-        return found, found[0].key if found else "", None
+        return found, list(dict.fromkeys(source.key.rpartition("/")[2] for source in found)), None
     if platform.family == "fedora":
-        key = f"/etc/pki/rpm-gpg/RPM-GPG-KEY-fedora-{release}-primary"
-        return [*fedora_headers.current(node), *fedora_headers.sources(node)], key, fedora_headers
+        key = f"RPM-GPG-KEY-fedora-{release}-primary"
+        return [*fedora_headers.current(node), *fedora_headers.sources(node)], [key], fedora_headers
     found = [source for source in stream_headers.sources(node) if not source.only]
-    return found, "/etc/pki/rpm-gpg/RPM-GPG-KEY-centosofficial*", stream_headers
+    return found, ["RPM-GPG-KEY-centosofficial*"], stream_headers
+
+
+def _trust(keys: list[str]) -> str:
+    """A command that imports those of the image's keys that its rpm can read.
+
+    A refusal stops nothing, since CentOS Stream 9 has a post-quantum key that its own rpm rejects, and an image may
+    have its key imported already. dnf still refuses each package whose key is missing.
+    """
+    paths = " ".join(f"{folder}/{key}" for folder in _KEY_FOLDERS for key in keys)
+    return f'for key in {paths}; do [ ! -e "$key" ] || rpmkeys --import "$key"; done; ' if keys else ""
 
 
 def _with_rpm(node: Observation, kernel: str, image: str) -> Workshop:
@@ -50,9 +62,8 @@ def _with_rpm(node: Observation, kernel: str, image: str) -> Workshop:
     extras = "".join(f" $(command -v {program} >/dev/null || echo {name})" for program, name in _OFTEN_THERE.items())
     # yum succeeds even when it knows only some of the names.
     is_ready = f"command -v gcc && command -v make && test -d {shlex.quote(tree)}"
-    trust = f"rpmkeys --import {keys} && " if keys else ""
     commands = (shlex.join([*manager, "install", *RPM_BUILD_TOOLS, *words]) for words in wanted)
-    attempts = [f"{trust}{command}{extras} && {is_ready}" for command in commands]
+    attempts = [f"{_trust(keys)}{command}{extras} && {is_ready}" for command in commands]
     return Workshop(image, (is_ready, *attempts), "".join(_definition(node, source) for source in sources), tree)
 
 

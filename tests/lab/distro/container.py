@@ -1,5 +1,6 @@
 """What makes a Debian root with dnf pass for the container image of Fedora or CentOS Stream."""
 
+import base64
 import shutil
 
 from . import coreos, etc, fedora, stream
@@ -10,6 +11,14 @@ from .rpms import Link, Package, write_files
 IMAGES = "images.lab.invalid"
 IMAGE = Image("container", kernel="")
 _STREAM_KEY = "RPM-GPG-KEY-centosofficial-SHA256"
+# The start of a version 6 OpenPGP key for ML-DSA, which the lab's rpm rejects as CentOS Stream 9's does.
+_PACKET = bytes([0xC6, 42, 6, 0x68, 0, 0, 0, 31, 0, 0, 0, 32, *range(32)])
+POST_QUANTUM_KEY = f"""\
+-----BEGIN PGP PUBLIC KEY BLOCK-----
+
+{base64.b64encode(_PACKET).decode()}
+-----END PGP PUBLIC KEY BLOCK-----
+"""
 
 
 def packages(platform):
@@ -67,5 +76,6 @@ def _stream(platform, mirror):
     return {
         "/usr/lib/os-release": f'NAME="CentOS Stream"\nID="centos"\nVERSION_ID="{platform.releasever}"\n',
         f"/etc/pki/rpm-gpg/{_STREAM_KEY}": (mirror / stream.KEY).read_text(),
+        "/etc/pki/rpm-gpg/RPM-GPG-KEY-centosofficial-PQC": POST_QUANTUM_KEY,
         "/etc/yum.repos.d/centos.repo": "\n".join(sections),
     }
