@@ -19,7 +19,7 @@ def plain_parcel(node: Observation, name: str, version: str) -> Parcel:
 
 
 def parcels(node: Observation, needs: Needs, driver: Driver, kernel: str) -> list[Parcel]:
-    found = [prebuilt.parcel(node, driver, kernel)] if needs.supplied and needs.method == "prebuilt" else []
+    found = [prebuilt.to_install(node, driver, kernel)] if needs.supplied and needs.method == "prebuilt" else []
     if services.lacks_fabric_manager(node, needs, driver):
         found.append(plain_parcel(node, FABRIC_MANAGER, str(driver.version)))
     if needs.toolkit and needs.toolkit_as_files:

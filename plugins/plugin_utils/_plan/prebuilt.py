@@ -8,9 +8,12 @@ from ...module_utils._versions import OWN_DRIVER, branch_of
 from .._data import gpus, pins, platforms
 from .._settings.schema import Settings
 from .._settings.values import driver_version_in
-from .._supply.model import Build, Parcel, short_digest
+from .._supply.model import RECIPE, Build, Parcel, short_digest
 from . import choice, workshop
 from .model import Driver, Json, Observation
+from .provider import Needs
+
+_FIRST_RECIPE_LACKS = "what pods need for OptiX's denoiser, VDPAU, EGL on GBM or Wayland, and X"
 
 
 def is_for_guests(settings: Settings) -> bool:
@@ -40,16 +43,44 @@ def parcel(node: Observation, driver: Driver, kernel: str) -> Parcel:
     system, checksum = f"{facts['os']['id']}{platforms.release_of(facts)}", settings.checksums.get(archive)
     build = Build(system, kernel, machine, version, driver.flavor, archive, checksum, facts["kernel_compiler"])
     signer = node.inputs.certificate.sha256[:6] if node.inputs.certificate else "unsigned"
-    release = f"{driver.flavor}.{short_digest(system, kernel, archive, checksum, platform.immutable)}.{signer}"
+    release = f"{driver.flavor}.{short_digest(system, kernel, archive, checksum, platform.immutable)}.{signer}.{RECIPE}"
     place = workshop.of(node, kernel) if platform.immutable or settings.driver_builder else None
     return Parcel(OWN_DRIVER, version, release, machine, platform.package_kind, build, place, platform.immutable)
 
 
+def to_install(node: Observation, driver: Driver, kernel: str) -> Parcel:
+    """The parcel, or the same driver by the first recipe where that is all that a bundle has."""
+    wanted, settings, at_hand = parcel(node, driver, kernel), node.settings, node.inputs.at_hand
+    older = replace(wanted, release=wanted.release.rpartition(".")[0])
+    falls_back = settings.bundle and not settings.driver_repackage and wanted.filename not in at_hand
+    return older if falls_back and older.filename in at_hand else wanted
+
+
+def _has_first_recipe(release: str) -> bool:
+    return release.count(".") == 2
+
+
 def is_outdated(node: Observation, driver: Driver) -> bool:
-    """Whether the variables name another archive or signer than the installed package's."""
+    """Whether the variables ask for another archive, signer or recipe than the installed package's."""
     settings, installed = node.settings, str(node.facts["prebuilt_release"]).split(".")
     wanted = parcel(node, driver, node.facts["kernel"]).release.split(".")
     is_other_archive = driver_version_in(settings.driver_run or "") != driver.version or installed[:2] != wanted[:2]
     return bool(
-        (settings.driver_run and is_other_archive) or (settings.signing_certificate and installed[2:] != wanted[2:])
+        (settings.driver_run and is_other_archive)
+        or (settings.signing_certificate and installed[2:3] != wanted[2:3])
+        or (settings.driver_repackage and installed[3:] != wanted[3:])
     )
+
+
+def notices(node: Observation, needs: Needs) -> list[str]:
+    """A package by the first recipe serves CUDA, so it is no reason to drain a node unasked."""
+    if needs.method != "prebuilt":
+        return []
+    if needs.supplied and _has_first_recipe(to_install(node, needs.supplied, node.facts["kernel"]).release):
+        return [f"The bundle's driver package lacks {_FIRST_RECIPE_LACKS}. Run bundle.yml again to add a whole one."]
+    if needs.driver and _has_first_recipe(str(node.facts["prebuilt_release"])):
+        return [
+            f"Its driver package lacks {_FIRST_RECIPE_LACKS}. The next change of driver brings that, and so does "
+            "gpu_driver_repackage: true, with a drain and a reboot."
+        ]
+    return []

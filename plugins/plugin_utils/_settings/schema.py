@@ -169,6 +169,11 @@ class Settings:
         "Driver supply", None, read.matching(_IMAGE, "an image reference"),
         "The image in which to compile. By default the distribution's own, of the node's release.",
     )  # fmt: skip
+    driver_repackage: bool = _variable(
+        "Driver supply", False, read.boolean,
+        "Replace a working prebuilt driver whose package lacks files that we now put in, like an upgrade to the same "
+        "version.",
+    )  # fmt: skip
     driver_image: str | None = _variable(
         "Driver supply", None, read.matching(_IMAGE, "an image reference"), "The image for the method container."
     )

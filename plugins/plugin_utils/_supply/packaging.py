@@ -12,7 +12,7 @@ from . import deb_writer, user_space
 from .model import Build, Parcel
 from .run_archive import Unpacked
 
-_OWN_FOLDER = re.compile("nvidia|OpenCL|vulkan|glvnd")
+_OWN_FOLDER = re.compile("nvidia|OpenCL|vulkan|glvnd|egl|vdpau|xorg|X11")
 
 
 def library_dir(kind: str, machine: str) -> str:

@@ -148,6 +148,11 @@ argument_specs:
       gpu_build_image:
         description: The image in which to compile. By default the distribution's own, of the node's release.
         type: raw
+      gpu_driver_repackage:
+        description: Replace a working prebuilt driver whose package lacks files that we now put in, like an upgrade
+          to the same version.
+        type: raw
+        default: false
       gpu_driver_image:
         description: The image for the method container.
         type: raw

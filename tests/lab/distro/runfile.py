@@ -1,10 +1,16 @@
-"""The driver as NVIDIA's .run archives, and Fabric Manager's archives with their indexes."""
+"""The driver as NVIDIA's .run archives, and Fabric Manager's archives with their indexes.
+
+tests/real/test_archive.py holds the manifest of 550.163.01 to NVIDIA's own, line by line.
+"""
 
 import hashlib
 import json
+import re
 import shutil
 import tempfile
 from pathlib import Path
+
+from lab.standins.labnode import elf
 
 from .rpms import Link, run, write_files
 from .standins import kmod
@@ -18,6 +24,34 @@ VERSIONS = [
 ]
 FABRIC_CONFIG = "/usr/share/nvidia/nvswitch/fabricmanager.cfg"
 
+# The kinds of a library and of its links in .manifest, and their folder.
+_CUDA = ("CUDA_LIB", "CUDA_SYMLINK", "/ ")
+_OPENGL = ("OPENGL_LIB", "OPENGL_SYMLINK", "")
+_UTILITY = ("UTILITY_LIB", "UTILITY_LIB_SYMLINK", "")
+# A name without `.so` ends in the driver's version. Then come its module, and the suffixes of its chain of links.
+_LIBRARIES = [
+    ("libcuda", _CUDA, "gpgpu", [".1", ""]),
+    ("libnvidia-ml", _CUDA, "nvml", [".1", ""]),
+    ("libnvidia-ptxjitcompiler", _CUDA, "gpgpucomp", [".1", ""]),
+    ("libnvidia-nvvm", _CUDA, "compiler", [".4", ""]),
+    ("libnvidia-opencl", ("OPENCL_LIB", "OPENCL_LIB_SYMLINK", "/ "), "gpgpu", [".1"]),
+    ("libOpenCL.so.1.0.0", ("OPENCL_WRAPPER_LIB", "OPENCL_WRAPPER_SYMLINK", "/ "), "gpgpu", [".1.0", ".1", ""]),
+    ("libnvidia-cfg", _UTILITY, "xutils", [".1", ""]),
+    ("libnvidia-gtk3", _UTILITY, "xutils", []),
+    ("libnvidia-allocator", _UTILITY, "nvalloc", [".1", ""]),
+    ("libnvcuvid", ("NVCUVID_LIB", "NVCUVID_LIB_SYMLINK", ""), "nvcuvid", [".1", ""]),
+    ("libnvidia-encode", ("ENCODEAPI_LIB", "ENCODEAPI_LIB_SYMLINK", ""), "encodeapi", [".1", ""]),
+    ("libvdpau_nvidia", ("VDPAU_LIB", "VDPAU_SYMLINK", "vdpau/ "), "vdpau", [".1"]),
+    ("libnvidia-tls", ("TLS_LIB", "", "/ "), "opengl", []),
+    ("libGLX_nvidia", _OPENGL, "opengl", [".0"]),
+    ("libnvoptix", _OPENGL, "optix", [".1"]),
+    ("libnvidia-egl-gbm.so.1.1.1", _OPENGL, "egl", []),
+    ("libnvidia-egl-wayland.so.1.1.13", _OPENGL, "egl", []),
+    ("libOpenGL.so.0", ("GLVND_LIB", "GLVND_SYMLINK", ""), "opengl", [""]),
+    ("libGLX.so.0", ("GLX_CLIENT_LIB", "GLX_CLIENT_SYMLINK", ""), "opengl", [""]),
+    ("libEGL.so.1.1.0", ("EGL_CLIENT_LIB", "EGL_CLIENT_SYMLINK", ""), "opengl", [".1", ""]),
+]
+_ALSO_32_BIT = ("libcuda", "libnvidia-ml", "libvdpau_nvidia")
 _HEADER = """\
 #! /bin/sh
 skip={skip}
@@ -63,7 +97,7 @@ exec /usr/bin/nv-fabricmanager -c {FABRIC_CONFIG}
 
 def publish(dest, payload):
     """Returns the checksum of each .run archive by its name."""
-    paths = [_write_run(dest, payload, version) for version in VERSIONS] + [_write_run(dest, payload, GRID, grid=True)]
+    paths = [write_run(dest, payload, version) for version in VERSIONS] + [write_run(dest, payload, GRID, grid=True)]
     write_files(dest, {ARCHIVES.replace("tesla", "XFree86/Linux-x86_64"): Link("../tesla")})
     for version in VERSIONS:
         _write_fabric_manager(dest / REDIST, payload, version)
@@ -82,11 +116,11 @@ def _pack(files, program, folder="."):
         return Path(work, "packed").read_bytes()
 
 
-def _write_run(dest, payload, version, grid=False):
+def write_run(dest, payload, version, grid=False):
     name = f"NVIDIA-Linux-x86_64-{version}{'-grid' * grid}"
     entries = [*_libraries(version), *_programs(payload), *_data(version), *_sources(version, grid)]
     entries += _licensing(payload) if grid else []
-    description = f"NVIDIA Accelerated Graphics Driver for Linux-x86_64 {version}"
+    description = "NVIDIA Accelerated Graphics Driver for Linux-x86_64"
     header = [description, version, " ", " ".join([*kmod.NVIDIA, "nvidia-peermem"]), *" " * 4]
     files = {path: content for path, _, content in entries if content is not None}
     files[".manifest"] = "\n".join([*header, *(f"{path} {rest}" for path, rest, _ in entries)]) + "\n"
@@ -104,30 +138,24 @@ def _write_run(dest, payload, version, grid=False):
 
 def _libraries(version):
     """Each entry is a path, the rest of its line in .manifest, and its content. A link has only the line."""
-    cuda = ("CUDA_LIB {} /", "CUDA_SYMLINK {} /")
-    utility = ("UTILITY_LIB {}", "UTILITY_LIB_SYMLINK {}")
-    rows = [
-        ("libcuda", cuda, "gpgpu", [".1", ""]),
-        ("libnvidia-ptxjitcompiler", cuda, "compiler", [".1"]),
-        ("libnvidia-nvvm", cuda, "compiler", [".4"]),
-        ("libnvidia-ml", utility, "nvml", [".1", ""]),
-        ("libnvidia-cfg", utility, "driver", [".1"]),
-        ("libnvidia-allocator", utility, "nvalloc", [".1"]),
-        ("libnvcuvid", ("NVCUVID_LIB {}", "NVCUVID_LIB_SYMLINK {}"), "nvcuvid", [".1"]),
-        ("libnvidia-tls", ("TLS_LIB {} /", ""), "opengl", []),
-        ("libGLX_nvidia", ("OPENGL_LIB {}", "OPENGL_SYMLINK {}"), "opengl", [".0"]),
-        ("libEGL", ("EGL_CLIENT_LIB {}", "EGL_CLIENT_SYMLINK {}"), "opengl", [".1"]),
-        ("libvdpau_nvidia", ("VDPAU_LIB {} vdpau/", ""), "vdpau", []),
-    ]
-    for folder, arch, content in (("", "NATIVE", f"version={version}\n"), ("./32/", "COMPAT32", "32-bit\n")):
-        for name, (kind, link_kind), module, suffixes in rows:
-            target = f"{name}.so.{version}"
-            yield folder + target, f"0755 {kind.format(arch)} MODULE:{module}", content
-            for suffix in suffixes:
-                yield f"{folder}{name}.so{suffix}", f"0000 {link_kind.format(arch)} {target} MODULE:{module}", None
-                target = f"{name}.so{suffix}"
-    yield "libnvidia-nvvm70.so.4", "0755 CUDA_LIB NATIVE / MODULE:compiler", f"version={version}\n"
+    for name, (kind, link_kind, folder), module, suffixes in _LIBRARIES:
+        file = name if ".so" in name else f"{name}.so.{version}"
+        links = [name.partition(".so")[0] + ".so" + suffix for suffix in suffixes]
+        native = elf.library(links[0] if links else re.sub(r"(\.so\.1)\..*", r"\1", file), version)
+        copies = [("", "NATIVE", native), *([("./32/", "COMPAT32", "32-bit\n")] if name in _ALSO_32_BIT else [])]
+        for prefix, arch, content in copies:
+            yield prefix + file, f"0755 {kind} {arch} {folder}MODULE:{module}", content
+            for link, target in zip(links, [file, *links], strict=False):
+                yield link, f"0000 {link_kind} {arch} {folder}{target} MODULE:{module}", None
+    yield "libvdpau_nvidia.so", f"0000 VDPAU_SYMLINK NATIVE / vdpau/libvdpau_nvidia.so.{version} MODULE:vdpau", None
     yield "nvidia-drm_gbm.so", "0000 GBM_BACKEND_LIB_SYMLINK NATIVE libnvidia-allocator.so.1 MODULE:nvalloc", None
+    glx = f"libglxserver_nvidia.so.{version}"
+    yield glx, "0755 GLX_MODULE_SHARED_LIB extensions MODULE:opengl", elf.library(glx, version)
+    yield "libglxserver_nvidia.so", f"0000 GLX_MODULE_SYMLINK extensions/ {glx} MODULE:opengl", None
+    yield "nvidia_drv.so", "0755 XMODULE_SHARED_LIB drivers/ MODULE:xdriver", elf.library("nvidia_drv.so", version)
+    if _branch(version) >= 580:
+        nvvm = "libnvidia-nvvm70.so.4"
+        yield nvvm, "0755 CUDA_LIB NATIVE / MODULE:compiler", elf.library(nvvm, version)
 
 
 def _program(payload, name):
@@ -142,7 +170,7 @@ def _programs(payload):
         "nvidia-persistenced": "nvpd",
         "nvidia-cuda-mps-control": "gpgpu",
         "nvidia-cuda-mps-server": "gpgpu",
-        "nvidia-bug-report.sh": "driver",
+        "nvidia-bug-report.sh": "installer",
         "nvidia-settings": "xutils",
         "nvidia-xconfig": "xutils",
     }
@@ -159,11 +187,19 @@ def _firmware(version):
 def _data(version):
     for name in _firmware(version):
         yield f"firmware/{name}", "0444 FIRMWARE INHERIT_PATH_DEPTH:1 MODULE:gsp", bytes(range(256)) * 64
-    yield "LICENSE", "0444 DOCUMENTATION NVIDIA_GLX-1.0/ MODULE:documentation", "The lab's stand-in.\n"
+    yield "LICENSE", "0444 DOCUMENTATION NVIDIA_GLX-1.0/ MODULE:installer", "The lab's stand-in.\n"
     yield "nvidia.icd", "0444 CUDA_ICD MODULE:gpgpu", "libnvidia-opencl.so.1\n"
     yield "nvidia_icd.json", "0644 VULKAN_ICD_JSON icd.d/ MODULE:opengl", "{}\n"
     yield "10_nvidia.json", "0644 GLVND_EGL_ICD_JSON MODULE:opengl", "{}\n"
-    yield "nvidia_drv.so", "0755 XMODULE_SHARED_LIB drivers/ MODULE:xdriver", "X driver\n"
+    yield "nvidia_layers.json", "0644 VULKAN_ICD_JSON implicit_layer.d/ MODULE:opengl", "{}\n"
+    yield "10_nvidia_wayland.json", "0644 EGL_EXTERNAL_PLATFORM_JSON MODULE:egl", "{}\n"
+    yield "15_nvidia_gbm.json", "0644 EGL_EXTERNAL_PLATFORM_JSON MODULE:egl", "{}\n"
+    yield "nvidia-drm-outputclass.conf", "0444 XORG_OUTPUTCLASS_CONFIG MODULE:xdriver", "# For X.\n"
+    yield f"nvidia-application-profiles-{version}-rc", "0444 APPLICATION_PROFILE / MODULE:opengl", "{}\n"
+    yield "systemd/system/nvidia-suspend.service", "0444 SYSTEMD_UNIT MODULE:installer", "[Unit]\n"
+    yield "nvngx.dll", "0755 WINE_LIB NATIVE MODULE:ngx", "For Wine.\n"
+    if _branch(version) >= 535:
+        yield "nvoptix.bin", "0444 OPENGL_DATA /usr/share/nvidia MODULE:optix", bytes(range(256))
 
 
 def _sources(version, grid):

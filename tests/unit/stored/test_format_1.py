@@ -4,7 +4,7 @@ import json
 import time
 from pathlib import Path
 
-from samples import member
+from samples import fcos, member, plan, step
 
 from ansible_collections.gpuready.k8s.plugins.module_utils import _lock
 from ansible_collections.gpuready.k8s.plugins.module_utils._journal import book
@@ -13,6 +13,7 @@ from ansible_collections.gpuready.k8s.plugins.plugin_utils._doctor import offlin
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._doctor.output import report
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._run import bundling
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._supply.bundle import Bundle
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._supply.model import RECIPE, Inputs
 
 STORED = Path(__file__).with_name("format-1")
 CHECKSUMS = {"NVIDIA-Linux-x86_64-535.309.01.run": "f2dbb1e90c9220ac9b26e5dfc87bcc0b511802097cc64f017ca0be2f1b3bd75d"}
@@ -48,10 +49,22 @@ def test_the_support_bundle():
     assert report.node(case)["result"] == "healthy"
 
 
-def test_saved_facts_ask_for_the_files_of_the_bundle_that_was_made_from_them(tmp_path):
+def test_saved_facts_ask_for_the_files_of_their_bundle_with_the_driver_by_todays_recipe(tmp_path):
     path = str(STORED / "facts.json")
     given = {"gpu_bundle_facts": path, "gpu_cache_dir": str(tmp_path), "gpu_driver_builder": "localhost"}
     (record,) = bundling.from_saved_facts(path, given | {"gpu_toolkit_version": "1.20.0", "gpu_checksums": CHECKSUMS})
     bundling.plan(record, str(tmp_path), [])
     wanted = {parcel.filename for parcel in record.plan.steps[0].call.args["parcels"]}
-    assert wanted == Bundle(str(STORED)).checksums.keys() - {"python-x86_64.tar.gz"}
+    stored = Bundle(str(STORED)).checksums.keys() - {"python-x86_64.tar.gz"}
+    assert wanted == {name.replace(".unsigned.", f".unsigned.{RECIPE}.") for name in stored}
+
+
+def test_the_bundle_still_sets_up_a_fresh_node():
+    stored = frozenset(Bundle(str(STORED)).checksums)
+    variables = {"gpu_driver_version": "535.309.01", "gpu_toolkit_version": "1.20.0", "gpu_checksums": CHECKSUMS}
+    (saved,) = json.loads((STORED / "facts.json").read_text())["nodes"].values()
+    fresh = {**fcos(39), "kernel": saved["facts"]["kernel"]}
+    fresh["ostree"]["booted"]["kernel"] = fresh["kernel"]
+    node = plan(fresh, gpu_driver_method="auto", gpu_bundle=str(STORED), inputs=Inputs(stored), **variables)
+    delivered = {parcel.filename for parcel in step(node, "driver.deliver").call.args["parcels"]}
+    assert delivered == stored - {"python-x86_64.tar.gz"}
