@@ -64,7 +64,9 @@ def _with_rpm(node: Observation, kernel: str, image: str) -> Workshop:
     is_ready = f"command -v gcc && command -v make && test -d {shlex.quote(tree)}"
     commands = (shlex.join([*manager, "install", *RPM_BUILD_TOOLS, *words]) for words in wanted)
     attempts = [f"{_trust(keys)}{command}{extras} && {is_ready}" for command in commands]
-    return Workshop(image, (is_ready, *attempts), "".join(_definition(node, source) for source in sources), tree)
+    definitions = "".join(_definition(node, source) for source in sources)
+    skips_unsigned = bool(koji) and not node.settings.allow_unsigned_headers
+    return Workshop(image, (is_ready, *attempts), definitions, tree, skips_unsigned)
 
 
 def of(node: Observation, kernel: str) -> Workshop:

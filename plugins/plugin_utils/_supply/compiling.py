@@ -19,6 +19,7 @@ from .run_archive import Unpacked
 _SCRIPT = Path(__file__).with_name("build-modules.sh")
 _NEEDED = ("nvidia.ko", "nvidia-uvm.ko")
 _TIMED_OUT = ("124", "137")
+_UNSIGNED = "Koji may have old headers only unsigned: to trust HTTPS alone, set gpu_allow_unsigned_headers: true."
 
 
 class Machine(Protocol):
@@ -68,9 +69,10 @@ def _failure(build: Build, workshop: Workshop | None, files: dict[str, bytes], l
             f"Set gpu_driver_version to a release that supports this kernel, or try the method packages. {whole}",
         )
     if "prepare.log" in files:
+        last = f"{_UNSIGNED} {whole}" if workshop and workshop.skips_unsigned else whole
         return Refusal(
             f"The build container got no compiler, or no headers for {build.kernel}:\n{tail(logs['prepare'], 6)}",
-            f"Check the builder's network, gpu_proxy and gpu_mirrors, or give a gpu_build_image that has them. {whole}",
+            f"Check the builder's network, gpu_proxy and gpu_mirrors, or give a gpu_build_image that has them. {last}",
         )
     return Refusal(
         f"The build {f'container {workshop.image} ' if workshop else ''}did not start:\n{tail(logs['machine'], 6)}",

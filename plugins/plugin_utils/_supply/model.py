@@ -27,6 +27,8 @@ class Workshop:
     attempts: tuple[str, ...]
     repositories: str = ""
     headers: str | None = None
+    # Koji may have the headers unsigned, and no attempt takes those.
+    skips_unsigned: bool = False
 
 
 @dataclass(frozen=True)

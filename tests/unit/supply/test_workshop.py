@@ -2,11 +2,15 @@
 
 import shutil
 import subprocess
+import tarfile
 
 import pytest
 from samples import fcos, mutable, observe
 
-from ansible_collections.gpuready.k8s.plugins.plugin_utils._plan import workshop
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._errors import Refusal
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._plan import prebuilt, workshop
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._supply import compiling
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._supply.run_archive import Unpacked
 from lab.distro import container, signing
 from lab.shell import write
 
@@ -62,3 +66,28 @@ def test_the_key_of_another_release_is_not_trusted(key, tmp_path):
     files = {"/etc/pki/rpm-gpg/RPM-GPG-KEY-fedora-38-primary": key.public}
     assert trusted_by_dnf(fcos(39), files, tmp_path) == []
     assert (tmp_path / "db").exists(), "dnf has run, to take what the image trusts already"
+
+
+class WithoutHeaders:
+    """A builder whose every attempt to get them fails."""
+
+    def exchange(self, script, *arguments, send, receive):
+        folder = receive.with_name("out")
+        write(folder / "status", "1\n")
+        write(folder / "prepare.log", "No match for argument: kernel-devel\n")
+        with tarfile.open(receive, "w") as archive:
+            archive.add(folder, ".")
+
+
+@pytest.mark.parametrize(
+    ("facts", "allowed", "would_help"),
+    [(fcos(38), False, True), (fcos(38), True, False), (mutable("rocky", "9.6", "dnf", "5.14.0-570"), False, False)],
+)
+def test_missing_headers_name_the_unsigned_ones_where_those_were_not_tried(facts, allowed, would_help, tmp_path):
+    node = observe(facts, gpu_driver_method="prebuilt", gpu_driver_builder="b", gpu_allow_unsigned_headers=allowed)
+    parcel = prebuilt.parcel(node, prebuilt.choose(facts, node.settings), facts["kernel"])
+    write(tmp_path / "kernel-open/Makefile", "")
+    job = (Unpacked(tmp_path, parcel.version, []), parcel.build, parcel.workshop)
+    with pytest.raises(Refusal, match="no headers") as refusal:
+        compiling.compile_modules(WithoutHeaders(), node.settings, *job, tmp_path / "result")
+    assert ("gpu_allow_unsigned_headers: true" in refusal.value.fix) == would_help
