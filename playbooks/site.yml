@@ -1,6 +1,7 @@
 ---
 # observe -> plan -> stage -> cluster -> activate -> prove -> report (docs/architecture.md)
 #
+# Within a phase, steps are taken in the plan's order.
 # The planner names each later play's hosts, and "!all" is no host. If none has any, the planner reports itself.
 # A failure is rescued and stops further nodes from starting, so that only the last task fails, after the report.
 
@@ -48,24 +49,9 @@
   tasks:
     - name: Stage
       block:
-        - name: Keep the Python
-          ansible.builtin.import_role:
-            name: gpuready.k8s.gpu_python
-            tasks_from: keep
-            rolespec_validate: false
-        - name: Journal
-          ansible.builtin.import_role:
-            name: gpuready.k8s.gpu_plan
-            tasks_from: journal
-            rolespec_validate: false
-        - name: Stage the driver
+        - name: Stage the change
           ansible.builtin.import_role:
             name: gpuready.k8s.gpu_driver
-            tasks_from: stage
-            rolespec_validate: false
-        - name: Stage the images
-          ansible.builtin.import_role:
-            name: gpuready.k8s.gpu_validate
             tasks_from: stage
             rolespec_validate: false
       rescue: *halt
@@ -90,37 +76,9 @@
   tasks:
     - name: Activate and prove
       block:
-        - name: Drain
-          ansible.builtin.import_role:
-            name: gpuready.k8s.gpu_cluster
-            tasks_from: drain
-            rolespec_validate: false
-        - name: Arm the way back
-          ansible.builtin.import_role:
-            name: gpuready.k8s.gpu_plan
-            tasks_from: arm
-            rolespec_validate: false
-        - name: Driver
+        - name: Activate
           ansible.builtin.import_role:
             name: gpuready.k8s.gpu_driver
-            rolespec_validate: false
-        - name: Toolkit
-          ansible.builtin.import_role:
-            name: gpuready.k8s.gpu_toolkit
-            rolespec_validate: false
-        - name: Runtime
-          ansible.builtin.import_role:
-            name: gpuready.k8s.gpu_runtime
-            rolespec_validate: false
-        - name: Boot
-          ansible.builtin.import_role:
-            name: gpuready.k8s.gpu_driver
-            tasks_from: boot
-            rolespec_validate: false
-        - name: Label
-          ansible.builtin.import_role:
-            name: gpuready.k8s.gpu_cluster
-            tasks_from: label
             rolespec_validate: false
         - name: Prove
           ansible.builtin.import_role:

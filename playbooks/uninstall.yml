@@ -45,7 +45,6 @@
         - name: Drain and remove
           ansible.builtin.import_role:
             name: gpuready.k8s.gpu_driver
-            tasks_from: remove
             rolespec_validate: false
       rescue: *halt
       always:

@@ -26,6 +26,7 @@ KEY = f"""-----BEGIN PGP PUBLIC KEY BLOCK-----
 {base64.b64encode(_KEY_PACKET).decode()}
 -----END PGP PUBLIC KEY BLOCK-----
 """
+USUAL = {"gpu_key_fingerprints": dict.fromkeys(pins.KEY_FINGERPRINTS, FINGERPRINT)}
 
 
 def gpu(device_id, **changes):
@@ -193,9 +194,7 @@ def _answer(question, published):
 
 
 def observe(facts, published=None, host="gpu-0", inputs=None, **variables):
-    """With the method packages, unless the variables name another one or `auto`."""
-    usual = {"gpu_key_fingerprints": dict.fromkeys(pins.KEY_FINGERPRINTS, FINGERPRINT), "gpu_driver_method": "packages"}
-    variables = usual | variables
+    variables = USUAL | variables
     settings, problems = load(variables, variables.get)
     node = Observation(host, settings, problems, facts=facts, inputs=inputs or Inputs())
     if question := needs.question(node):
@@ -205,6 +204,11 @@ def observe(facts, published=None, host="gpu-0", inputs=None, **variables):
 
 def plan(facts, published=None, **variables):
     return plan_host(observe(facts, published, **variables))
+
+
+def plan_packages(facts, published=None, **variables):
+    """For CoreOS releases whose default is another method."""
+    return plan(facts, published, **{"gpu_driver_method": "packages", **variables})
 
 
 def member(name="worker-1", offered=0, labels=None, annotations=None, spec=None, ready=True, **info):

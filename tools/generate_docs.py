@@ -88,8 +88,6 @@ def argument_spec() -> str:
     others = {
         "uninstall": "Plan the removal of what the collection has added",
         "again": "Plan again, with the OS updates that have been fetched",
-        "journal": "Open the node's restore point",
-        "arm": "Pin the deployment, or note the kernel, to which a rollback returns",
     }
     entries = {name: {"short_description": text, "options": {}} for name, text in others.items()}
     spec = {"argument_specs": {"main": main, **entries}}

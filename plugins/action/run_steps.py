@@ -1,4 +1,4 @@
-"""Takes the planned steps of one phase and part."""
+"""Takes the planned steps of one phase."""
 
 from __future__ import annotations
 
@@ -12,19 +12,19 @@ from ..plugin_utils._run.runner import Runner
 class ActionModule(RunAction):
     OPTIONS: ClassVar[Json] = {
         "phase": {"choices": list(get_args(Phase)), "required": True},
-        "part": {"type": "str"},
+        "on_builder": {"type": "bool", "default": False},
         "tidy_up": {"type": "bool", "default": False},
     }
 
     def perform(self, options: Json) -> Json:
         if self._task.check_mode:
             return {"skipped": True}
-        runner = Runner(self)
-        steps = runner.planned(options["phase"], options["part"])
+        runner, phase = Runner(self), options["phase"]
+        done = len(runner.outcome.done)
         if options["tidy_up"]:
-            runner.tidy_up(steps, options["phase"])
+            runner.tidy_up(phase)
         else:
-            runner.take(steps)
-        if options["phase"] == "finish":
+            runner.take(phase, options["on_builder"])
+        if phase == "finish":
             runner.unlock()
-        return {"changed": True} if any(step.id in runner.outcome.done for step in steps) else {"skipped": True}
+        return {"changed": True} if len(runner.outcome.done) > done else {"skipped": True}

@@ -6,7 +6,7 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: run_steps
-short_description: Take the planned steps of one phase and part (internal)
+short_description: Take the planned steps of one phase (internal)
 version_added: 0.1.0
 author: gpuready.k8s maintainers (@gpuready)
 description:
@@ -18,20 +18,20 @@ options:
     type: str
     choices: [fetch, stage, cluster, activate, prove, finish]
     required: true
-  part:
-    description: The first word of the steps' ids. By default all steps of the phase.
-    type: str
+  on_builder:
+    description: The task is delegated to the builder. A task stops at the first step that needs the other connection.
+    type: bool
+    default: false
   tidy_up:
-    description: Run after a failure too, and leave a failure of its own to the report.
+    description: Take the phase's last steps, which follow a failure too. Their own failure is left to the report.
     type: bool
     default: false
 """
 
 EXAMPLES = r"""
-- name: Take the planned steps of one phase and part
+- name: Take the planned steps of one phase
   gpuready.k8s.run_steps:
     phase: activate
-    part: driver
 """
 
 RETURN = r"""

@@ -10,7 +10,7 @@ from ...module_utils._versions import branch_of
 from .._data import gpus
 from .._errors import Refusal
 from .._settings.values import driver_version_in
-from . import choice, files
+from . import choice, files, journal
 from .model import Call, Driver, Json, Observation, Step
 from .provider import Needs
 
@@ -47,9 +47,10 @@ def choose(node: Observation) -> Driver:
 
 
 def working_driver(node: Observation) -> Driver | None:
-    """The image has the last word on what is loaded."""
+    """The image has the last word on what is loaded, unless a run has ended between the new unit and its reboot."""
     driver, loaded = choose(node), node.facts["driver"]["loaded"]
-    if _in_unit(node.facts) != (driver.flavor, image(node)):
+    is_earlier = journal.way_back(node) and loaded not in (None, {"version": driver.version, "flavor": driver.flavor})
+    if is_earlier or _in_unit(node.facts) != (driver.flavor, image(node)):
         return None
     return replace(driver, branch=branch_of(loaded["version"]), **loaded) if loaded else driver
 

@@ -43,8 +43,7 @@ def plan_host(node: Observation) -> NodePlan:
         *(engine.steps if engine else []),
         *(runtime.operator_hook(facts, engine.profile) if engine and node.settings.uses_operator else []),
         *takeover.steps(node),
-        *boot.steps(node, lacks, packages),
-        *mig.steps(node, lacks),
+        *mig.around(node, lacks, boot.steps(node, lacks, packages)),
     ]
     notices = [
         *method.notices(node, lacks.method),

@@ -91,18 +91,18 @@ def _check_pending(node: Observation) -> None:
         )
 
 
-def steps(node: Observation, lacks: Needs) -> list[Step]:
-    """To follow the steps that bring the driver up. Raises Refusal."""
+def around(node: Observation, lacks: Needs, booting: list[Step]) -> list[Step]:
+    """`booting` are the steps that bring the driver up. Raises Refusal."""
     check(node)
     facts, layout = node.facts, node.settings.mig_layout
     if not layout and _paths.MIG_LAYOUT not in facts["files"]:
-        return []
+        return booting
     gpu = gpus.usable(facts)[0]
     placed = mig.place(gpu, layout) or []
     instances = [name for name, _start in placed]
     reloads = not lacks.driver or lacks.reboot
     switches = bool(mig.shapes(gpu)) and (reloads or not is_in_place(facts, instances))
-    found = _files(node, placed) if layout or switches else []
+    found = [*(_files(node, placed) if layout or switches else []), *booting]
     if switches:
         if not reloads and not lacks.toolkit:
             _check_pending(node)

@@ -28,7 +28,7 @@ class Call:
 
 @dataclass(frozen=True)
 class Step:
-    """The id is `part.name`. A role's task runs the steps of one phase and part, in the plan's order."""
+    """The id is `part.name`, and no other step of the plan has it. A run takes steps in the plan's order."""
 
     id: str
     phase: Phase
@@ -48,6 +48,11 @@ class Step:
     @property
     def part(self) -> str:
         return self.id.partition(".")[0]
+
+    @property
+    def tidies_up(self) -> bool:
+        """Such steps end their phase, and are taken after a failure too."""
+        return self.part == "release" or self.phase == "finish"
 
 
 @dataclass(frozen=True)

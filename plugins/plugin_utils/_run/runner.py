@@ -33,25 +33,32 @@ class Runner:
         self.outcome, self.remote = self.record.outcome, Remote(action, self.record.node)
         self.actions = (Removing if self.record.node.uninstalls else Actions)(self.remote, self.record, self.progress)
 
-    def planned(self, phase: Phase, part: str | None) -> list[Step]:
+    def _left(self, phase: Phase) -> list[Step]:
         steps = self.run.steps if phase == "cluster" else self.record.plan.steps
-        return [step for step in steps if step.phase == phase and part in (None, step.part)]
+        return [step for step in steps if step.phase == phase and step.id not in self.outcome.done]
 
     @property
     def _is_stopped(self) -> bool:
         return self.run.blocked or self.store.halted
 
-    def take(self, steps: list[Step]) -> None:
-        """Raises Refusal. A node that has begun to change finishes, whatever happens to the others."""
-        has_begun = self.record.has_begun("activate", "prove") and all(step.phase != "cluster" for step in steps)
-        if self.outcome.failure or (self._is_stopped and not has_begun):
-            return
-        for step in steps:
+    def _needs_builder(self, step: Step) -> bool:
+        return step.part == "build" and bool(self.record.node.settings.driver_builder)
+
+    def take(self, phase: Phase, on_builder: bool = False) -> None:
+        """The plan's next steps, up to one that is another task's. Raises Refusal.
+
+        A node that has begun to change finishes, whatever happens to the others.
+        """
+        for step in self._left(phase):
+            has_begun = phase != "cluster" and self.record.has_begun("activate", "prove")
+            is_anothers = step.tidies_up or self._needs_builder(step) != on_builder
+            if is_anothers or self.outcome.failure or (self._is_stopped and not has_begun):
+                return
             self._take(step)
 
-    def tidy_up(self, steps: list[Step], phase: Phase) -> None:
+    def tidy_up(self, phase: Phase) -> None:
         """After a failure too. Each step is tried, and its failure is left to the report."""
-        outcome = self.outcome
+        outcome, steps = self.outcome, [step for step in self._left(phase) if step.tidies_up]
         is_involved = self.record.has_begun("activate", "prove") if phase == "prove" else outcome.locked_at
         if outcome.is_locked_out or (self._is_stopped and not is_involved):
             return
@@ -136,7 +143,7 @@ class Runner:
         try:
             with self._as_refusal():
                 outcome.begun.append(step.id)
-                if step.phase == "cluster" or (step.part == "build" and self.record.node.settings.driver_builder):
+                if step.phase == "cluster" or self._needs_builder(step):
                     work()  # The connection is not this node's.
                 elif step.id in _RELEASE_IDS:
                     self._release(work)

@@ -4,12 +4,6 @@ argument_specs:
     short_description: Deploy the device plugin and GPU feature discovery
     description: Internal to the playbook gpuready.k8s.site. It takes the steps that gpu_plan has planned.
     options: {}
-  drain:
-    short_description: Cordon and drain the node
-    options: {}
-  label:
-    short_description: Label the node for the device plugin
-    options: {}
   release:
     short_description: Lift our own cordon
     options: {}

@@ -1,5 +1,4 @@
 ---
-- name: Install the driver
+- name: Drain and change the node
   gpuready.k8s.run_steps:
     phase: activate
-    part: driver

@@ -1,11 +1,15 @@
 ---
-- name: Get the packages that come from the controller, building each once
-  gpuready.k8s.run_steps:
-    phase: stage
-    part: build
-  delegate_to: "{{ gpu_driver_builder | default(inventory_hostname, true) }}"
-
+# A task has one connection. Each takes the plan's next steps, for as long as they need its own.
 - name: Download and build what a serving node cannot notice
   gpuready.k8s.run_steps:
     phase: stage
-    part: driver
+
+- name: Compile on the builder
+  gpuready.k8s.run_steps:
+    phase: stage
+    on_builder: true
+  delegate_to: "{{ gpu_driver_builder | default(inventory_hostname, true) }}"
+
+- name: Go on with what the builder has made
+  gpuready.k8s.run_steps:
+    phase: stage

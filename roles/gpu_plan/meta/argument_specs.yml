@@ -339,9 +339,3 @@ argument_specs:
   again:
     short_description: Plan again, with the OS updates that have been fetched
     options: {}
-  journal:
-    short_description: Open the node's restore point
-    options: {}
-  arm:
-    short_description: Pin the deployment, or note the kernel, to which a rollback returns
-    options: {}

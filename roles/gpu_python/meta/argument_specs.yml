@@ -17,9 +17,6 @@ argument_specs:
         description: Where the controller keeps the download.
         type: path
         default: ~/.cache/gpuready
-  keep:
-    short_description: Make the temporary Python permanent (internal)
-    options: {}
   give_back:
     short_description: Remove the temporary Python (internal)
     options: {}

@@ -2,4 +2,3 @@
 - name: Prove that a pod gets a GPU
   gpuready.k8s.run_steps:
     phase: prove
-    part: proof

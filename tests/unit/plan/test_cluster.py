@@ -119,8 +119,8 @@ def test_the_machine_config_operator_goes_first():
 
     done = plan_in(managed("Done"), fcos())
     assert ids(done).index("drain.machine-config") < ids(done).index("drain.node")
-    assert done.notices == []
-    assert "not done with it" in plan_in(managed("Working"), fcos()).notices[0]
+    assert "not done with it" not in str(done.notices)
+    assert "not done with it" in plan_in(managed("Working"), fcos()).notices[-1]
     assert "Degraded: content mismatch" in blocker(plan_in(managed("Degraded"), fcos()))
 
 

@@ -1,5 +1,6 @@
 import pytest
-from samples import F39_KERNEL, K80, V100, blocker, fcos, headers, ids, package, plan, step, with_driver
+from samples import F39_KERNEL, K80, V100, blocker, fcos, headers, ids, package, step, with_driver
+from samples import plan_packages as plan
 
 UPDATES = "download1.rpmfusion.org/nonfree/fedora/updates"
 RELEASES = "download1.rpmfusion.org/nonfree/fedora/releases"

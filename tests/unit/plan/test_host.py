@@ -1,6 +1,6 @@
 import pytest
 import tomlkit
-from samples import B200, KEY, T4, blocker, el7, fcos, gpu, ids, observe, plan, step, with_driver
+from samples import B200, K80, KEY, T4, blocker, el7, fcos, gpu, ids, observe, plan, step, with_driver
 
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._data import pins
 
@@ -19,7 +19,7 @@ TOOLKIT_CONFIG = "/etc/nvidia-container-runtime/config.toml"
         ({"secure_boot": True}, "Secure Boot"),
         ({"signatures_enforced": True}, "only signed modules"),
         ({"free_mib": {"/var": 900}}, "/var has 900 MiB free"),
-        ({"gpus": [gpu(B200)]}, "No driver serves B200"),
+        ({"gpus": [gpu(B200), gpu(K80)]}, "No driver serves"),
         ({"gpus": [gpu(T4, vgpu=True)]}, "is a vGPU"),
         ({"gpus": [gpu(T4, driver="vfio-pci")]}, "vfio-pci"),
         ({"runtime": None}, "None of containerd, CRI-O and Docker is running"),

@@ -315,7 +315,7 @@ def test_adopting_touches_only_what_our_nodes_need(shared_data):
     assert [one.id for one in run.steps] == ["cluster.hold"]
 
     assert "gpu_takeover: true" in run_blocker(plan_with(adopted(example), fcos(), others=serving))
-    spec = spec_of(plan_with(adopted(example), fcos(), others=serving, gpu_takeover=True))
+    spec = spec_of(plan_with(adopted(example), fcos(), others=serving, gpu_takeover=True, gpu_driver_branch=550))
     assert sorted(spec) == ["cdi", "devicePlugin", "toolkit", "validator"]
     assert documents.variable(spec["toolkit"], "ACCEPT_NVIDIA_VISIBLE_DEVICES_AS_VOLUME_MOUNTS") == "true"
 

@@ -1,19 +1,17 @@
 """Whatever the node, its history and the variables: applying a plan leaves an empty one."""
 
 import random
-from typing import get_args
 
 import pytest
-from samples import H100, K80, T4, V100, el7, fcos, ids, plan
-from simulation import take
+from in_process.world import World, kill
+from samples import H100, K80, T4, V100, el7, fcos
 
 from ansible_collections.gpuready.k8s.plugins.module_utils._paths import BOOT_SCRIPT, TOOLKIT_CONFIG
-from ansible_collections.gpuready.k8s.plugins.plugin_utils._plan.model import Phase
 
 CHOICES = {
     "gpu_toolkit_version": [None, "1.20.0", "1.20.1"],
     "gpu_dcgm_exporter": [False, False, True],
-    "gpu_driver_branch": [None, None, 470, 535, 550, 560],
+    "gpu_driver_branch": [None, None, 470, 535, 550, 560, 580],
     "gpu_driver_flavor": [None, None, None, "open", "proprietary"],
 }
 DRIFTS = [
@@ -33,35 +31,25 @@ def some_node(chance):
     return facts
 
 
-def in_order(facts, variables):
-    found = plan(facts, **variables)
-    found.steps.sort(key=lambda step: get_args(Phase).index(step.phase))
-    return found
-
-
-def some_plan(chance, facts):
-    """Variables that the node can have."""
+def some_plan(chance, world):
+    """Variables that the node can have, with the ids of their steps."""
     for _ in range(200):
         variables = {name: chance.choice(values) for name, values in CHOICES.items()}
-        if not (found := in_order(facts, variables)).blockers:
-            return variables, found
-    raise AssertionError(f"nothing can be planned for {facts}")
+        if (node := world.run(check=True, **variables).node())["result"] != "blocked":
+            return variables, [step["id"] for step in node["steps"]]
+    raise AssertionError(f"nothing can be planned for {world.host.facts}")
 
 
-@pytest.mark.parametrize("seed", range(60))
-def test_applying_a_plan_leaves_an_empty_plan(seed):
-    chance = random.Random(seed)
-    facts = some_node(chance)
+@pytest.mark.parametrize("method", ["auto", "packages", "prebuilt"])
+@pytest.mark.parametrize("seed", range(12))
+def test_applying_a_plan_leaves_an_empty_plan(seed, method):
+    chance = random.Random(f"{seed} {method}")
+    world = World(some_node(chance), gpu_driver_method=method)
     for _ in range(4):
-        variables, found = some_plan(chance, facts)
-        if chance.random() < 0.5:
-            # A run is killed somewhere, and the next one finishes.
-            for step in found.steps[: chance.randint(0, len(found.steps))]:
-                take(facts, step)
-            found = in_order(facts, variables)
-        assert not found.blockers, str(found.blockers[0])
-        for step in found.steps:
-            take(facts, step)
-        assert ids(plan(facts, **variables)) == []
-        assert facts["driver"]["loaded"] == {"version": found.driver.version, "flavor": found.driver.flavor}
-        chance.choice(DRIFTS)(facts)
+        variables, steps = some_plan(chance, world)
+        if steps and chance.random() < 0.5:
+            world.run(faults={chance.choice(steps): kill}, **variables)
+        wanted = world.run(**variables).expect("proved").node()["driver"]
+        assert world.run(**variables).expect("proved").taken == []
+        assert world.host.facts["driver"]["loaded"] == {"version": wanted["version"], "flavor": wanted["flavor"]}
+        chance.choice(DRIFTS)(world.host.facts)

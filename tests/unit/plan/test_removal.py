@@ -1,4 +1,4 @@
-from samples import blocker, el7, fcos, ids, journal, observe, plan, step, with_driver
+from samples import blocker, el7, fcos, ids, journal, observe, plan_packages, step, with_driver
 
 from ansible_collections.gpuready.k8s.plugins.module_utils import _paths
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._plan.removal import plan_removal
@@ -18,7 +18,7 @@ REQUESTS = [
 def prepared(journaled=REQUESTS):
     """A node as our own plan leaves it, with one layer of the user's."""
     facts = with_driver(fcos())
-    for done in plan(fcos()).steps:
+    for done in plan_packages(fcos()).steps:
         if done.call.action == "host_files":
             facts["files"] |= {entry["path"]: entry for entry in done.call.args["files"]}
     facts["runtime"]["files"] |= plan_edit(facts["runtime"]).files
@@ -66,7 +66,7 @@ def test_without_a_journal_our_repositories_tell():
 
 
 def test_the_journal_gets_a_runs_requests():
-    recorded = step(plan(fcos()), "journal.record").call.args["requests"]
+    recorded = step(plan_packages(fcos()), "journal.record").call.args["requests"]
     assert sorted(recorded) == sorted([*REQUESTS, "gpuready-kernel-check-1.0-1.noarch"])
 
 

@@ -1,5 +1,0 @@
----
-- name: Secure the way back
-  gpuready.k8s.run_steps:
-    phase: activate
-    part: journal

@@ -1,5 +1,0 @@
----
-- name: Keep the portable Python
-  gpuready.k8s.run_steps:
-    phase: stage
-    part: python

@@ -1,7 +1,0 @@
----
-galaxy_info:
-  author: gpuready.k8s maintainers
-  description: Configure the container runtime for GPUs
-  license: Apache-2.0
-  min_ansible_version: "2.16"
-dependencies: []

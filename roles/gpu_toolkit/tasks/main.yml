@@ -1,5 +1,0 @@
----
-- name: Install and configure the container toolkit
-  gpuready.k8s.run_steps:
-    phase: activate
-    part: toolkit

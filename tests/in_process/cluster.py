@@ -1,0 +1,223 @@
+"""An API server, with as much of kubelet and the DaemonSet controller as a run waits for."""
+
+import copy
+import json
+import re
+from collections import Counter
+
+import samples
+
+from ansible_collections.gpuready.k8s.plugins.module_utils._paths import GPU_FEATURES
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._cluster import api, nodes, pods
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._cluster.daemon_sets import DISCOVERY, PLUGIN
+
+GENERATION = "deprecated.daemonset.template.generation"
+_PATH = re.compile(
+    r"/(?:api/v1|apis/[^/]+/[^/]+)(?:/namespaces/(?P<namespace>[^/]+)(?=/))?/(?P<kind>[^/]+)"
+    r"(?:/(?P<name>[^/]+))?(?:/(?P<part>\w+))?"
+)
+_KINDS = (
+    "nodes", "pods", "namespaces", "serviceaccounts", "configmaps", "events", "daemonsets", "deployments",
+    "runtimeclasses", "roles", "rolebindings", "customresourcedefinitions",
+)  # fmt: skip
+
+
+def refusal(status, message, **details):
+    return api.error_of("a request", status, json.dumps({"message": message, "details": details}))
+
+
+def _merge(found, patch):
+    for key, value in patch.items():
+        if value is None:
+            found.pop(key, None)
+        elif isinstance(value, dict):
+            _merge(found.setdefault(key, {}), value)
+        else:
+            found[key] = value
+
+
+def _is_selected(found, query):
+    labels = found["metadata"].get("labels", {})
+    for key, values, value in re.findall(r"([^,= ]+)(?: in \((.*?)\)|=([^,]+))", query.get("labelSelector") or ""):
+        if labels.get(key) not in (values.split(",") if values else [value]):
+            return False
+    for part, key, negated, value in re.findall(r"(\w+)\.(\w+)(!?)=([^,]+)", query.get("fieldSelector") or ""):
+        if (found.get(part, {}).get(key) == value) == bool(negated):
+            return False
+    return True
+
+
+class Cluster:
+    def __init__(self, hosts):
+        self.hosts = hosts
+        self.objects = {kind: {} for kind in _KINDS}
+        # Who has set each label and annotation, by Node.
+        self.setters = {name: {"labels": {}, "annotations": {}} for name in hosts}
+        self.count = 0
+        self.evicted = []
+        # Parts of the names of images that cannot be pulled, and the images that each node has.
+        self.unpullable, self.pulled = set(), set()
+        # Called with each request. It may raise a refusal.
+        self.intercept = None
+        for name in hosts:
+            self.objects["nodes"][None, name] = found = samples.member(name)
+            found.update(apiVersion="v1", kind="Node")
+            found["metadata"].update(uid=name, resourceVersion="1")
+        self.settle()
+
+    def node(self, name):
+        return self.objects["nodes"][None, name]
+
+    def pods(self, program=None):
+        everything = self.objects["pods"].values()
+        return [pod for pod in everything if program in (None, pod["metadata"].get("labels", {}).get(pods.NAME_LABEL))]
+
+    def add_pod(self, node, name, gpus=0, namespace="work", metadata=None, **spec):
+        pod = samples.pod(name, nodeName=node, **spec)
+        if gpus:
+            pod["spec"]["containers"][0]["resources"] = {"limits": {nodes.GPU: str(gpus)}}
+        self.count += 1
+        pod["metadata"].update(namespace=namespace, uid=f"uid-{self.count}", **(metadata or {}))
+        pod["status"] = {"phase": "Running", "containerStatuses": [{"state": {"running": {"startedAt": "now"}}}]}
+        pod["status"]["containerStatuses"][0].update(ready=True, restartCount=0)
+        self.objects["pods"][namespace, name] = pod
+        return pod
+
+    def delete(self, kind, found):
+        del self.objects[kind][found["metadata"].get("namespace"), found["metadata"]["name"]]
+
+    def _can_pull(self, pod):
+        wanted = (pod["spec"]["nodeName"], pod["spec"]["containers"][0]["image"])
+        if not any(part in wanted[1] for part in self.unpullable):
+            self.pulled.add(wanted)
+        if wanted not in self.pulled:
+            waiting = {"reason": "ImagePullBackOff", "message": "Back-off pulling image"}
+            pod["status"] = {"phase": "Pending", "containerStatuses": [{"state": {"waiting": waiting}}]}
+        return wanted in self.pulled
+
+    def _place_daemons(self):
+        wanted = {
+            (namespace, f"{name}-{node}"): (found, node)
+            for (namespace, name), found in self.objects["daemonsets"].items()
+            for node in self.hosts
+            if "nodeSelector" not in (template := found["spec"]["template"]["spec"])
+            or template["nodeSelector"].items() <= nodes.labels(self.node(node)).items()
+        }
+        for key, pod in list(self.objects["pods"].items()):
+            if key not in wanted and "pod-template-generation" in pod["metadata"].get("labels", {}):
+                self.delete("pods", pod)
+        for (namespace, name), (found, node) in wanted.items():
+            if (namespace, name) not in self.objects["pods"]:
+                template, metadata = found["spec"]["template"], found["metadata"]
+                labels = template["metadata"]["labels"] | {
+                    "pod-template-generation": metadata["annotations"][GENERATION]
+                }
+                owners = [{"kind": "DaemonSet", "name": metadata["name"], "controller": True}]
+                marks = {"labels": labels, "ownerReferences": owners}
+                self._can_pull(self.add_pod(node, name, 0, namespace, marks, **template["spec"]))
+
+    def _running(self, program, node):
+        found = (pod for pod in self.pods(program) if pod["spec"]["nodeName"] == node)
+        return next((pod for pod in found if pod["status"]["phase"] == "Running"), None)
+
+    def _offered(self, host):
+        plugin = self._running(PLUGIN, host.name)
+        if not (plugin and host.facts["driver"]["loaded"]):
+            return {}
+        variant = plugin["metadata"]["labels"]["app.kubernetes.io/instance"]
+        slices = int((re.search(r"(\d+)-slices", variant) or (0, 1))[1])
+        instances = [name for gpu in host.facts["mig"] or [] for name in gpu["instances"]]
+        if "mig-mixed" in variant:
+            return {nodes.MIG_PREFIX + name: str(count) for name, count in Counter(instances).items()}
+        return {nodes.GPU: str(slices * len(instances if "mig" in variant else host.facts["gpus"]))}
+
+    def settle(self):
+        self._place_daemons()
+        for name, host in self.hosts.items():
+            status, facts = self.node(name)["status"], host.facts
+            status["conditions"][0]["status"] = "True" if host.is_reachable else "Unknown"
+            if host.is_reachable:
+                identity = {"bootID": "boot_id", "machineID": "machine_id", "systemUUID": "system_uuid"}
+                status["nodeInfo"] |= {key: facts[fact] for key, fact in identity.items()}
+                status["capacity"] = status["allocatable"] = self._offered(host)
+            if self._running(DISCOVERY, name):
+                facts["files"][GPU_FEATURES] = {"content": "nvidia.com/gpu.count=1\n", "mode": "0644"}
+
+    def _run_pod(self, namespace, manifest):
+        if (None, namespace) not in self.objects["namespaces"]:
+            raise refusal(404, f'namespaces "{namespace}" not found')
+        spec, name = manifest["spec"], f"{manifest['metadata']['generateName']}{self.count}"
+        marks = {"labels": manifest["metadata"]["labels"], "ownerReferences": []}
+        pod = self.add_pod(spec.pop("nodeName"), name, 0, namespace, marks, **spec)
+        if self._can_pull(pod):
+            code = int(bool(pods.requested_gpus(pod)) and not self.hosts[pod["spec"]["nodeName"]].runs_cuda)
+            state = {"terminated": {"exitCode": code, "reason": "Error" if code else "Completed"}}
+            pod["status"] = {"phase": "Failed" if code else "Succeeded", "containerStatuses": [{"state": state}]}
+        return pod
+
+    def _patch_node(self, found, body, manager, is_apply):
+        metadata, setters = found["metadata"], self.setters[found["metadata"]["name"]]
+        for part in ("labels", "annotations"):
+            given = body.get("metadata", {}).get(part, {})
+            for key in {*given, *(setters[part] if is_apply else ())}:
+                others = setters[part].get(key, set()) - {manager}
+                if given.get(key) is not None:
+                    setters[part][key], metadata[part][key] = {*others, manager}, given[key]
+                elif is_apply and others:
+                    setters[part][key] = others
+                else:
+                    setters[part].pop(key, None)
+                    metadata[part].pop(key, None)
+        _merge(found["spec"], body.get("spec", {}))
+        metadata["managedFields"] = [
+            {"manager": manager, "fieldsV1": {"f:metadata": {"f:labels": {f"f:{key}": {}}}}}
+            for key, managers in setters["labels"].items()
+            for manager in managers
+        ]
+        return found
+
+    def _apply(self, kind, key, manifest, query):
+        live = self.objects[kind].get(key)
+        manifest["metadata"]["managedFields"] = [{"manager": query["fieldManager"]}]
+        if kind == "daemonsets":
+            generation = int(live["metadata"]["annotations"][GENERATION]) if live else 0
+            generation += not live or live["spec"]["template"] != manifest["spec"]["template"]
+            manifest["metadata"]["annotations"] = {GENERATION: str(generation)}
+        if not query.get("dryRun"):
+            self.objects[kind][key] = manifest
+        return manifest
+
+    def _serve(self, method, path, body, is_apply, query):
+        if path == "/version":
+            return {"gitVersion": "v1.34.3"}
+        if path in ("/apis", "/api/v1"):
+            return {"groups": [], "resources": []}
+        if path.endswith("selfsubjectaccessreviews"):
+            return {"status": {"allowed": True}}
+        asked = _PATH.fullmatch(path)
+        if not asked or asked["kind"] not in self.objects:
+            raise refusal(404, "the server could not find the requested resource")
+        kind, key = asked["kind"], (asked["namespace"], asked["name"])
+        if method == "GET" and not asked["name"]:
+            found = (one for (namespace, _), one in self.objects[kind].items() if key[0] in (None, namespace))
+            return {"items": [one for one in found if _is_selected(one, query)], "metadata": {}}
+        if method == "POST" and not asked["name"]:
+            return body if query.get("dryRun") else self._run_pod(key[0], body)
+        if is_apply and kind != "nodes":
+            return self._apply(kind, key, body, query)
+        if not (found := self.objects[kind].get(key)):
+            raise refusal(404, f'{kind} "{key[1]}" not found')
+        if method == "PATCH":
+            return self._patch_node(found, body, query["fieldManager"], is_apply)
+        if asked["part"] == "eviction":
+            self.evicted.append(key[1])
+        if method != "GET":
+            self.delete(kind, found)
+        return found
+
+    def send(self, method, path, body, kind, query):
+        if self.intercept:
+            self.intercept(method, path)
+        self.settle()
+        answer = self._serve(method, path, copy.deepcopy(body), kind.startswith("apply"), query)
+        return "Test PASSED" if path.endswith("/log") else json.dumps(answer)

@@ -1,0 +1,84 @@
+"""As much of Ansible as our playbooks use: it reads their YAML, and calls the real actions host by host."""
+
+import importlib
+import re
+from functools import cache
+from pathlib import Path
+from types import SimpleNamespace
+
+import yaml
+
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._errors import Refusal
+
+ROOT = Path(__file__).resolve().parents[2]
+OURS = "gpuready.k8s."
+
+
+@cache
+def _read(path):
+    return yaml.safe_load((ROOT / path).read_text())
+
+
+class Plays:
+    def __init__(self, variables, store, check_mode):
+        """`variables` are by host."""
+        self.variables, self.store, self.check_mode = variables, store, check_mode
+        self.work, self.registered, self.failed, self.changed = {}, {}, {}, set()
+
+    def run(self, playbook):
+        for play in _read(f"playbooks/{playbook}.yml"):
+            if "hosts" not in play:
+                continue
+            aimed = re.search(r"__gpu_plan_work\.(\w+)", play["hosts"])
+            hosts = list(self.work.get(aimed[1], []) if aimed else self.variables)
+            for size in self.work.get("batch_sizes", []) if "serial" in play else [len(hosts)]:
+                batch, hosts = [host for host in hosts[:size] if host not in self.failed], hosts[size:]
+                self.failed |= self._tasks(play["tasks"], batch, None)
+                if batch and all(host in self.failed for host in batch):
+                    return
+
+    def _tasks(self, tasks, hosts, role):
+        """Returns the message of each host that has failed."""
+        failed = {}
+        for task in tasks:
+            if active := [host for host in hosts if host not in failed]:
+                failed |= self._task(task, active, role)
+        return failed
+
+    def _task(self, task, hosts, role):
+        if "block" in task:
+            failed = self._tasks(task["rescue"], list(self._tasks(task["block"], hosts, role)), role)
+            return failed | self._tasks(task.get("always", []), hosts, role)
+        if imported := task.get("ansible.builtin.import_role"):
+            role = imported["name"].removeprefix(OURS)
+            return self._tasks(_read(f"roles/{role}/tasks/{imported.get('tasks_from', 'main')}.yml"), hosts, role)
+        if imported := task.get("ansible.builtin.import_tasks"):
+            return self._tasks(_read(f"roles/{role}/tasks/{imported}"), hosts, role)
+        if "ansible.builtin.set_fact" in task:
+            self.work = self.registered["work"]
+        if not (name := next((key for key in task if key.startswith(OURS)), None)):
+            return {}
+        if task.get("run_once"):
+            self.registered = self._perform(task, name, hosts[0], hosts)
+            results = dict.fromkeys(hosts, self.registered)
+        else:
+            results = {host: self._perform(task, name, host, hosts) for host in hosts}
+        self.changed |= {host for host, result in results.items() if result.get("changed")}
+        return {host: result["msg"] for host, result in results.items() if result.get("failed")}
+
+    def _perform(self, task, name, host, hosts):
+        module = f"ansible_collections.gpuready.k8s.plugins.action.{name.removeprefix(OURS)}"
+        action = object.__new__(importlib.import_module(module).ActionModule)
+        everyone = {
+            "ansible_play_hosts": hosts,
+            "ansible_play_hosts_all": hosts,
+            "groups": {"all": ["builder", *hosts]},
+        }
+        action.host, action.store, action.variables = host, self.store, self.variables[host] | everyone
+        action.connected_to = action.variables.get("gpu_driver_builder", host) if "delegate_to" in task else host
+        action._task = SimpleNamespace(check_mode=self.check_mode, diff=False)
+        action._templar = SimpleNamespace(template=lambda value: value)
+        try:
+            return action.perform({key: one.get("default") for key, one in action.OPTIONS.items()} | (task[name] or {}))
+        except Refusal as refusal:
+            return {"failed": True, "msg": str(refusal)}
