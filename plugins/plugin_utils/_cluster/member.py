@@ -11,7 +11,7 @@ from typing import TypeVar
 from .._operator import operands
 from .._settings.schema import Settings
 from .._waiting import NotYet, Progress, wait_for
-from . import daemon_sets, manifests, nodes, openshift, pods
+from . import daemon_sets, machine_pools, manifests, nodes, openshift, pods
 from .api import FIELD_MANAGER, Api, ApiError, Json
 
 T = TypeVar("T")
@@ -45,12 +45,17 @@ class Member:
         fix = "See `journalctl -u kubelet` on the node."
         self.wait_for(f"{self.name} to be Ready", self.settings.proof_timeout, probe, fix)
 
-    def await_machine_config(self) -> None:
+    def await_machine_config(self, needs_room: bool = False) -> None:
+        def probe() -> None:
+            openshift.require_done(self.read())
+            if needs_room:
+                machine_pools.require_room(self.api, self.name)
+
         what, fix = (
             "the machine-config-operator",
             "See `oc get machineconfigpools`, or raise gpu_machine_config_timeout.",
         )
-        self.wait_for(what, self.settings.machine_config_timeout, lambda: openshift.require_done(self.read()), fix)
+        self.wait_for(what, self.settings.machine_config_timeout, probe, fix)
 
     def our_pods(self, *programs: str) -> list[Json]:
         names = f"{manifests.NAME_LABEL} in ({','.join(programs)})"

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from .._errors import Refusal
+from . import addons
 from .api import Api, Json
 from .nodes import gpu_resources
 
 _SHOWN = 8
-# The add-ons that Magnum puts on workers. Their emptyDir volumes hold only sockets and scratch files.
-_STATELESS = ("coredns-", "kubernetes-dashboard-", "dashboard-metrics-scraper-", "csi-cinder-controllerplugin-")
 CONNECTION, PROOF = "gpuready-connection", "gpuready-proof"
 NAME_LABEL = "app.kubernetes.io/name"
 MANAGED = {"app.kubernetes.io/managed-by": "gpuready"}
@@ -63,14 +62,9 @@ def is_gpu_job(pod: Json) -> bool:
     return bool(requested_gpus(pod)) and pod["spec"].get("restartPolicy", "Always") != "Always" and not is_proof(pod)
 
 
-def _has_local_data(pod: Json) -> bool:
-    is_stateless = pod["metadata"]["namespace"] == "kube-system" and pod["metadata"]["name"].startswith(_STATELESS)
-    return not is_stateless and any("emptyDir" in volume for volume in pod["spec"].get("volumes", []))
-
-
 def refuse_losses(theirs: list[Json]) -> None:
     bare = [pod for pod in theirs if not _controller(pod)]
-    with_data = list(filter(_has_local_data, theirs))
+    with_data = list(filter(addons.has_local_data, theirs))
     losses = [f"nothing would recreate {names(bare)}"] if bare else []
     losses += [f"the emptyDir data of {names(with_data)} would be deleted"] if with_data else []
     if losses:

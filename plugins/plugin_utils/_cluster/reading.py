@@ -13,7 +13,7 @@ from .._operator.policy import Fleet
 from .._plan import never_upgrade, node_object, outage
 from .._plan.model import NodePlan, Observation
 from .._settings.schema import Settings
-from . import admission, exporter, leftovers, manifests, nodes, openshift, pods, shield
+from . import admission, exporter, leftovers, machine_pools, manifests, nodes, openshift, pods, shield
 from .api import Api, Json, kubeconfig_of
 from .profiles import Variant
 from .state import ClusterState, change_of
@@ -86,6 +86,7 @@ def _read(settings: Settings, observed: dict[str, Observation], plans: dict[str,
         if outage.ends_pods(plan):
             state.healers[nodes.name(member)] = shield.healers(api, member)
     if state.pods:
+        state.pools = machine_pools.read(api, state.nodes)
         _check_rights(api, settings, state, drains=any(map(outage.ends_pods, plans.values())))
     return state
 

@@ -13,6 +13,7 @@ from . import manifests, nodes
 from .api import Api, Json
 from .identity import Identities
 from .leftovers import Leftovers
+from .machine_pools import Pool
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,8 @@ class ClusterState:
     # By Node, for those that will be away.
     healers: dict[str, list[Json]] = field(default_factory=dict)
     forgotten_healers: list[tuple[Json, str]] = field(default_factory=list)
+    # By Node, on OKD and OpenShift.
+    pools: dict[str, Pool] = field(default_factory=dict)
     # Only for an uninstall.
     leftovers: Leftovers = field(default_factory=Leftovers)
     operator: OperatorState = field(default_factory=OperatorState)

@@ -9,7 +9,7 @@ from .._cluster.profiles import PROFILES, advertised
 from .._cluster.state import ClusterState
 from .._data import gpus, pins
 from .._errors import Refusal
-from .._operator import operands
+from .._operator import dra, operands
 from .._runtime.toolkit import ENVVAR_KEY, trusts_variable
 from . import journal, node_object, operator_node, outage, runtime, takeover
 from .model import Call, Driver, Json, NodePlan, Observation, Step
@@ -103,6 +103,7 @@ def join(node: Observation, plan: NodePlan, cluster: ClusterState) -> None:
     if plan.profile:
         _check_runtime(node, member)
     if plan.gets_plugin:
+        dra.check_node(cluster.operator, running)
         _check_rivals(node, member, running)
         tolerations.check(member, node.settings)
     if plan.takes_over:

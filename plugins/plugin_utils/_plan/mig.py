@@ -60,7 +60,8 @@ def check_driver(node: Observation, driver: Driver) -> None:
 def notices(node: Observation) -> list[str]:
     is_theirs = not node.settings.mig_layout and _paths.MIG_LAYOUT not in node.facts["files"]
     if is_theirs and any(gpu["enabled"] for gpu in node.facts.get("mig") or []):
-        return ["Somebody else has turned MIG on, and it stays on. Pods get its instances only with gpu_mig_layout."]
+        offer = "" if node.settings.uses_operator else " Pods get its instances only with gpu_mig_layout."
+        return [f"Somebody else has turned MIG on, and it stays on.{offer}"]
     return []
 
 

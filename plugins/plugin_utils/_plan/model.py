@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from .._cluster.machine_pools import Pool
 from .._errors import Refusal
 from .._settings.schema import Settings
 from .._supply.model import Inputs
@@ -98,6 +99,8 @@ class Standing:
     has_our_taint: bool = False
     # What may replace it for being away, as _cluster.shield lists that.
     healers: tuple[Json, ...] = ()
+    # Its MachineConfigPool. A batch may take at most `limit` of that pool's nodes away.
+    pool: Pool | None = None
 
 
 @dataclass

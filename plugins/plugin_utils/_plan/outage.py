@@ -25,6 +25,7 @@ def standing(node: Observation, member: Json, cluster: ClusterState) -> Standing
         offered=nodes.offered_gpus(member),
         has_our_taint=nodes.has_our_taint(member),
         healers=tuple(cluster.healers.get(nodes.name(member), [])),
+        pool=cluster.pools.get(nodes.name(member)),
     )
 
 
@@ -32,7 +33,7 @@ def ends_pods(plan: NodePlan) -> bool:
     return plan.reboots or plan.takes_over or any(step.evicts for step in plan.steps)
 
 
-def _machine_config(plan: NodePlan, member: Json) -> list[Step]:
+def _machine_config(plan: NodePlan, member: Json, goes_out: bool) -> list[Step]:
     if not (plan.has("activate") and openshift.is_managed(member)):
         return []
     try:
@@ -40,7 +41,10 @@ def _machine_config(plan: NodePlan, member: Json) -> list[Step]:
     except NotYet as state:
         plan.notices.append(f"The machine-config-operator is not done with it, so its plan may change: {state}")
     summary = "Check that the machine-config-operator is done with it"
-    return [Step("drain.machine-config", "activate", summary, Call("await_machine_config"))]
+    pool, args = plan.standing.pool, {}
+    if goes_out and pool and pool.filled_by:
+        summary, args = f"{summary}, and wait for room in the pool {pool.name}", {"needs_room": True}
+    return [Step("drain.machine-config", "activate", summary, Call("await_machine_config", args))]
 
 
 def _shield(node: Observation, plan: NodePlan) -> Step:
@@ -74,7 +78,7 @@ def steps(
     has_jobs = bool(nodes.offered_gpus(member, "capacity")) or any(map(pods.requested_gpus, running))
     goes_out = ends_pods(plan) or (troubles_jobs and has_jobs)
     drains = goes_out and not node.settings.skip_drain
-    opening = [*_machine_config(plan, member), *([_shield(node, plan)] if goes_out else [])]
+    opening = [*_machine_config(plan, member, goes_out), *([_shield(node, plan)] if goes_out else [])]
     if drains:
         opening.append(_drain(node, member, running, only_gpu_pods=not ends_pods(plan)))
     elif goes_out:

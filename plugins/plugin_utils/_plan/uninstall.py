@@ -9,7 +9,7 @@ from ...module_utils._versions import MODULE_PACKAGES
 from .._cluster import leftovers, nodes
 from .._cluster.state import ClusterState
 from .._operator import operands
-from . import files, journal, ostree, outage, removal
+from . import files, journal, operator_mig, ostree, outage, removal
 from .guard import guarded
 from .model import Call, NodePlan, Observation, RunPlan, Step
 
@@ -78,10 +78,14 @@ def leave(node: Observation, plan: NodePlan, cluster: ClusterState) -> None:
         call = Call("stop_plugin", {"has_operator": operands.is_given(member)})
         opening.append(Step("drain.plugin", "activate", f"Stop the device plugin on {plan.node_name}", call))
     # An operator of ours would come back to the node, with its own driver, for as long as it is there.
-    keep = [operands.HOLD] if cluster.leftovers.operator else []
+    lasting = {} if cluster.leftovers.operator else operator_mig.outlasting(node, member)
+    keep = [operands.HOLD] if cluster.leftovers.operator else list(lasting)
     if nodes.has_our_taint(member) or nodes.has_our_marks(member, keep):
         summary = f"Take our labels, annotations and taint off {plan.node_name}"
         closing.insert(0, Step("labels.node", "activate", summary, Call("unmark", {"keep": keep})))
+    if lasting and has_plugin:
+        call = Call("label_for_operator", {"labels": {**lasting, operands.HOLD: None}})
+        closing.insert(0, Step("labels.mig", "activate", "Keep the operator's MIG manager off it", call))
     plan.steps = [*opening, *plan.steps, *closing]
     outage.check_consent(node, plan, member, running)
 

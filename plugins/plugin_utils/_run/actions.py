@@ -90,9 +90,9 @@ class Actions:
     def do_delete(self, manifest: Json) -> None:
         self.api.find(manifests.path(manifest), "DELETE")
 
-    def do_await_machine_config(self) -> None:
+    def do_await_machine_config(self, needs_room: bool = False) -> None:
         member = self.member
-        member.await_machine_config()
+        member.await_machine_config(needs_room)
         if nodes.info(member.read(), "bootID") != self.record.node.facts["boot_id"]:
             raise Refusal("The machine-config-operator has updated it since it was read.", "Run again.")
 

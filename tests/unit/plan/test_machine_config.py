@@ -2,10 +2,11 @@
 
 import pytest
 from canned_api import CannedApi
-from samples import member
+from samples import fcos, member, plan_in, step
 
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._cluster import machine_pools, nodes, openshift
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._cluster.machine_pools import Pool
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._cluster.state import ClusterState
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._waiting import NotYet
 
 POOLS = "/apis/machineconfiguration.openshift.io/v1/machineconfigpools"
@@ -80,3 +81,13 @@ def test_there_is_no_room_while_the_operator_uses_it_all():
     for other in (managed("cpu"), managed("cpu", state="Degraded"), managed("cpu", "infra", state="Working")):
         api.answers["/api/v1/nodes"] = [managed("gpu"), other]
         assert machine_pools.require_room(api, "gpu") is None
+
+
+@pytest.mark.parametrize(("state", "args"), [("Done", {}), ("Working", {"needs_room": True})])
+def test_a_node_waits_for_room_only_where_its_pool_was_seen_to_be_full(state, args):
+    other = managed("cpu", state=state)
+    other["status"]["nodeInfo"] = {}
+    everyone = [managed(), other]
+    node = plan_in(ClusterState("https://api", everyone, pools=machine_pools.read(pools(worker=1), everyone)), fcos())
+    assert step(node, "drain.machine-config").call.args == args
+    assert node.standing.pool[:2] == ("worker", 1)

@@ -5,15 +5,20 @@ import ssl
 import subprocess
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
 
 import pytest
-from samples import member, pod
+import yaml
+from samples import blocker, fcos, member, plan_in, pod, step
 
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._cluster import admission, manifests, pods
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._cluster.api import Api
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._cluster.profiles import Variant
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._cluster.state import ClusterState
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._errors import Refusal
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._settings.schema import Settings
+
+ADD_ONS = Path(__file__).parents[3] / "molecule/magnum/add-ons.yml"
 
 
 class Version(BaseHTTPRequestHandler):
@@ -66,12 +71,35 @@ def test_its_pod_security_policy_is_granted_only_where_it_exists():
     assert [one["rules"][0]["resourceNames"] for one in found if one["kind"] == "Role"] == [["magnum.privileged"]]
 
 
-def test_its_add_ons_do_not_block_a_drain_and_users_data_still_does():
-    theirs = pod("coredns-7f9c-abcde", volumes=[{"name": "tmp", "emptyDir": {}}])
-    with pytest.raises(Refusal, match="emptyDir data of work/coredns"):
-        pods.refuse_losses([theirs])
-    theirs["metadata"]["namespace"] = "kube-system"
-    assert pods.refuse_losses([theirs]) is None
+def add_on(name, *empty_dirs, namespace="kube-system", kind="Deployment"):
+    suffix, owner = ("6f5c8d7b9-x2x7k", "ReplicaSet") if kind == "Deployment" else ("x2x7k", kind)
+    found = pod(f"{name}-{suffix}", owner, volumes=[{"name": volume, "emptyDir": {}} for volume in empty_dirs])
+    found["metadata"]["namespace"] = namespace
+    return found
+
+
+def first_run_beside(*running):
+    return plan_in(ClusterState("https://api", [member()], {"worker-1": list(running)}), fcos())
+
+
+def test_its_default_add_ons_do_not_block_the_first_run():
+    defaults = yaml.safe_load(ADD_ONS.read_text())["magnum_add_ons"]
+    running = [add_on(one["name"], *one.get("empty_dirs", []), kind=one["kind"]) for one in defaults]
+    assert "kube-system/magnum-metrics-server-" in step(first_run_beside(*running), "drain.node").summary
+
+
+@pytest.mark.parametrize(
+    "theirs",
+    [
+        add_on("coredns", "tmp", namespace="work"),
+        add_on("coredns-exporter", "tmp"),
+        add_on("magnum-metrics-server", "tmp", "data"),
+        add_on("monitoring-influxdb", "influxdb-storage"),
+    ],
+    ids=pods.title,
+)
+def test_other_data_still_does(theirs):
+    assert f"emptyDir data of {pods.title(theirs)}" in blocker(first_run_beside(theirs))
 
 
 @pytest.mark.parametrize(("is_blind", "kind"), [(True, ""), (False, "File")])

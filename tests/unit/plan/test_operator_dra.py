@@ -4,8 +4,8 @@ from types import SimpleNamespace
 
 import pytest
 from canned_api import CannedApi
-from operator_samples import by_helm, operand, plan_with, run_blocker
-from samples import fcos, observe
+from operator_samples import adopted, by_helm, operand, plan_with, run_blocker
+from samples import blocker, fcos, observe, with_driver
 
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._errors import Refusal
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._magnum import hook
@@ -70,3 +70,20 @@ def test_magnums_hook_does_not_wait_for_gpus_that_no_plugin_will_offer():
     settings, found = observe(fcos()).settings, SimpleNamespace(notices=[])
     with pytest.raises(Refusal, match="by DRA"):
         hook._leave_to_operator(cluster(GPU_CLUSTER), SimpleNamespace(distro="ubuntu"), settings, found, print)
+
+
+def test_our_own_plugin_is_not_started_beside_it():
+    run = plan_with(read(cluster(GPU_CLUSTER)), fcos(), gpu_cluster_mode="device-plugin")
+    assert "by DRA (the GPUCluster gpu-cluster)" in blocker(run.nodes["gpu-0"])
+
+
+@pytest.mark.parametrize("mode", ["device-plugin", "operator"])
+def test_nor_any_plugin_beside_a_kubelet_plugin_that_has_outlived_it(mode):
+    found = adopted({"spec": {}}) if mode == "operator" else read(cluster([]))
+    run = plan_with(found, fcos(), pods=[operand("dra-driver")], gpu_cluster_mode=mode)
+    assert "by DRA (work/nvidia-dra-driver)" in blocker(run.nodes["gpu-0"])
+
+
+def test_the_hosts_layer_can_still_be_taken_off():
+    variables = {"gpu_cluster_mode": "device-plugin", "gpu_host_layer": "absent"}
+    assert not plan_with(read(cluster(GPU_CLUSTER)), with_driver(fcos()), **variables).blocked
