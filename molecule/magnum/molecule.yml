@@ -5,5 +5,6 @@ ansible:
   env:
     LAB_NODES: heat1
   playbooks:
+    prepare: prepare.yml
     converge: converge.yml
     verify: verify.yml

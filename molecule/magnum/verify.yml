@@ -15,3 +15,11 @@
         - grep -q 'enabled = false' /etc/zincati/config.d/90-disable-auto-updates.toml
         - readlink "/proc/$(systemctl show --property=MainPID --value containerd)/exe" | grep -q local/bin/containerd
       changed_when: false
+
+- name: Verify that the lab's add-ons have outlived the drain
+  hosts: "{{ 'localhost' if lookup('env', 'GPUREADY_USE_LAB') == 'yes' else '!all' }}"
+  gather_facts: false
+  vars_files: [add-ons.yml]
+  tasks:
+    - name: Find them running
+      ansible.builtin.import_tasks: tasks/await-add-ons.yml
