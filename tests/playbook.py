@@ -48,7 +48,8 @@ class Run:
     def expect(self, **results):
         assert self.report, self.output[-6000:]
         assert self.results == results, self.output[-6000:]
-        assert (self.status != 0) == bool(FAILING & set(results.values())), self.output[-6000:]
+        has_failed = any(node["result"] in FAILING or node.get("failure") for node in self.nodes.values())
+        assert (self.status != 0) == has_failed, self.output[-6000:]
         return self
 
 

@@ -53,7 +53,7 @@ class ActionModule(RunAction):
             self.store.save(record)
         run = bundling.as_run(settings, records)
         self.store.begin(run)
-        display.display(text.plan(run))
+        display.display(text.plan(run, {record.node.host: record.node.facts for record in records}))
         return {}
 
     def _fill(self, settings: Settings) -> Json:

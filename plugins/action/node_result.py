@@ -11,10 +11,10 @@ class ActionModule(RunAction):
     _requires_connection = False
 
     def perform(self, options: Json) -> Json:
-        run = self.store.run()
-        result = result_of(self.store.record(self.host), run, bool(self._task.check_mode))
+        run, record = self.store.run(), self.store.record(self.host)
+        result = result_of(record, run, bool(self._task.check_mode))
         # A node may have waited for another that stopped the run. Steps that were left out otherwise are a failure.
         unexplained = result == "not-run" and not (run.blocked or self.store.halted)
-        if result in ("failed", "blocked") or unexplained:
+        if record.outcome.failure or result == "blocked" or unexplained:
             return {"failed": True, "result": result, "msg": f"{result}: see the report above"}
         return {"changed": result == "planned", "result": result}

@@ -23,6 +23,7 @@ def _plan(records: dict[str, Record]) -> RunPlan:
     run = plan_run(observed, plans, reading.read(observed, plans))
     if run.settings.bundle and run.playbook == "site" and not run.blocked and any(p.steps for p in plans.values()):
         run.blockers += Bundle(run.settings.bundle).problems()
+    run.blockers += report.problems(run.settings.report_dir)
     for host, record in records.items():
         run.nodes[host].steps[:0] = [step for step in record.plan.steps if step.id in record.outcome.done]
         record.plan, record.planned = run.nodes[host], deepcopy(record.node)
@@ -53,7 +54,7 @@ class ActionModule(RunAction):
         for record in records.values():
             self.store.save(record)
         self.store.begin(run)
-        display.display(text.plan(run))
+        display.display(text.plan(run, {host: record.node.facts for host, record in records.items()}))
         # It is the one setting for speed that a playbook cannot bring along.
         if self.variables.get("ansible_forks") == _DEFAULT_FORKS and len(records) > 2 * _DEFAULT_FORKS:
             display.display(

@@ -12,5 +12,6 @@ class ActionModule(RunAction):
 
     def perform(self, options: Json) -> Json:
         run = self.store.run()
+        self.store.note_reported()
         report.publish(run, list(map(self.store.record, run.nodes)), bool(self._task.check_mode))
         return {}

@@ -45,10 +45,6 @@ options:
     description: With V(begin), drop a point that an earlier run has left open.
     type: bool
     default: false
-  keep_pin:
-    description: With V(close), leave the deployment pinned.
-    type: bool
-    default: false
   staged:
     description: With V(leave), keep the preparations, under this description.
     type: str
@@ -97,7 +93,6 @@ def main() -> None:
             "requests": {"type": "list", "elements": "str", "default": []},
             "kernel_arguments": {"type": "list", "elements": "str", "default": []},
             "anew": {"type": "bool", "default": False},
-            "keep_pin": {"type": "bool", "default": False},
             "staged": {"type": "str"},
             "failed_deployment": {"type": "str"},
             "timeout": {"type": "int", "default": 3600},
@@ -108,7 +103,7 @@ def main() -> None:
     actions = {
         "begin": lambda: points.begin(given["requests"], given["kernel_arguments"], given["anew"]),
         "arm": points.arm,
-        "close": lambda: points.close(given["keep_pin"]),
+        "close": points.close,
         "leave": lambda: points.leave(given["staged"], given["timeout"]),
         "roll-back": lambda: points.restore("pending", given["failed_deployment"], given["timeout"]),
         "uninstall": lambda: points.restore("original", None, given["timeout"]),

@@ -74,14 +74,6 @@ def test_a_gpu_job_is_waited_for(lab, scenario):
     lab.kubectl("delete", job)
 
 
-def stays_without_a_verdict(lab, scenario, **variables):
-    report = scenario.fail(NODE, "inconclusive", **variables)
-    assert (report["rollback"], is_cordoned(lab, NODE)) == (None, False)
-    assert loaded_driver(lab, NODE) == variables["gpu_driver_version"]
-    assert [one["pinned"] for one in deployments(lab, NODE)] == [False, True]
-    return " ".join(report["notices"])
-
-
 def test_every_gpu_busy(lab, scenario):
     variables = scenario.other_driver(NODE)
     labels = {"app": "miner"}
@@ -89,7 +81,11 @@ def test_every_gpu_busy(lab, scenario):
     spec = {"selector": {"matchLabels": labels}, "template": template}
     name = create(lab, {"apiVersion": "apps/v1", "kind": "DaemonSet", "metadata": {"name": "miner"}, "spec": spec})
     lab.kubectl("rollout", "status", name, "--timeout=60s")
-    assert "All its GPUs are in use" in stays_without_a_verdict(lab, scenario, **variables)
+    report = scenario.fail(NODE, "inconclusive", **variables)
+    assert "All its GPUs are in use" in report["failure"]["cause"]
+    assert (report["rollback"], is_cordoned(lab, NODE)) == (None, False)
+    assert loaded_driver(lab, NODE) == variables["gpu_driver_version"]
+    assert [one["pinned"] for one in deployments(lab, NODE)] == [False, True]
     lab.kubectl("delete", name, "--cascade=foreground")
     scenario.recover(NODE, **variables)
 
@@ -97,7 +93,9 @@ def test_every_gpu_busy(lab, scenario):
 def test_a_proof_image_that_cannot_be_pulled(lab, scenario):
     variables = scenario.other_driver(NODE)
     nowhere = {"gpu_proof_image": "127.0.0.1:1/nowhere:1", "gpu_proof_timeout": 25}
-    assert "cannot pull" in stays_without_a_verdict(lab, scenario, **variables, **nowhere)
+    failure = scenario.fail(NODE, **variables, **nowhere)["failure"]
+    assert (failure["step"], "cannot pull" in failure["cause"]) == ("images.fetch", True)
+    assert loaded_driver(lab, NODE) != variables["gpu_driver_version"]
     scenario.recover(NODE, **variables)
 
 

@@ -16,7 +16,7 @@ from ansible import constants
 
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._cluster.api import Api
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._errors import Refusal
-from ansible_collections.gpuready.k8s.plugins.plugin_utils._run import supplying
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._run import interruption, supplying
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._run.actions import Actions
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._run.base import display
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._run.remote import Remote
@@ -162,6 +162,8 @@ class World:
                 run.lines += plays.failed.values()
             except Killed:
                 run.lines.append("Killed.")
+            except KeyboardInterrupt:
+                interruption.tell(str(folder))
             for host in self.hosts.values():
                 host.lose_controller()
             if (folder / "report.json").exists():

@@ -95,14 +95,13 @@ def restore(name: str, failed_deployment: str | None, timeout: int) -> Json:
     return {"changed": True, "restored": result["restored"], "kept": [*kept, *result["kept"]]}
 
 
-def close(keep_pin: bool) -> Json:
+def close() -> Json:
     if not book.exists():
         return {"changed": False}
     with book.editing() as journal:
         journal["pending"] = None
-        if not keep_pin:
-            previous.unpin(journal["pinned"])
-            journal["pinned"] = None
+        previous.unpin(journal["pinned"])
+        journal["pinned"] = None
     packages.drop_downloads()
     return {"changed": True}
 

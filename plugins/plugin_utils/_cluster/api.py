@@ -31,6 +31,8 @@ class ApiError(Refusal):
 
     status = 0
     retry_after = 0
+    # The reasons among the causes of the server's Status.
+    causes: tuple[str, ...] = ()
 
     @property
     def is_passing(self) -> bool:
@@ -175,10 +177,11 @@ class Api:
 
 def error_of(request: str, status: int, answer: str) -> ApiError:
     try:
-        message = json.loads(answer)["message"]
+        found = json.loads(answer)
+        message, causes = found["message"], found.get("details", {}).get("causes", [])
     except (ValueError, KeyError, TypeError):
-        message = answer.strip()[:200]
+        message, causes = answer.strip()[:200], []
     advice = {401: "The kubeconfig's credentials are wrong or have expired.", 403: "docs/cluster.md lists the rights."}
     error = ApiError(f"The Kubernetes API refused {request} ({status}): {message.rstrip('.')}.", advice.get(status, ""))
-    error.status = status
+    error.status, error.causes = status, tuple(cause.get("reason", "") for cause in causes)
     return error

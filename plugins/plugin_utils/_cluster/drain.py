@@ -12,16 +12,26 @@ from .member import Member
 
 def sort(running: list[Json], settings: Settings, only_gpu_pods: bool) -> tuple[list[Json], list[Json]]:
     """The GPU jobs to wait for, and the pods to evict."""
-    concerned = [pod for pod in pods.evictable(running) if pods.requested_gpus(pod) or not only_gpu_pods]
+    concerned = [pod for pod in pods.evictable(running) if pods.holds_gpu(pod) or not only_gpu_pods]
     jobs = [pod for pod in concerned if settings.job_timeout and pods.is_gpu_job(pod)]
     return jobs, [pod for pod in concerned if pod not in jobs]
 
 
-def check_consent(settings: Settings, node: Json, leaving: list[Json]) -> None:
+def serves_gpus(node: Json, running: list[Json]) -> bool:
+    """kubelet takes the capacity back five minutes after a plugin has gone, while the pods keep their GPUs."""
+    is_ours = nodes.PROFILE_LABEL in nodes.labels(node) or nodes.PROOF_ANNOTATION in nodes.notes(node)
+    return is_ours or bool(nodes.offered_gpus(node, "capacity")) or _has_gpu_pods(running)
+
+
+def _has_gpu_pods(running: list[Json]) -> bool:
+    return any(pods.holds_gpu(pod) and not pods.is_proof(pod) for pod in running)
+
+
+def check_consent(settings: Settings, is_serving: bool, leaving: list[Json]) -> None:
     theirs = [pod for pod in leaving if not pods.is_proof(pod)]
-    if theirs and nodes.offered_gpus(node, "capacity") and not settings.drain:
+    if theirs and is_serving and not settings.drain:
         raise Refusal(
-            f"It offers GPUs and must be drained, which would evict {pods.names(theirs)}.",
+            f"It serves GPUs and must be drained, which would evict {pods.names(theirs)}.",
             "Allow that with gpu_drain: true.",
         )
     if not settings.drain_force:
@@ -42,20 +52,26 @@ def _evict(member: Member, uids: set[str]) -> None:
         try:
             member.api.hasty.find(f"{pods.path_of(pod)}/eviction", "POST", eviction)
         except ApiError as error:
-            if not error.is_passing and error.status != 409:
+            # The namespace's deletion takes the pod away by itself.
+            if not (error.is_passing or error.status == 409 or "NamespaceTerminating" in error.causes):
                 raise
             refusals.append(error.cause)
     if leaving:
         raise NotYet("\n".join([f"{pods.names(leaving)} still there.", *refusals[:3]]))
 
 
-def drain(member: Member, only_gpu_pods: bool) -> None:
-    """The other pods stay for as long as a job runs, since it may need them."""
+def drain(member: Member, only_gpu_pods: bool, has_served: bool | None = None) -> None:
+    """The other pods stay for as long as a job runs, since it may need them.
+
+    A rollback gives `has_served`, since the label and the GPUs that the Node has by then may be the failed run's.
+    """
     settings = member.settings
 
     def without_jobs() -> list[Json]:
-        jobs, leaving = sort(pods.on_node(member.api, member.name), settings, only_gpu_pods)
-        check_consent(settings, member.read(), leaving)
+        running = pods.on_node(member.api, member.name)
+        jobs, leaving = sort(running, settings, only_gpu_pods)
+        is_serving = serves_gpus(member.read(), running) if has_served is None else has_served or _has_gpu_pods(running)
+        check_consent(settings, is_serving, leaving)
         if jobs:
             raise NotYet(f"{pods.names(jobs)} still running.")
         return leaving

@@ -83,7 +83,7 @@ class Member:
         for pod in self.our_pods(manifests.PLUGIN, manifests.DISCOVERY, manifests.PROOF):
             outdated = self._is_outdated(pod)
             crashing = pods.container_state(pod, "waiting").get("reason") == "CrashLoopBackOff"
-            if restart_plugin or outdated or crashing:
+            if restart_plugin or outdated or crashing or pods.is_proof(pod):
                 self.api.find(pods.path_of(pod), "DELETE")
 
     def set_labels(self, labels: Json) -> None:

@@ -28,6 +28,11 @@ def on_node(api: Api, node_name: str) -> list[Json]:
     return list(api.items("/api/v1/pods", fieldSelector=selector))
 
 
+def nodes_with_proofs(api: Api, namespace: str) -> frozenset[str]:
+    found = api.items(path(namespace), labelSelector=f"{MANAGED_SELECTOR},{NAME_LABEL}={PROOF}")
+    return frozenset(pod["spec"]["nodeName"] for pod in found if "deletionTimestamp" not in pod["metadata"])
+
+
 def title(found: Json) -> str:
     return "{namespace}/{name}".format(**found["metadata"])
 
@@ -57,9 +62,14 @@ def is_proof(pod: Json) -> bool:
     return bool(labels.get(NAME_LABEL) == PROOF)
 
 
+def holds_gpu(pod: Json) -> bool:
+    """A claim's devices are known only to its driver, so any claim counts."""
+    return bool(requested_gpus(pod) or pod["spec"].get("resourceClaims"))
+
+
 def is_gpu_job(pod: Json) -> bool:
     """Whether it has a GPU and will end by itself."""
-    return bool(requested_gpus(pod)) and pod["spec"].get("restartPolicy", "Always") != "Always" and not is_proof(pod)
+    return holds_gpu(pod) and pod["spec"].get("restartPolicy", "Always") != "Always" and not is_proof(pod)
 
 
 def refuse_losses(theirs: list[Json]) -> None:

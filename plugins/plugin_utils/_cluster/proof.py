@@ -19,10 +19,15 @@ _SEES_GPUS = 42
 _LIST_DEVICES = ["sh", "-c", f'set -- /dev/nvidia*; [ ! -e "$1" ] || {{ echo "$@"; exit {_SEES_GPUS}; }}']
 _ADMISSION_TRIES = 3
 _PULL_SECONDS = 60
+_COPY = "Set gpu_image_registry or gpu_proof_image to a copy that it can reach."
 
 
 class Inconclusive(Refusal):
     """Nothing speaks against the node, but the proof could not run."""
+
+
+class Busy(Inconclusive):
+    """The plugin offers the GPUs, and other pods have them all."""
 
 
 def _listed(resources: dict[str, int]) -> str:
@@ -59,22 +64,30 @@ def admit_pods(member: Member) -> None:
 
 
 def fetch_image(member: Member, image: str) -> None:
-    """Have kubelet pull it while the node still serves. Whatever goes wrong with that, the proof will tell."""
-    api, settings = member.api, member.settings
+    """Have kubelet pull it while the node still serves. Raises Refusal only if the pull fails.
+
+    A node on which no pod starts may be one that the run has come to repair.
+    """
+    api, settings, pull = member.api, member.settings, _Pull(member.settings.proof_timeout)
 
     def probe() -> None:
         pod = api.call("GET", pods.path_of(created))
+        if pull.has_failed(pod):
+            raise Refusal(
+                f"The node cannot pull {image}, so its change could not be proved: {pods.describe(pod)}.", _COPY
+            )
         reason = pods.container_state(pod, "waiting").get("reason", "ContainerCreating")
-        if pod["status"]["phase"] == "Pending" and reason == "ContainerCreating":
+        if pod["status"]["phase"] == "Pending" and reason in ("ContainerCreating", *_NOT_PULLABLE):
             raise NotYet(pods.describe(pod))
 
-    with suppress(Refusal):
+    with suppress(ApiError, Overdue):
         manifest = manifests.proof_pod(settings, member.name, image, ["true"], None)
         created = api.hasty.call("POST", pods.path(settings.namespace), manifest)
         try:
             member.wait_for(image, settings.proof_timeout, probe)
         finally:
-            api.find(pods.path_of(created), "DELETE")
+            with suppress(ApiError):
+                api.find(pods.path_of(created), "DELETE")
 
 
 @dataclass(frozen=True)
@@ -83,10 +96,18 @@ class Proof:
     facts: Json
     image: str
 
-    def run(self, restart_plugin: bool) -> str:
-        """The GPU pod's output. Raises Inconclusive, or Refusal if the node fails."""
+    def run(self, restart_plugin: bool, holds: bool) -> str:
+        """The GPU pod's output. Raises Inconclusive, or Refusal if the node fails.
+
+        If the node's earlier proof `holds`, only a failure takes that away.
+        """
         member = self.member
-        output = self.of_gpus(advertised(self.facts, member.settings), restart_plugin)
+        try:
+            output = self.of_gpus(advertised(self.facts, member.settings), restart_plugin, holds)
+        except Refusal as refusal:
+            if not isinstance(refusal, Inconclusive | ApiError):
+                member.annotate(nodes.PROOF_ANNOTATION, None)
+            raise
         key = nodes.proof_key(self.facts, member.settings)
         if not member.settings.uses_operator:
             # Another node's rollback may have taken the DaemonSet back meanwhile.
@@ -94,10 +115,11 @@ class Proof:
         member.annotate(nodes.PROOF_ANNOTATION, {"key": key, "image": self.image})
         return output
 
-    def of_gpus(self, wanted: dict[str, int], restart_plugin: bool) -> str:
+    def of_gpus(self, wanted: dict[str, int], restart_plugin: bool, holds: bool = False) -> str:
         member = self.member
         member.await_ready(self.facts["boot_id"])
-        member.annotate(nodes.PROOF_ANNOTATION, None)
+        if not holds:
+            member.annotate(nodes.PROOF_ANNOTATION, None)
         admit_pods(member)
         member.clear_pods(restart_plugin)
         self._clear_stuck_mps()
@@ -173,12 +195,12 @@ class Proof:
             users = [pod for pod in users if pods.requested_gpus(pod)]
             free = [name for name in wanted if sum(pods.requested_gpus(pod, name) for pod in users) < wanted[name]]
             if users and self.member.settings.mps_slices > 1:
-                raise Inconclusive(
+                raise Busy(
                     f"MPS serves one user id at a time, and is in use by {pods.names(users)}.",
                     "Run again when it is free.",
                 )
             if not free:
-                raise Inconclusive(f"All its GPUs are in use, by {pods.names(users)}.", "Run again when one is free.")
+                raise Busy(f"All its GPUs are in use, by {pods.names(users)}.", "Run again when one is free.")
             pod, output = self._complete("the CUDA pod", None, free[0])
             if pod["status"]["phase"] == "Succeeded":
                 return output
@@ -203,7 +225,7 @@ class Proof:
             if pull.has_failed(pod):
                 raise Inconclusive(
                     f"The node cannot pull {self.image}: {pods.describe(pod)}.",
-                    "Set gpu_image_registry or gpu_proof_image to a copy that it can reach.",
+                    _COPY,
                 )
             if pod["status"]["phase"] not in ("Succeeded", "Failed"):
                 raise NotYet(pods.describe(pod))

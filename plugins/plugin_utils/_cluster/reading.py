@@ -74,6 +74,7 @@ def _read(settings: Settings, observed: dict[str, Observation], plans: dict[str,
         wanted = _wanted(settings, Fleet.of(observed, plans, state.nodes), state, on_openshift, version)
         state.outdated = list(filter(None, (change_of(api, manifest) for manifest in wanted)))
         state.unwanted = exporter.unwanted(api, settings)
+        state.with_proof_pods = pods.nodes_with_proofs(api, settings.namespace)
         never_upgrade.keep_objects(settings, state)
     for host, plan in plans.items():
         try:

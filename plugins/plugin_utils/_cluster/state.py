@@ -45,8 +45,11 @@ class ClusterState:
     # Only for an uninstall.
     leftovers: Leftovers = field(default_factory=Leftovers)
     operator: OperatorState = field(default_factory=OperatorState)
-    # The planner's finding that the run changes something for all nodes, so that none's proof holds.
-    will_change: bool = False
+    # The Nodes on which a dead run has left pods.
+    with_proof_pods: frozenset[str] = frozenset()
+    # The planner's findings: the run changes the operator, and perhaps even how its operands give pods their GPUs.
+    changes_operator: bool = False
+    alters_operands: bool = False
     # Why the run goes without a cluster, or why it cannot go at all.
     host_only: str | None = None
     problem: Refusal | None = None

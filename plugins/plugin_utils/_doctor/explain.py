@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from .._cluster.api import ApiError
+from .._cluster.proof import Inconclusive
 from .._run.remote import Remote
 from .._run.store import Record
 from . import survey
@@ -16,7 +17,8 @@ def is_due(record: Record) -> bool:
     """After the proof, or after the step that loads the driver and checks it."""
     outcome = record.outcome
     is_about_gpus = (outcome.failed_step or "").startswith(("proof.", "boot.check", "boot.start"))
-    return is_about_gpus and not (outcome.is_gone or outcome.is_locked_out or isinstance(outcome.failure, ApiError))
+    is_anothers_fault = isinstance(outcome.failure, ApiError | Inconclusive)
+    return is_about_gpus and not (outcome.is_gone or outcome.is_locked_out or is_anothers_fault)
 
 
 def diagnosis(remote: Remote, record: Record) -> Json:

@@ -89,4 +89,6 @@ class Visit:
             return False
         for entry in report["nodes"]:
             self._note(due[entry["host"]], *marks.outcome(report, entry))
-        return is_well and not any(entry["result"] in ("failed", "blocked") for entry in report["nodes"])
+        return is_well and not any(
+            entry.get("failure") or entry["result"] in ("failed", "blocked") for entry in report["nodes"]
+        )

@@ -4,6 +4,9 @@ from __future__ import annotations
 
 from .model import NodePlan
 
+# Up to this many idle nodes change together, without a canary.
+_FEW = 3
+
 
 def _size(plans: dict[str, NodePlan], max_unavailable: str) -> int:
     if not max_unavailable.endswith("%"):
@@ -11,32 +14,46 @@ def _size(plans: dict[str, NodePlan], max_unavailable: str) -> int:
     return max(1, sum(plan.takes_part for plan in plans.values()) * int(max_unavailable[:-1]) // 100)
 
 
-def _cut(hosts: list[str], size: int) -> list[list[str]]:
-    return [hosts[start : start + size] for start in range(0, len(hosts), size)]
+def _cut(hosts: list[str], size: int, plans: dict[str, NodePlan]) -> list[list[str]]:
+    """No batch takes more of a machine config pool's nodes away than that pool allows."""
+    pools = {host: plans[host].standing.pool if plans[host].goes_out else None for host in hosts}
+    found: list[list[str]] = [[]]
+    for host in hosts:
+        pool = pools[host]
+        if len(found[-1]) == size or (pool and sum(pools[other] == pool for other in found[-1]) >= pool.limit):
+            found.append([])
+        found[-1].append(host)
+    return found
+
+
+def _canaries(hosts: list[str], plans: dict[str, NodePlan]) -> tuple[list[str], list[str]]:
+    """The first host of each platform, and the others."""
+    first = set({plans[host].standing.platform: host for host in reversed(hosts)}.values())
+    return [host for host in hosts if host in first], [host for host in hosts if host not in first]
 
 
 def batches(plans: dict[str, NodePlan], max_unavailable: str) -> list[list[str]]:
     """Those that nobody would miss, a canary of each platform, the other workers, the control plane, and mere proofs.
 
-    A node that an earlier run left cordoned is in the first batch, so that it is back before another goes out.
+    What an earlier run has left cordoned or unproved is in the first batch, so that it is well before another goes out.
     """
-    working = {host: plan for host, plan in plans.items() if plan.has("activate", "prove")}
-    changing = {host: plan for host, plan in working.items() if plan.has("activate") or plan.renews_plugin}
-    standing = {host: plan.standing for host, plan in working.items()}
-    first = {
-        host: place
-        for host, place in standing.items()
-        if place.cordoned_by_us or (host in changing and place.is_idle and not place.is_control_plane)
+    standing = {host: plan.standing for host, plan in plans.items() if plan.has("activate", "prove")}
+    changing = {host for host in standing if plans[host].has("activate") or plans[host].renews_plugin}
+    owed = {
+        host for host, place in standing.items() if place.cordoned_by_us or (place.is_unproved and host not in changing)
     }
-    rest = [host for host in changing if host not in first]
+    rest = [host for host in standing if host in changing and host not in owed]
     workers = [host for host in rest if not standing[host].is_control_plane]
-    canaries = {standing[host].platform: host for host in reversed(workers)}
-    size = _size(plans, max_unavailable)
+    idle = [host for host in workers if standing[host].is_idle]
+    early, late = _canaries(idle, plans) if len(idle) > _FEW else (idle, [])
+    canaries, others = _canaries([host for host in workers if not standing[host].is_idle], plans)
+    first, size = owed.union(early), _size(plans, max_unavailable)
     found = [
-        list(first),
-        *_cut([host for host in workers if host in canaries.values()], size),
-        *_cut([host for host in workers if host not in canaries.values()], size),
-        *_cut([host for host in rest if standing[host].is_control_plane], 1),
-        [host for host in working if host not in first and host not in changing],
+        [host for host in standing if host in first],
+        late,
+        *_cut(canaries, size, plans),
+        *_cut(others, size, plans),
+        *([host] for host in rest if standing[host].is_control_plane),
+        [host for host in standing if host not in owed and host not in changing],
     ]
     return [batch for batch in found if batch]

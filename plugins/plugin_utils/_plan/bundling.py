@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from .._data import pins, platforms
 from .._errors import Refusal
 from .._supply.model import FABRIC_MANAGER, Parcel
-from . import container, delivery, member, needs, prebuilt, takeover
+from . import container, delivery, needs, prebuilt, proving, takeover
 from .catalog import Catalog
 from .model import Driver, Observation
 from .provider import Needs
@@ -33,7 +33,7 @@ def share_of(node: Observation) -> Share:
     """With the packages that it has already, for a fresh copy of it. The images have their published names."""
     published = replace(node, settings=replace(node.settings, image_registry=pins.REGISTRY))
     if "driver" in takeover.delegated(node):
-        return Share(images=_cluster_images(published, member.proof_image(published, None)))
+        return Share(images=_cluster_images(published, proving.proof_image(published, None)))
     lacks = needs.assess(node)
     driver = lacks.settled
     parcels = []
@@ -43,7 +43,7 @@ def share_of(node: Observation) -> Share:
         parcels.append(delivery.plain_parcel(node, FABRIC_MANAGER, str(driver.version)))
     if toolkit := lacks.toolkit or needs.toolkit_version(node.facts):
         parcels += [delivery.plain_parcel(node, name, toolkit) for name in pins.TOOLKIT_PACKAGES]
-    images = _cluster_images(published, member.proof_image(published, driver))
+    images = _cluster_images(published, proving.proof_image(published, driver))
     return Share(
         parcels, [*images, *([container.image(node)] if lacks.method == "container" else [])], driver, lacks.method
     )

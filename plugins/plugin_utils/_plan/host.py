@@ -5,7 +5,7 @@ from __future__ import annotations
 from ...module_utils import _paths
 from .._cluster.profiles import needs_management_pods
 from .._data import platforms
-from . import boot, container, journal, method, mig, mps, needs, runtime, services, takeover
+from . import boot, container, journal, method, mig, mps, needs, prebuilt, runtime, services, takeover, versions
 from .guard import guarded
 from .model import Call, NodePlan, Observation, Step
 from .provider import Needs
@@ -48,6 +48,7 @@ def plan_host(node: Observation) -> NodePlan:
     notices = [
         *method.notices(node, lacks.method),
         *packages.notices,
+        *prebuilt.notices(node, lacks),
         *mig.notices(node),
         *services.notices(node, lacks),
     ]
@@ -60,6 +61,7 @@ def plan_host(node: Observation) -> NodePlan:
         method=lacks.method,
         driver_home=_driver_home(node, lacks),
         toolkit=lacks.toolkit or needs.toolkit_version(facts),
+        reasons=versions.reasons(node, packages.driver, lacks.toolkit),
         profile=engine.profile if engine else None,
         delegated=delegated,
         takes_over=bool(replaced),

@@ -79,6 +79,8 @@ class Observation:
     interpreter: str | None = None
     temporary_python: str | None = None
     facts: Json = field(default_factory=dict)
+    # A step has changed the host since its facts were read.
+    is_stale: bool = False
     survey: Json = field(default_factory=dict)
     inputs: Inputs = field(default_factory=Inputs)
     uninstalls: bool = False
@@ -92,6 +94,10 @@ class Standing:
 
     platform: str = ""
     is_idle: bool = False
+    # It offers GPUs, has pods that hold some, or has our label or proof.
+    serves_gpus: bool = False
+    # An earlier run has changed it, and no proof has passed since.
+    is_unproved: bool = False
     is_control_plane: bool = False
     cordoned_by_us: bool = False
     labels: Json = field(default_factory=dict)
@@ -111,6 +117,8 @@ class NodePlan:
     driver: Driver | None = None
     method: str | None = None
     toolkit: str | None = None
+    # Why the `driver` or the `toolkit` that it has is replaced.
+    reasons: dict[str, str] = field(default_factory=dict)
     # How the device plugin must hand out GPUs on this node: a key of _cluster.profiles.PROFILES.
     profile: str | None = None
     # Where its libraries are, if not in /usr/lib64: a key of _cluster.profiles.DRIVER_HOMES.
@@ -134,11 +142,16 @@ class NodePlan:
     @property
     def takes_part(self) -> bool:
         """False for a host that is blocked or has no GPU."""
-        return bool(self.driver or self.delegated) or self.result in ("removed", "uninstalled")
+        return bool(self.driver or self.delegated) or self.result in ("removed", "uninstalled", "staged")
 
     @property
     def gets_plugin(self) -> bool:
         return bool(self.profile or self.delegated)
+
+    @property
+    def goes_out(self) -> bool:
+        """Whether it is out of service for a while."""
+        return any(step.id == "drain.shield" for step in self.steps)
 
     @property
     def reboots(self) -> bool:

@@ -7,6 +7,7 @@ from .._cluster.state import ClusterState
 from .._data import platforms
 from .._errors import Refusal
 from .._waiting import NotYet
+from . import journal
 from .model import Call, Json, NodePlan, Observation, Standing, Step
 
 UNDRAINED = "It is not drained, as gpu_skip_drain allows."
@@ -15,10 +16,13 @@ _TROUBLE_JOBS = ("driver.packages", "driver.files", "toolkit.packages", "boot.fi
 
 
 def standing(node: Observation, member: Json, cluster: ClusterState) -> Standing:
-    is_empty = not pods.evictable(cluster.pods.get(nodes.name(member), []))
+    running = cluster.pods.get(nodes.name(member), [])
+    serves_gpus = drain.serves_gpus(member, running)
     return Standing(
         platform=platforms.describe(node.facts),
-        is_idle=is_empty and not nodes.offered_gpus(member, "capacity"),
+        is_idle=not (serves_gpus or pods.evictable(running)),
+        serves_gpus=serves_gpus,
+        is_unproved=bool(journal.way_back(node)),
         is_control_plane=nodes.is_control_plane(member),
         cordoned_by_us=nodes.cordoned_by_us(member),
         labels=nodes.labels(member),
@@ -75,7 +79,7 @@ def steps(
     """
     troubles_jobs = changes_plugin or any(s.id in _TROUBLE_JOBS or s.disruption == "runtime" for s in plan.steps)
     # A GPU pod can still arrive between the plan and the node's turn.
-    has_jobs = bool(nodes.offered_gpus(member, "capacity")) or any(map(pods.requested_gpus, running))
+    has_jobs = bool(nodes.offered_gpus(member, "capacity")) or any(map(pods.holds_gpu, running))
     goes_out = ends_pods(plan) or (troubles_jobs and has_jobs)
     drains = goes_out and not node.settings.skip_drain
     opening = [*_machine_config(plan, member, goes_out), *([_shield(node, plan)] if goes_out else [])]
@@ -96,9 +100,10 @@ def steps(
     return opening, closing
 
 
-def check_consent(node: Observation, plan: NodePlan, member: Json, running: list[Json]) -> None:
+def check_consent(node: Observation, plan: NodePlan, running: list[Json]) -> None:
     for step in (step for step in plan.steps if step.id == "drain.node"):
-        drain.check_consent(node.settings, member, drain.sort(running, node.settings, **step.call.args)[1])
+        _, leaving = drain.sort(running, node.settings, **step.call.args)
+        drain.check_consent(node.settings, plan.standing.serves_gpus, leaving)
 
 
 def go_without_cluster(node: Observation, plan: NodePlan) -> None:

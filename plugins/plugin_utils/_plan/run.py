@@ -8,6 +8,7 @@ from typing import get_args
 from .._cluster import manifests, nodes
 from .._cluster.state import Change, ClusterState
 from .._errors import Refusal
+from .._operator import documents
 from .._operator.policy import Fleet
 from .._settings.load import disagreements
 from . import journal, member, never_upgrade, operator, ostree, takeover, uninstall
@@ -79,6 +80,17 @@ def _plan_operator(run: RunPlan, observed: dict[str, Observation], cluster: Clus
     run.notices += found.notices
 
 
+def _with_operator_changes(cluster: ClusterState, steps: list[Step]) -> ClusterState:
+    """A plugin's config only divides the GPUs of the nodes that are labelled for it."""
+    found = cluster.operator
+    policy = next((step.call.args["spec"] for step in steps if step.id == "cluster.policy"), None)
+    if policy is None:
+        return cluster
+    paths = [path for path in documents.lacking(found.spec, policy) if not path.startswith("devicePlugin.config")]
+    alters = any(path.partition(".")[0] in ("driver", "toolkit", "cdi", "devicePlugin") for path in paths)
+    return replace(cluster, changes_operator=True, alters_operands=alters or found.installed != found.target)
+
+
 def _place(node: Observation, plan: NodePlan, cluster: ClusterState) -> None:
     if plan.result == "staged" and not cluster.host_only:
         found = cluster.identities.match(node.facts)
@@ -114,7 +126,7 @@ def plan_run(observed: dict[str, Observation], plans: dict[str, NodePlan], clust
     if run.blockers:
         return run
 
-    cluster = replace(cluster, will_change=bool(run.steps))
+    cluster = _with_operator_changes(cluster, run.steps)
     for host, plan in plans.items():
         try:
             _place(observed[host], plan, cluster)

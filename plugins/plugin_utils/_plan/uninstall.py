@@ -87,7 +87,7 @@ def leave(node: Observation, plan: NodePlan, cluster: ClusterState) -> None:
         call = Call("label_for_operator", {"labels": {**lasting, operands.HOLD: None}})
         closing.insert(0, Step("labels.mig", "activate", "Keep the operator's MIG manager off it", call))
     plan.steps = [*opening, *plan.steps, *closing]
-    outage.check_consent(node, plan, member, running)
+    outage.check_consent(node, plan, running)
 
 
 def clear_cluster(run: RunPlan, cluster: ClusterState) -> None:

@@ -10,7 +10,7 @@ from ...module_utils._paths import GPU_FEATURES
 from .._cluster import drain, exporter, manifests, nodes, shield, state
 from .._cluster.api import Api
 from .._cluster.member import Member
-from .._cluster.proof import Inconclusive, Proof, admit_pods, fetch_image
+from .._cluster.proof import Busy, Inconclusive, Proof, admit_pods, fetch_image
 from .._errors import Refusal
 from .._operator import changing, readiness
 from .._plan.model import Driver, Json, Step
@@ -144,25 +144,29 @@ class Actions:
         shield.set_paused(self.api, token, healer, False)
 
     def do_close_journal(self) -> None:
-        """Without a proof, the old deployment stays pinned for whoever needs it."""
+        """Without a proof, the way back stays."""
         outcome = self.record.outcome
-        if not outcome.failure:
-            self.remote.module("node_journal", {"action": "close", "keep_pin": outcome.result == "inconclusive"})
+        if not outcome.failure and outcome.result != "inconclusive":
+            self.remote.module("node_journal", {"action": "close"})
 
     def do_fetch_images(self, images: list[str]) -> None:
         for image in images:
             fetch_image(self.member, image)
 
-    def do_prove(self, image: str, restart_plugin: bool) -> None:
-        record = self.record
+    def do_prove(self, image: str, restart_plugin: bool, is_change: bool, holds: bool) -> None:
+        """A change that cannot be proved goes no further, unless it has left its node's GPU pods running."""
+        record, outcome = self.record, self.record.outcome
         if record.plan.has("activate") or record.plan.delegated:
             self.remote.observe()
         try:
-            record.outcome.output = Proof(self.member, record.node.facts, image).run(restart_plugin)
-            record.outcome.result = "proved"
+            outcome.output = Proof(self.member, record.node.facts, image).run(restart_plugin, holds)
+            outcome.result = "proved"
         except Inconclusive as reason:
-            record.outcome.result = "inconclusive"
-            record.outcome.notices.append(str(reason))
+            outcome.result = "inconclusive"
+            was_drained = "drain.node" in outcome.done or record.plan.standing.cordoned_by_us
+            if is_change and (was_drained or not isinstance(reason, Busy)):
+                raise Inconclusive(f"It has changed, and is not proved. {reason.cause}", reason.fix) from None
+            outcome.notices.append(f"{reason} Its earlier proof still holds." if holds else str(reason))
 
     def do_await_exporter(self) -> None:
         try:

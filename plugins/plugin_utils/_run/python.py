@@ -46,7 +46,14 @@ _KEEP = 'mkdir -p -m 755 "${2%/*}" && rm -rf "$2" && mv "$1/python" "$2" && rmdi
 
 
 def suitable_versions(ansible_version: str) -> tuple[int, int]:
-    return _SUITABLE[max(release for release in _SUITABLE if release <= version_key(ansible_version)[:2])]
+    releases = [release for release in _SUITABLE if release <= version_key(ansible_version)[:2]]
+    if not releases:
+        oldest = ".".join(map(str, min(_SUITABLE)))
+        raise Refusal(
+            f"The controller has ansible-core {ansible_version}, and gpuready.k8s needs {oldest} or later.",
+            f"Upgrade it, for example with `pip install 'ansible-core>={oldest}'` on Python 3.10 or later.",
+        )
+    return _SUITABLE[max(releases)]
 
 
 def _answers(output: str) -> dict[str, str]:

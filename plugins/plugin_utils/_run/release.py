@@ -8,16 +8,16 @@ from .._cluster import nodes, shield
 from .._cluster.member import Member
 from .._cluster.proof import Inconclusive, Proof
 from .._errors import Refusal
-from .._plan.member import proof_image
+from .._plan.proving import proof_image
 from .remote import Remote
 from .store import Record
+
+_HARMLESS = ("images", "drain", "journal")
 
 
 def _was_touched(record: Record) -> bool:
     """Beyond the drain, or by a run that was interrupted."""
-    begun = (
-        step for step in record.plan.steps if step.id in record.outcome.begun and step.part not in ("drain", "journal")
-    )
+    begun = (step for step in record.plan.steps if step.id in record.outcome.begun and step.part not in _HARMLESS)
     return record.plan.standing.cordoned_by_us or any(step.phase == "activate" for step in begun)
 
 

@@ -107,6 +107,7 @@ class Remote:
 
     def observe(self) -> None:
         self._node.facts = self.module("gpu_facts", {})["ansible_facts"]["gpu_node"]
+        self._node.is_stale = False
 
 
 def _output(result: Json) -> str:

@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import json
+import tempfile
 import time
 from collections import Counter
 from pathlib import Path
 
 from ...module_utils._system import write_atomic
+from .._cluster.proof import Inconclusive
 from .._data import gpus, platforms
 from .._errors import Refusal
-from .._plan.model import Json, Result, RunPlan, Step
+from .._plan import versions
+from .._plan.model import Driver, Json, Observation, Result, RunPlan, Step
 from . import text
 from .base import display
 from .store import Record
@@ -25,7 +28,7 @@ def result_of(record: Record, run: RunPlan, check_mode: bool) -> Result:
     if plan.blockers or run.blockers:
         return "blocked"
     if outcome.failure:
-        return "failed"
+        return "inconclusive" if isinstance(outcome.failure, Inconclusive) else "failed"
     if run.blocked:
         return "not-run"
     if check_mode and plan.steps:
@@ -54,23 +57,37 @@ def _left_cordoned(record: Record, check_mode: bool) -> list[str]:
     outcome = record.outcome
     is_ours = record.plan.standing.cordoned_by_us or "drain.node" in outcome.begun
     is_owed = any(step.id == "release.node" for step in record.plan.steps) and not outcome.release_tried
+    if outcome.is_interrupted and is_ours and "release.node" not in outcome.done and record.plan.node_name:
+        return ["It stays cordoned: the run was interrupted. The next one that succeeds uncordons it."]
     reason = "another run has it now" if outcome.is_locked_out else "an earlier run cordoned it and this one stopped"
     return [f"It stays cordoned: {reason}."] if is_ours and is_owed and not check_mode else []
+
+
+def _driver(driver: Driver | None) -> Json | None:
+    return {"branch": str(driver.branch), "version": driver.version, "flavor": driver.flavor} if driver else None
+
+
+def _installed(node: Observation) -> Json | None:
+    """None for a host that could not be read, at all or after its change."""
+    if not node.facts or node.is_stale:
+        return None
+    return {"driver": _driver(versions.installed_driver(node.facts)), "toolkit": versions.installed_toolkit(node.facts)}
 
 
 def _node(record: Record, run: RunPlan, check_mode: bool) -> Json:
     facts, plan, outcome = record.node.facts, record.plan, record.outcome
     runtime = facts.get("runtime") or {}
-    driver = plan.driver
     return {
         "host": record.node.host,
         "node": plan.node_name,
         "os": platforms.describe(facts) if facts else None,
         "kernel": facts.get("kernel"),
         "gpus": dict(Counter(map(gpus.short_name, gpus.usable(facts)))),
-        "driver": driver and {"branch": str(driver.branch), "version": driver.version, "flavor": driver.flavor},
+        "installed": _installed(record.node),
+        "driver": _driver(plan.driver),
         "driver_method": plan.method,
         "toolkit": plan.toolkit,
+        "reasons": plan.reasons,
         "operator_manages": list(plan.delegated),
         "runtime": {"name": runtime["name"], "version": runtime["version"], "profile": plan.profile}
         if runtime
@@ -103,12 +120,30 @@ def build(run: RunPlan, records: list[Record], check_mode: bool) -> Json:
     }
 
 
+def _unwritable(path: Path, error: OSError) -> Refusal:
+    return Refusal(f"{path} cannot be written: {error}.", "Set gpu_report_dir.")
+
+
+def problems(directory: str) -> list[Refusal]:
+    """So that no node changes without a record of it."""
+    path = Path(directory) / "report.json"
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryFile(dir=path.parent, buffering=0) as trial:
+            trial.write(b"{}")
+        if path.is_dir():
+            raise IsADirectoryError("it is a folder")
+    except OSError as error:
+        return [_unwritable(path, error)]
+    return []
+
+
 def write(report: Json, directory: str) -> Path:
     path = Path(directory) / "report.json"
     try:
         write_atomic(str(path), json.dumps(report, indent=2).encode() + b"\n")
     except OSError as error:
-        raise Refusal(f"{path} cannot be written: {error}.", "Set gpu_report_dir.") from error
+        raise _unwritable(path, error) from error
     return path
 
 

@@ -12,8 +12,8 @@ from .._cluster.proof import Inconclusive, Proof
 from .._errors import Refusal
 from .._operator import operands, readiness
 from .._plan import journal, services
-from .._plan.member import proof_image
 from .._plan.model import Json, Step
+from .._plan.proving import proof_image
 from . import mig
 from .actions import Actions
 from .reboot import reboot
@@ -34,7 +34,7 @@ def _changed_node(record: Record) -> bool:
 
 def is_due(record: Record, cluster_steps: list[Step]) -> bool:
     outcome, plan = record.outcome, record.plan
-    if not outcome.failure or outcome.is_gone or outcome.is_locked_out:
+    if not outcome.failure or isinstance(outcome.failure, Inconclusive) or outcome.is_gone or outcome.is_locked_out:
         return False
     # The API's trouble says nothing about a node, unless that node is to serve it.
     if isinstance(outcome.failure, ApiError) and not (outcome.failure.status == 0 and plan.standing.is_control_plane):
@@ -75,7 +75,7 @@ class Rollback:
         if not has_no_api:
             shield.put_up(self.actions.member, [healer for healer in record.plan.standing.healers if healer["path"]])
         if not has_no_api and not settings.skip_drain:
-            drain.drain(self.actions.member, only_gpu_pods=False)
+            drain.drain(self.actions.member, only_gpu_pods=False, has_served=record.plan.standing.serves_gpus)
 
     def _reboot(self, into: str | None = None) -> None:
         self._prepare_reboot()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import traceback
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from typing import TypeVar
 
@@ -24,6 +24,8 @@ _RELEASES = (
     Step("release.shield", "prove", "Give it back to autoscalers and health checks", Call("unshield")),
 )
 _RELEASE_IDS = [step.id for step in _RELEASES]
+# The parts that change only the Node, and nothing on its host.
+_ON_THE_NODE = ("images", "drain", "labels")
 
 
 class Runner:
@@ -62,6 +64,10 @@ class Runner:
         is_involved = self.record.has_begun("activate", "prove") if phase == "prove" else outcome.locked_at
         if outcome.is_locked_out or (self._is_stopped and not is_involved):
             return
+        if phase == "finish" and self.record.node.is_stale and not outcome.is_gone:
+            with suppress(Refusal):
+                self.remote.observe()
+            self.store.save(self.record)
         if phase == "prove" and outcome.rollback and self.record.plan.node_name:
             # The way back may have taken a drain that the plan does not have.
             steps = [*steps, *(step for step in _RELEASES if all(step.id != other.id for other in steps))]
@@ -143,6 +149,8 @@ class Runner:
         try:
             with self._as_refusal():
                 outcome.begun.append(step.id)
+                self.record.node.is_stale |= step.phase == "activate" and step.part not in _ON_THE_NODE
+                self.store.save(self.record)
                 if step.phase == "cluster" or self._needs_builder(step):
                     work()  # The connection is not this node's.
                 elif step.id in _RELEASE_IDS:

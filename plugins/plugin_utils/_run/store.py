@@ -37,6 +37,7 @@ class Outcome:
     # It stayed away for longer than gpu_reboot_timeout.
     is_gone: bool = False
     release_tried: bool = False
+    is_interrupted: bool = False
     # `result` and `summary`, once a rollback has been tried.
     rollback: dict[str, str] | None = None
     # The doctor's verdict on the failure, as in its own report.
@@ -88,7 +89,8 @@ class Store:
 
     def begin(self, run: RunPlan) -> None:
         """Every task of every host reads this, so it keeps of the hosts' plans only what concerns the others."""
-        (self._directory / "halt").unlink(missing_ok=True)
+        for name in ("halt", "reported"):
+            (self._directory / name).unlink(missing_ok=True)
         briefs = {host: NodePlan(blockers=plan.blockers, result=plan.result) for host, plan in run.nodes.items()}
         self._write("run", replace(run, nodes=briefs))
 
@@ -103,3 +105,10 @@ class Store:
     @property
     def halted(self) -> bool:
         return (self._directory / "halt").exists()
+
+    def note_reported(self) -> None:
+        self._write("reported", True)
+
+    @property
+    def is_reported(self) -> bool:
+        return (self._directory / "reported").exists()

@@ -36,7 +36,7 @@ def test_a_rollback_goes_back_one_change_and_an_uninstall_all(tmp_path):
     path.write_bytes(b"\xef\xbb\xbftheirs\r\n\xff")
     path.chmod(0o640)
     change(path, content="first", mode="0600")
-    points.close(keep_pin=False)
+    points.close()
     change(path, content="second")
     restore("pending")
     assert path.read_text() == "first"
@@ -63,7 +63,7 @@ def test_an_edit_between_two_of_ours_is_not_lost(tmp_path):
     path = tmp_path / "config"
     path.write_text("a")
     change(path, content="a ours")
-    points.close(keep_pin=False)
+    points.close()
     path.write_text("a ours theirs")
     change(path, content="a ours theirs ours")
     assert (restore("original")["kept"], path.read_text()) == ([str(path)], "a ours theirs ours")

@@ -14,7 +14,7 @@ def cluster(node, *pods):
 
 def test_a_node_is_drained_first_and_released_after_its_proof():
     order = [found.id for found in plan_in(member(), fcos()).steps if found.phase in ("activate", "prove")]
-    assert order[:3] == ["drain.shield", "drain.node", "journal.arm"]
+    assert order[:4] == ["images.fetch", "drain.shield", "drain.node", "journal.arm"]
     assert order.index("boot.reboot") < order.index("proof.pods") < order.index("release.node")
 
 
@@ -157,12 +157,12 @@ def test_a_node_that_serves_pulls_its_images_before_the_drain():
         "stage",
         step(plan_in(proved, fcos()), "proof.pods").call.args["image"],
     )
-    assert "images.fetch" not in ids(plan_in(member(), fcos()))
+    assert step(plan_in(member(), fcos()), "images.fetch").phase == "activate", "our namespace may not be there yet"
 
 
 def test_a_node_that_was_rolled_back_pulls_them_too_though_no_proof_is_on_record():
     assert "images.fetch" in ids(plan_in(member(offered=1, labels={nodes.PROFILE_LABEL: "handler"}), fcos()))
-    assert "images.fetch" not in ids(plan_in(member(offered=1), fcos()))
+    assert step(plan_in(member(offered=1), fcos()), "images.fetch").phase == "activate"
 
 
 def test_a_newer_record_of_paused_healers_is_not_taken_for_none():

@@ -19,6 +19,7 @@ from samples import (
     world,
 )
 
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._cluster.machine_pools import Pool
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._cluster.state import ClusterState
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._plan import journal as way
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._plan import os_update
@@ -53,7 +54,15 @@ def test_batches(limit, expected):
 def test_idle_nodes_then_a_canary_of_each_platform_and_the_control_plane_one_by_one():
     plans = dict.fromkeys("mn", node(is_control_plane=True, is_idle=True)) | dict.fromkeys("ab", node(platform="1"))
     plans |= dict.fromkeys("cd", node(platform="2")) | dict.fromkeys("ijkl", node(is_idle=True))
-    assert order({**plans, "o": node("prove", cordoned_by_us=True)}, "3") == "ijklo ac bd m n"
+    assert order({**plans, "o": node("prove", cordoned_by_us=True)}, "3") == "io jkl ac bd m n"
+
+
+def test_a_batch_keeps_to_the_limit_of_a_machine_config_pool():
+    plans = {host: node(pool=Pool(pool, 2)) for host, pool in zip("abcdefg", "wwwwxwx", strict=True)}
+    assert order(plans, "9") == "a bcdefg", "none of them goes out"
+    for one in plans.values():
+        one.steps.append(Step("drain.shield", "activate", "", Call("shield")))
+    assert order(plans, "9") == "a bc defg"
 
 
 def test_a_runtime_restart_evicts_gpu_pods_and_no_others():

@@ -3,11 +3,10 @@
 from dataclasses import replace
 
 import pytest
-from samples import blocker, el7, fcos, ids, observe, plan, step, with_driver
+from samples import blocker, el7, fcos, ids, plan, step, with_driver
 
 from ansible_collections.gpuready.k8s.plugins.module_utils._versions import OWN_DRIVER
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._data import pins
-from ansible_collections.gpuready.k8s.plugins.plugin_utils._plan import needs, prebuilt
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._supply.model import Certificate, Inputs
 
 V = "550.163.01"
@@ -34,8 +33,7 @@ def serving(facts, parcel):
 
 
 def notices(facts, **variables):
-    node = observe(facts, **PREBUILT, **variables)
-    return " ".join(prebuilt.notices(node, needs.assess(node)))
+    return " ".join(notice for notice in plan(facts, **PREBUILT, **variables).notices if " lacks " in notice)
 
 
 def at_hand(*names):

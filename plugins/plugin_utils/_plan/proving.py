@@ -1,0 +1,93 @@
+"""Whether a node's proof still holds, and the steps that make a new one."""
+
+from __future__ import annotations
+
+from ...module_utils._versions import branch_of
+from .._cluster import daemon_sets, nodes
+from .._cluster.profiles import advertised
+from .._cluster.state import Change, ClusterState
+from .._data import gpus, pins
+from .._operator import operands
+from .._operator.model import SHARING_CONFIG
+from . import operator_node
+from .model import Call, Driver, Json, NodePlan, Observation, Step
+
+
+def proof_image(node: Observation, driver: Driver | None) -> str:
+    """CUDA 11 dropped the first Kepler chips and 12 the rest. A sample's PTX needs a driver as new as its CUDA."""
+    if node.settings.proof_image:
+        return node.settings.proof_image
+    is_kepler = any(gpu["architecture"] == "kepler" for gpu in gpus.usable(node.facts))
+    loaded = node.facts["driver"]["loaded"]
+    # The operator's driver may not be there yet, and no release of it that we take has had an older one.
+    branch = driver.branch if driver else branch_of(loaded["version"]) if loaded else 515
+    cuda = "10.2" if is_kepler or branch < 515 else "11.7" if branch < 555 else "12.5"
+    return node.settings.image(pins.PROOF_IMAGES[cuda])
+
+
+def _program_changed(change: Change, member: Json) -> str | None:
+    """The one of the node's own pods that a change of our objects reaches."""
+    kind, name, labels = change.wanted["kind"], nodes.name(change.wanted), nodes.labels(member)
+    if (kind, name) == ("ConfigMap", SHARING_CONFIG):
+        before, after = (side.get("data", {}) for side in (change.before or {}, change.after))
+        key = labels.get(operands.SHARING_LABEL)
+        return daemon_sets.PLUGIN if before.get(key) != after.get(key) else None
+    names = {f"{program}-{labels.get(nodes.PROFILE_LABEL)}": program for program in daemon_sets.PROGRAMS}
+    names[daemon_sets.EXPORTER] = daemon_sets.EXPORTER
+    return names.get(name) if kind in ("DaemonSet", "ConfigMap") else None
+
+
+def _proof_steps(node: Observation, plan: NodePlan, cluster: ClusterState, is_new: bool, args: Json) -> list[Step]:
+    steps, operator, image = [], cluster.operator.target, proof_image(node, plan.driver)
+    # The plugin reads the driver and writes its CDI spec only when it starts.
+    restart = plan.has("activate") and not plan.reboots and not is_new
+    if operator:
+        call = Call("await_operator", {"namespace": operator.namespace, "restart": restart})
+        steps.append(Step("proof.operator", "prove", "Wait until the operator has made it ready", call))
+    call = Call("prove", {"image": image, "restart_plugin": restart and not operator, **args})
+    steps.append(Step("proof.pods", "prove", f"Prove it with {image}", call))
+    if node.settings.dcgm_exporter and not operator:
+        steps.append(Step("proof.exporter", "prove", "Wait for the DCGM exporter", Call("await_exporter")))
+    return steps
+
+
+def steps(node: Observation, plan: NodePlan, member: Json, is_new: bool, cluster: ClusterState) -> list[Step]:
+    """`is_new` says that the node gets a device plugin that it does not have yet."""
+    if not plan.gets_plugin:
+        return []
+    proved, key = nodes.proof(member), nodes.proof_key(node.facts, node.settings)
+    reached = [(program, change) for change in cluster.outdated if (program := _program_changed(change, member))]
+    is_other_version = bool(proved and proved["plugin"] != key["plugin"])
+    is_change = any(
+        (is_new, plan.has("activate"), plan.standing.is_unproved, is_other_version, cluster.alters_operands)
+    ) or any(program in (daemon_sets.PLUGIN, daemon_sets.MPS) for program, _ in reached)
+    is_serving = nodes.is_ready(member) and nodes.offered_gpus(member) == advertised(node.facts, node.settings)
+    holds = is_serving and proved == key and not (is_change or plan.standing.cordoned_by_us)
+    has_leftovers = nodes.name(member) in cluster.with_proof_pods
+    found = []
+    if holds and not (node.settings.prove_again or reached or cluster.changes_operator or has_leftovers):
+        plan.result = "proved"
+    else:
+        plan.renews_plugin = is_other_version or any(change.before for _, change in reached)
+        found = _proof_steps(node, plan, cluster, is_new, {"is_change": is_change, "holds": holds})
+    features = nodes.feature_labels(node.facts)
+    is_published = operator_node.will_have_feature_discovery(node, member, cluster)
+    if not is_published and (found or not features.items() <= nodes.labels(member).items()):
+        summary = "Publish the labels of GPU feature discovery"
+        found.append(Step("proof.features", "prove", summary, Call("publish_features")))
+    return found
+
+
+def fetch_images(node: Observation, plan: NodePlan, member: Json, drains: bool) -> list[Step]:
+    """So that no download prolongs a drain, and no change begins that could not be proved."""
+    if not (plan.gets_plugin and nodes.is_ready(member)) or plan.standing.cordoned_by_us:
+        return []
+    # A rollback leaves no record of a proof.
+    is_ours = nodes.proof(member) or (nodes.PROFILE_LABEL in nodes.labels(member) and nodes.offered_gpus(member))
+    if not (drains or (is_ours and (plan.has("activate") or plan.renews_plugin))):
+        return []
+    images = [proof_image(node, plan.driver)]
+    images += [node.settings.plugin_image] if plan.renews_plugin and not node.settings.uses_operator else []
+    call = Call("fetch_images", {"images": images})
+    # Where our pods have not run before, their namespace may come only with this run.
+    return [Step("images.fetch", "stage" if is_ours else "activate", f"Pull {' and '.join(images)}", call)]

@@ -1,0 +1,56 @@
+"""The driver and toolkit that a node has, and why its plan replaces them."""
+
+from __future__ import annotations
+
+from ...module_utils._versions import branch_of, version_key
+from .._data import pins
+from .._settings.load import unaccepted_cves
+from . import choice
+from .model import Driver, Json, Observation
+
+
+def installed_driver(facts: Json) -> Driver | None:
+    """For the running kernel. A driver container has none on the host, and tells by what it has loaded."""
+    state = facts["driver"]
+    module = state["loaded"] if state["in_container"] else state["installed"]
+    if not (module and module["version"]):
+        return None
+    return Driver(branch_of(module["version"]), module["flavor"], module["version"])
+
+
+def installed_toolkit(facts: Json) -> str | None:
+    version: str | None = (facts["packages"] or {}).get(pins.TOOLKIT_PACKAGES[0])
+    return version
+
+
+def _of_driver(node: Observation, present: Driver) -> str:
+    settings = node.settings
+    unmet = {
+        f"driver_{name}": value for name, value in choice.pins(settings).items() if getattr(present, name) != value
+    }
+    if unmet:
+        return " and ".join(f"gpu_{name} is {value}" for name, value in unmet.items())
+    named = next((name for name in ("driver_image", "driver_run", "update_os") if getattr(settings, name)), None)
+    if named:
+        return f"gpu_{named} is set"
+    return choice.misfit(present, node.facts) or "the present one is incomplete, or came by another method"
+
+
+def _of_toolkit(node: Observation, present: str) -> str:
+    if node.settings.toolkit_version:
+        return f"gpu_toolkit_version is {node.settings.toolkit_version}"
+    if cves := unaccepted_cves(node.settings, present):
+        return f"{present} has {', '.join(cves)}"
+    if version_key(present) < version_key(pins.TOOLKIT_OLDEST):
+        return f"the oldest that is supported is {pins.TOOLKIT_OLDEST}"
+    return "its packages are not all of one version"
+
+
+def reasons(node: Observation, driver: Driver, toolkit: str | None) -> dict[str, str]:
+    """For each of `driver` and `toolkit` that the node has, and that is to be another."""
+    found, present, its_toolkit = {}, installed_driver(node.facts), installed_toolkit(node.facts)
+    if present and str(present) != str(driver):
+        found["driver"] = _of_driver(node, present)
+    if its_toolkit and toolkit not in (None, its_toolkit):
+        found["toolkit"] = _of_toolkit(node, its_toolkit)
+    return found

@@ -1,0 +1,85 @@
+"""No pod leaves a node that serves GPUs without gpu_drain."""
+
+import pytest
+from in_process.cluster import refusal
+from in_process.journeys import change, fresh, serving
+
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._cluster import nodes
+
+NAME = "fcos-prebuilt"
+UNASKED = change(NAME) | {"gpu_drain": False}
+CLAIM = {"resourceClaims": [{"name": "gpu", "resourceClaimName": "one-gpu"}]}
+
+
+@pytest.mark.parametrize("sign", ["limit", "claim", "daemon", "label", "proof"])
+def test_a_node_whose_plugin_has_gone_still_needs_it(sign):
+    world = serving(NAME)
+    cluster, metadata = world.cluster, world.cluster.node("gpu-0")["metadata"]
+    cluster.objects["daemonsets"].clear()
+    metadata["labels"] = metadata["labels"] if sign == "label" else {}
+    metadata["annotations"] = metadata["annotations"] if sign == "proof" else {}
+    cluster.add_pod("gpu-0", "theirs", gpus=int(sign == "limit"), **(CLAIM if sign == "claim" else {}))
+    if sign == "daemon":
+        cluster.add_pod("gpu-0", "miner", gpus=1, owner="DaemonSet")
+    cluster.settle()
+    assert nodes.offered_gpus(cluster.node("gpu-0"), "capacity") == {}
+
+    for playbook in ("site", "uninstall"):
+        assert (
+            "evict work/theirs.\n  Allow that with gpu_drain" in world.run(playbook, **UNASKED).expect("blocked").output
+        )
+    assert (cluster.evicted, world.host.reboots) == ([], 1)
+
+
+def test_a_node_that_has_never_served_gpus_does_not():
+    world = fresh(NAME)
+    world.cluster.add_pod("gpu-0", "web")
+    world.run().expect("proved")
+    assert world.cluster.evicted == ["web"]
+
+
+def test_a_gpu_pod_that_arrives_after_the_plan_stops_the_drain():
+    world = fresh(NAME)
+
+    def arrive(take):
+        world.cluster.add_pod("gpu-0", "late", **CLAIM)
+        take()
+
+    assert "gpu_drain: true" in world.run(faults={"drain.shield": arrive}).expect("failed").output
+    assert (world.cluster.evicted, world.cluster.node("gpu-0")["spec"]) == ([], {})
+
+
+def test_a_pod_with_a_claim_leaves_before_a_restart_of_the_runtime_and_others_stay():
+    world = serving("rhel7-packages")
+    world.cluster.add_pod("gpu-0", "claimer", **CLAIM)
+    world.cluster.add_pod("gpu-0", "web")
+    world.run(gpu_toolkit_version="1.20.1", gpu_drain=True).expect("proved")
+    assert world.cluster.evicted == ["claimer"]
+
+
+def test_the_label_of_a_failed_first_run_does_not_stand_in_the_way_of_its_rollback():
+    world = fresh(NAME)
+
+    def break_cuda(take):
+        world.cluster.add_pod("gpu-0", "tolerant")
+        world.host.facts["driver"]["missing_device_nodes"] = ["/dev/nvidia-uvm"]
+        take()
+
+    run = world.run(faults={"proof.pods": break_cuda}).expect("failed")
+    assert run.node()["rollback"]["result"] == "ordinary-pods"
+
+
+@pytest.mark.parametrize(("reason", "result"), [("NamespaceTerminating", "proved"), ("", "failed")])
+def test_a_pod_in_a_terminating_namespace_is_waited_for(reason, result):
+    world, tries = serving(NAME), []
+    pod = world.cluster.add_pod("gpu-0", "doomed")
+
+    def forbid(method, path):
+        if path.endswith("/eviction"):
+            tries.append(path)
+            if len(tries) == 2:
+                world.cluster.delete("pods", pod)
+            raise refusal(403, 'pods "doomed" is forbidden', causes=[{"reason": reason}])
+
+    world.cluster.intercept = forbid
+    world.run(**change(NAME)).expect(result)
