@@ -27,6 +27,7 @@ GPU_CLUSTERS = {
 def test_their_instances_stay_and_go_to_pods(lab, site):
     site.run().expect(h100="proved")
     sh(lab, "h100", "nvidia-smi -mig 1 && nvidia-smi mig -cgi 3g.40gb,3g.40gb -C")
+    sh(lab, "h100", "find /proc/driver/nvidia/capabilities -type f | xargs -n 1 nvidia-modprobe -f")
     instances = sh(lab, "h100", "nvidia-smi -L")
     lab.kubectl("label", "node", NODES["h100"].hostname, "nvidia.com/gpu.deploy.operands=false")
     lab.operator.install(NEW, {"driver": {"enabled": False}, "toolkit": {"enabled": False}})

@@ -43,6 +43,8 @@ def run(layout, nodes, start):
     status = {"desired": {"version": release}, "history": [{"state": "Completed", "version": release}]}
     _define(client, "config.openshift.io", "ClusterVersion", "clusterversions", {"version": {"status": status}})
     _define(client, scc.GROUP, "SecurityContextConstraints", scc.PLURAL, scc.CONSTRAINTS, ["scc"])
+    pools = {name: {"spec": {}} for name in ("master", "worker")}
+    _define(client, machine_config.PREFIX[:-1], "MachineConfigPool", "machineconfigpools", pools, ["mcp"])
     for name in ("anyuid", "privileged"):
         rule = {"apiGroups": [scc.GROUP], "resources": [scc.PLURAL], "resourceNames": [name], "verbs": ["use"]}
         role = {"metadata": {"name": f"system:openshift:scc:{name}"}, "rules": [rule]}

@@ -37,7 +37,7 @@ class Controller:
     def _carry_out(self, policy, version, namespace, env):
         nodes = self.api.items("/api/v1/nodes")
         for node in nodes:
-            self.api.label(node, labels.changes(node["metadata"]["labels"], version))
+            self.api.label(node, labels.changes(node["metadata"]["labels"], version, policy["spec"]))
         stream = self.api.get(collection("image.openshift.io/v1", "imagestreams", "openshift") + "/driver-toolkit")
         context = Context(
             version=version,
