@@ -129,6 +129,12 @@ def platform_of(facts: dict[str, Any]) -> Platform:
             f"It runs RHCOS ({describe(facts)}), which NVIDIA's GPU Operator supports.",
             "Set gpu_cluster_mode: operator, which leaves its driver to the GPU Operator, or take it out of gpu_nodes.",
         )
+    if facts["os"].get("immutable") and is_ours({**facts, "os": {**facts["os"], "immutable": False}}):
+        raise Refusal(
+            f"It runs {describe(facts)} in image mode, where /usr is read-only. Only package mode is supported.",
+            "Leave it to the GPU Operator with gpu_cluster_mode: operator and gpu_operator_manages: "
+            "driver-and-toolkit, or take it out of gpu_nodes.",
+        )
     supported = (f"{p.name} {_releases(p)} ({', '.join(p.architectures)})" for p in PLATFORMS)
     raise Refusal(
         f"{describe(facts)} on {facts.get('architecture') or 'this processor'} is not supported.",
