@@ -22,6 +22,7 @@ BOOT_SCRIPT = "/usr/local/sbin/gpuready-devices"
 BOOT_UNIT_FILE = f"/etc/systemd/system/{BOOT_UNIT}"
 BOOT_UNIT_LINK = f"/etc/systemd/system/multi-user.target.wants/{BOOT_UNIT}"
 PERSISTENCE_LINK = f"/etc/systemd/system/multi-user.target.wants/{PERSISTENCE_UNIT}"
+PERSISTENCE_DROP_IN = f"/etc/systemd/system/{PERSISTENCE_UNIT}.d/10-gpuready.conf"
 FABRIC_UNIT = "nvidia-fabricmanager.service"
 FABRIC_LINK = f"/etc/systemd/system/multi-user.target.wants/{FABRIC_UNIT}"
 VGPU_UNIT = "nvidia-gridd.service"
@@ -50,6 +51,7 @@ GPU_FEATURES = "/etc/kubernetes/node-feature-discovery/features.d/gfd"
 WATCHED_FILES = (
     BOOT_SCRIPT, BOOT_UNIT_FILE, MIG_SCRIPT, MIG_LAYOUT, MIG_UNIT_FILE, NOUVEAU_BLOCK, KERNEL_HOOK, TOOLKIT_CONFIG,
     GPU_FEATURES, CONTAINER_UNIT_FILE, VGPU_CONFIG, KERNEL_PIN, CDI_REFRESH_DROP_IN,
+    PERSISTENCE_DROP_IN,
 )  # fmt: skip
 WATCHED_PATTERNS = ("/etc/yum.repos.d/gpuready-*.repo", "/etc/pki/rpm-gpg/RPM-GPG-KEY-gpuready-*")
 WATCHED_LINKS = (

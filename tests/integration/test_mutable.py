@@ -8,6 +8,7 @@ pytestmark = [pytest.mark.slow, pytest.mark.lab]
 LAB_NODES = ("el9", "debian")
 VERSIONS = {"el9": ("570.211.01", "580.173.02"), "debian": ("535.247.01", "535.261.03")}
 NEWEST_SAMPLE = "nvcr.io/nvidia/k8s/cuda-sample:vectoradd-cuda12.5.0"
+VIDEO = ("libnvidia-encode1", "libnvcuvid1")
 PROVED = dict.fromkeys(LAB_NODES, "proved")
 
 
@@ -42,7 +43,7 @@ def test_an_older_driver_and_no_new_kernel(lab, site, original):
     assert [sh(lab, node, "ls /boot | grep -c vmlinuz") for node in LAB_NODES] == ["1", "1"]
     assert "stream=570-open" in sh(lab, "el9", "cat /etc/dnf/modules.d/nvidia-driver.module")
     assert "non-free" not in sh(lab, "debian", "apt-cache policy")
-    assert "nvidia-kernel-dkms" in sh(lab, "debian", "apt-mark showhold").split()
+    assert {"nvidia-kernel-dkms", *VIDEO} <= set(sh(lab, "debian", "apt-mark showhold").split())
     upgrade = "apt-get update -qq; apt-get --simulate dist-upgrade"
     assert "Inst linux-image" not in sh(lab, "debian", upgrade)
     assert "Inst linux-image" in sh(lab, "debian", f"{upgrade} -oDir::Etc::PreferencesParts=/nonexistent")
@@ -51,6 +52,8 @@ def test_an_older_driver_and_no_new_kernel(lab, site, original):
 
 @pytest.mark.parametrize("node", LAB_NODES)
 def test_an_upgrade_that_does_not_load_is_rolled_back(lab, site, node):
+    if node == "debian":  # So that the upgrade adds packages, which the old driver cannot have beside it.
+        sh(lab, node, f"dpkg --purge --force-hold {' '.join(VIDEO)}")
     sh(lab, node, f"echo {VERSIONS[node][1]} >/etc/lab/bad-driver")
     run = site.run(f"--limit={node}", **at(1)).expect(**{node: "failed"})
     sh(lab, node, "rm /etc/lab/bad-driver")

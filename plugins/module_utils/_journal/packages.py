@@ -49,7 +49,7 @@ def _file_pattern(name: str, version: str) -> str:
     return f"{PACKAGE_DIR}/{name}[-_]{version}[-._]*"
 
 
-def _install(manager: Manager, versions: dict[str, str], timeout: int) -> None:
+def _install(manager: Manager, versions: dict[str, str], timeout: int, displaces: bool = False) -> None:
     """From the file that we have kept, or else from our repositories."""
     files = {name: found[0] for name, old in versions.items() if (found := glob.glob(_file_pattern(name, old)))}
     now, held = transactions.versions(), manager.holds()
@@ -61,17 +61,18 @@ def _install(manager: Manager, versions: dict[str, str], timeout: int) -> None:
         enablerepo=["gpuready-*"],
         timeout=timeout,
         files=list(files.values()),
-        allow_erasing=any(name not in now for name in fetched),
+        allow_erasing=displaces or any(name not in now for name in fetched),
     )
     ensure(request, check_mode=False)
 
 
-def _downgrade(manager: Manager, earlier: dict[str, str], timeout: int) -> list[str]:
+def _downgrade(manager: Manager, earlier: dict[str, str], added: list[str], timeout: int) -> list[str]:
     """Returns the toolkit's packages if they cannot come back. Unlike the driver, it works at either version."""
     toolkit = {name: old for name, old in earlier.items() if "nvidia-container" in name}
     driver = {name: old for name, old in earlier.items() if transactions.is_driver(name)}
     if driver:
-        _install(manager, driver, timeout)
+        # A package that only the newer driver brought requires that one.
+        _install(manager, driver, timeout, displaces=any(map(transactions.is_driver, added)))
     for name in (name for name in driver if re.fullmatch(DKMS_PACKAGES, name)):
         _dkms.install(driver[name], running_kernel(), timeout)
     try:
@@ -82,15 +83,18 @@ def _downgrade(manager: Manager, earlier: dict[str, str], timeout: int) -> list[
     return []
 
 
+def _added(point: Json, now: dict[str, str]) -> list[str]:
+    return [key for key, old in point["packages"].items() if old is None and key in now]
+
+
 def restore(point: Json, downgrade: bool, timeout: int) -> list[str]:
     """Returns the packages that stay although we installed them. The distribution's own are never downgraded."""
     manager, now = managers.current(), transactions.versions()
     earlier = {name: old for name, old in point["packages"].items() if old and old != now.get(name)}
-    stuck = _downgrade(manager, earlier, timeout) if downgrade else []
+    stuck = _downgrade(manager, earlier, _added(point, now), timeout) if downgrade else []
     if not downgrade:
         manager.replace_holds([name for name in earlier if "nvidia" in name or transactions.is_driver(name)], [])
-    now = transactions.versions()
-    added = [key for key, old in point["packages"].items() if old is None and key in now]
+    added = _added(point, transactions.versions())
     unneeded = _unneeded(manager, added)
     _remove(manager, unneeded, timeout)
     lost = [word for word in point["grub_arguments"] or [] if word not in transactions.grub_arguments()]

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import re
 
+from ...module_utils._paths import PERSISTENCE_DROP_IN
 from ...module_utils._versions import DKMS_DEBS
 from .._data import gpus, platforms
+from . import files
 from .distribution import Family, both_flavors, offers_of
-from .model import Driver, Json, Observation
+from .model import Driver, Json, Observation, Step
 from .repositories import Repository
 
 PACKAGES = DKMS_DEBS
@@ -15,9 +17,18 @@ BUILD_TOOLS: tuple[str, ...] = ("gcc", "make")
 HOLDS: tuple[str, ...] = ()
 ADVICE = "Check `apt-get update`, and that the mirror has Debian's contrib and non-free, or Ubuntu's restricted."
 _DEBIAN = (
-    r"nvidia-(?:smi|cuda-mps|alternative|legacy-check)|libcuda1|firmware-nvidia-gsp"
-    r"|libnvidia-(?:ml1|cfg1|nvvm4|ptxjitcompiler1|pkcs11-openssl3)"
+    r"nvidia-(?:smi|cuda-mps|alternative|legacy-check)|libcuda1|libnvcuvid1|firmware-nvidia-gsp"
+    r"|libnvidia-(?:ml1|cfg1|encode1|nvvm4|ptxjitcompiler1|pkcs11-openssl3)"
 )
+_PERSISTENCE = """\
+# Written by gpuready.k8s: Ubuntu starts the daemon with persistence mode off.
+[Unit]
+StopWhenUnneeded=false
+
+[Service]
+ExecStart=
+ExecStart=/usr/bin/nvidia-persistenced --user nvidia-persistenced --persistence-mode --verbose
+"""
 
 
 def _is_ubuntu(facts: Json) -> bool:
@@ -47,7 +58,7 @@ def family(node: Observation, driver: Driver) -> Family:
     return Family(
         f"nvidia-dkms-{series}{flavor}",
         rf"nvidia-(?:dkms|headless|headless-no-dkms|kernel-source)-{series}{flavor}"
-        rf"|(?:nvidia-(?:utils|compute-utils|kernel-common)|libnvidia-(?:compute|cfg1))-{series}",
+        rf"|(?:nvidia-(?:utils|compute-utils|kernel-common)|libnvidia-(?:compute|cfg1|encode|decode))-{series}",
     )
 
 
@@ -65,4 +76,13 @@ def headers(node: Observation, found: list[Json]) -> list[str]:
 
 
 def patterns(node: Observation) -> list[str]:
-    return [f"linux-headers-{node.facts['kernel']}", "dkms", "nvidia-*", "libnvidia-*", "libcuda1", "firmware-nvidia-*"]
+    driver = ["nvidia-*", "libnvidia-*", "libcuda1", "libnvcuvid1", "firmware-nvidia-*"]
+    return [f"linux-headers-{node.facts['kernel']}", "dkms", *driver]
+
+
+def persistence_mode(facts: Json) -> list[Step]:
+    """To be taken before the packages, whose script has systemd reload. A unit that somebody has replaced stays."""
+    if not _is_ubuntu(facts) or (facts["driver"]["persistence_unit"] or "").startswith("/etc/"):
+        return []
+    drop_in = files.text_file(PERSISTENCE_DROP_IN, _PERSISTENCE)
+    return files.write("driver.persistence", "activate", "Have the daemon turn persistence mode on", [drop_in], facts)

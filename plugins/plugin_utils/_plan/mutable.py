@@ -10,7 +10,7 @@ from ...module_utils._versions import branch_of
 from .._data import pins, platforms
 from .._errors import Refusal
 from .._supply.model import Parcel
-from . import catalog, delivery, files, kernels, repositories
+from . import catalog, debian, delivery, files, kernels, repositories
 from .catalog import Catalog
 from .distribution import Family
 from .model import Call, Driver, Json, Observation, Step
@@ -174,6 +174,7 @@ def plan(node: Observation, needs: Needs) -> Packages:
         *(repositories.add(node, found.sources(), enabled=False) if uses_repositories else []),
         *delivery.steps(node, parcels, {**options, "packages": tools, "preparing": True} if tools else None),
         *_download(options, of_driver, of_toolkit, {"packages": kernels.packages(kernel) if kernel else []}),
+        *(debian.persistence_mode(facts) if needs.method == "packages" else []),
         *changes,
         *_from_files(node, "driver.files", [one for one in parcels if one.name not in pins.TOOLKIT_PACKAGES]),
         *_block_nouveau(node),

@@ -111,6 +111,8 @@ def _user_space(payload, release):
             {"Recommends": modules},
             {"/usr/lib/nvidia/current/nvidia-smi": (payload / "nvidia-smi").read_bytes()},
         ),
+        Deb("libnvcuvid1", release, f"libcuda1 (= {release})", files=library("libnvcuvid")),
+        Deb("libnvidia-encode1", release, "libnvcuvid1 (>= 260)", files=library("libnvidia-encode")),
         Deb("nvidia-cuda-mps", release, files=nvidia.programs(payload, "nvidia-cuda-mps-control")),
     ]
 

@@ -3,6 +3,8 @@ import configparser
 import pytest
 from samples import B200, blocker, headers, ids, mutable, package, plan, step, with_driver
 
+from ansible_collections.gpuready.k8s.plugins.module_utils._paths import WATCHED_FILES
+
 EL9_KERNEL, HWE_KERNEL = "5.14.0-427.13.1.el9_4.x86_64", "6.8.0-60-generic"
 TOOLS = [package(name, "1.0") for name in ("gcc", "make", "elfutils-libelf-devel", "python3-dnf-plugin-versionlock")]
 COMPUTE = (
@@ -21,6 +23,9 @@ SERVER = (
     "nvidia-dkms-{}-server-open",
     "nvidia-headless-{}-server-open",
     "nvidia-utils-{}-server",
+    "libnvidia-encode-{}-server",
+    "libnvidia-decode-{}-server",
+    "libnvidia-gl-{}-server",
 )
 UBUNTU = [package(name.format(version[:3]), version) for name in SERVER for version in ("535.309.01", "580.173.02")]
 
@@ -68,12 +73,37 @@ def test_ubuntu_takes_the_server_packages_and_adds_no_repository():
         "gcc",
         "make",
         "gcc-12",
+        "libnvidia-decode-580-server=580.173.02",
+        "libnvidia-encode-580-server=580.173.02",
         "nvidia-dkms-580-server-open=580.173.02",
         "nvidia-headless-580-server-open=580.173.02",
         "nvidia-utils-580-server=580.173.02",
     ]
     assert "driver.repositories" not in ids(node)
     assert step(node, "toolkit.packages").call.args["files"][0].endswith("/nvidia-container-toolkit_1.20.0-1_amd64.deb")
+
+
+def test_debian_gets_the_video_libraries_too():
+    facts = mutable("debian", "12", "apt", "6.1.0-47-amd64")
+    names = ["libnvcuvid1", "libnvidia-encode1", "nvidia-kernel-dkms"]
+    own = [*TOOLS, package("linux-headers-6.1.0-47-amd64", "6.1"), *(package(name, "535.261.03") for name in names)]
+    node = plan(facts, {"own": own}, gpu_driver_method="packages")
+    assert step(node, "driver.packages").call.args["hold"] == names
+    assert "driver.persistence" not in ids(node)
+
+
+def test_ubuntus_daemon_turns_persistence_mode_on_from_its_first_start():
+    facts = mutable("ubuntu", "24.04", "apt", HWE_KERNEL)
+    published = {"own": [*TOOLS, *UBUNTU, package(f"linux-headers-{HWE_KERNEL}", "6.8.0")]}
+    node = plan(facts, published, gpu_driver_method="packages")
+    (drop_in,) = step(node, "driver.persistence").call.args["files"]
+    cleared, command = (line.split() for line in drop_in["content"].splitlines() if line.startswith("ExecStart="))
+    assert (cleared, "--persistence-mode" in command) == (["ExecStart="], True)
+    assert drop_in["path"] in WATCHED_FILES
+    assert ids(node).index("driver.persistence") < ids(node).index("driver.packages")
+    assert "driver.persistence" not in ids(plan(facts, published, gpu_driver_method="prebuilt"))
+    facts["driver"]["persistence_unit"] = "/etc/systemd/system/nvidia-persistenced.service"
+    assert "driver.persistence" not in ids(plan(facts, published, gpu_driver_method="packages"))
 
 
 def test_a_gpu_that_debians_driver_cannot_serve_is_sent_to_prebuilt():
