@@ -39,6 +39,7 @@ MIG_LAYOUT = "/etc/gpuready-mig-layout"
 MIG_UNIT_FILE = f"/etc/systemd/system/{MIG_UNIT}"
 MIG_UNIT_LINK = f"/etc/systemd/system/{BOOT_UNIT}.wants/{MIG_UNIT}"
 CDI_REFRESH_DROP_IN = "/etc/systemd/system/nvidia-cdi-refresh.service.d/gpuready.conf"
+RPM_OSTREED_DROP_IN = "/etc/systemd/system/rpm-ostreed.service.d/10-gpuready.conf"
 UNIT_OFF_NAME = "gpuready-off.conf"
 FALLBACK_MASK = "/etc/systemd/system/nvidia-fallback.service"
 NOUVEAU_BLOCK = "/etc/modprobe.d/gpuready-nouveau.conf"
@@ -51,7 +52,7 @@ GPU_FEATURES = "/etc/kubernetes/node-feature-discovery/features.d/gfd"
 WATCHED_FILES = (
     BOOT_SCRIPT, BOOT_UNIT_FILE, MIG_SCRIPT, MIG_LAYOUT, MIG_UNIT_FILE, NOUVEAU_BLOCK, KERNEL_HOOK, TOOLKIT_CONFIG,
     GPU_FEATURES, CONTAINER_UNIT_FILE, VGPU_CONFIG, KERNEL_PIN, CDI_REFRESH_DROP_IN,
-    PERSISTENCE_DROP_IN,
+    PERSISTENCE_DROP_IN, RPM_OSTREED_DROP_IN,
 )  # fmt: skip
 WATCHED_PATTERNS = ("/etc/yum.repos.d/gpuready-*.repo", "/etc/pki/rpm-gpg/RPM-GPG-KEY-gpuready-*")
 WATCHED_LINKS = (

@@ -5,7 +5,8 @@ from __future__ import annotations
 import os
 import re
 
-from ._system import is_ostree, read_text, run
+from ._ostree import daemon
+from ._system import is_ostree, read_text
 
 _VARIABLES = ("http_proxy", "https_proxy", "no_proxy")
 # How a repository file says that it needs none.
@@ -14,8 +15,7 @@ DIRECT = "_none_"
 
 def _of_rpm_ostree() -> dict[str, str]:
     """From the daemon's process, since its unit may take them from a file."""
-    pid = run(["systemctl", "show", "--property=MainPID", "rpm-ostreed.service"], check=False).out.partition("=")[2]
-    pairs = (entry.partition("=") for entry in (read_text(f"/proc/{pid.strip()}/environ") or "").split("\0"))
+    pairs = (entry.partition("=") for entry in (read_text(f"/proc/{daemon.pid()}/environ") or "").split("\0"))
     return {name.lower(): value for name, _, value in pairs if name.lower() in _VARIABLES}
 
 

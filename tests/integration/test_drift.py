@@ -20,6 +20,8 @@ def kernels(lab):
 
 def test_a_rewritten_runtime_config_is_all_that_is_repaired(lab, site):
     theirs = sh(lab, "rhel7", f"cat {CONFIG}") + "\n# managed by another tool\n"
+    # Here and in each update below, akmods needs more open files than rpm-ostreed has by default.
+    sh(lab, "fcos44", "echo 128 >/etc/lab/threads")
     site.run().expect(**PROVED)
     lab.exec("rhel7", "tee", CONFIG, input=theirs)
     sh(lab, "rhel7", "systemctl restart containerd")

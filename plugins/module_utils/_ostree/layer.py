@@ -12,7 +12,7 @@ from .. import _build_log, _kernel_module
 from .._errors import NodeError
 from .._system import failure, run, write_atomic
 from .._versions import split_request
-from . import staged, status, zincati
+from . import daemon, staged, status, zincati
 
 _POLL_SECONDS = 2
 _LOCK_FILE = "/run/ostree/staged-deployment-locked"
@@ -211,6 +211,7 @@ class Layer:
 
     def _transact(self, *arguments: str) -> None:
         argv = ["rpm-ostree", *arguments]
+        daemon.allow_open_files()
         while (result := run(argv, timeout=max(self.deadline - time.monotonic(), 60), check=False)).rc:
             if "Transaction in progress" not in result.err:
                 raise NodeError(f"{failure(argv, result)}{_build_journal() if 'Running %post' in result.err else ''}")

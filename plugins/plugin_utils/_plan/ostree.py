@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 
-from ...module_utils._paths import FALLBACK_MASK, PACKAGE_DIR
+from ...module_utils._paths import FALLBACK_MASK, PACKAGE_DIR, RPM_OSTREED_DROP_IN
 from ...module_utils._versions import OWN_DRIVER, split_request
 from .._data import pins, platforms
 from .._errors import Refusal
@@ -16,7 +16,7 @@ from .provider import Needs, Packages
 
 KERNEL_ARGUMENTS = ["rd.driver.blacklist=nouveau,nova_core", "modprobe.blacklist=nouveau,nova_core"]
 _HEADERS = r"kernel-devel(?:-matched)?"
-_RPMFUSION_FILES = "/etc/yum.repos.d/gpuready-rpmfusion*"
+_FOR_AKMOD = ("/etc/yum.repos.d/gpuready-rpmfusion*", RPM_OSTREED_DROP_IN)
 DRIVER_REQUESTS = f"{rpmfusion.PACKAGES}|{rpmfusion.OWN_PACKAGES}|{_HEADERS}|{OWN_DRIVER}"
 TOOLKIT_REQUESTS = "|".join(pins.TOOLKIT_PACKAGES)
 _DISTRIBUTIONS: dict[str, headers.Distribution] = {"fedora": fedora_headers, "el": stream_headers}
@@ -233,9 +233,11 @@ def plan(node: Observation, needs: Needs) -> Packages:
     steps += [*repositories.add(node, wanted.repositories, enabled=True), *wanted.steps]
     mask = [files.link(FALLBACK_MASK, "/dev/null")]
     steps += files.write("driver.fallback", "activate", "Mask the unit that would fall back to nouveau", mask, facts)
+    if needs.method == "packages":
+        steps += rpmfusion.allow_open_files(facts)
     if needs.supplied:
         # Once such a repository has gone, rpm-ostree refuses to update the OS.
-        steps += files.delete("driver.repositories-gone", "Remove what the akmod needed", (_RPMFUSION_FILES,), facts)
+        steps += files.delete("driver.repositories-gone", "Remove what the akmod needed", _FOR_AKMOD, facts)
     if layers:
         steps.append(_layer(node, None if needs.method == "container" else wanted.driver, wanted.requests, replaces))
     if layers or needs_tidying(node):

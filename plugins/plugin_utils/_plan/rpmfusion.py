@@ -6,7 +6,8 @@ import re
 from dataclasses import dataclass, field
 
 from ...module_utils import _rpm_writer
-from ...module_utils._paths import DOWNLOAD_DIR
+from ...module_utils._ostree.daemon import OPEN_FILES
+from ...module_utils._paths import DOWNLOAD_DIR, RPM_OSTREED_DROP_IN
 from ...module_utils._versions import branch_of, version_key
 from .._data import gpus, platforms
 from .._errors import Refusal
@@ -19,6 +20,12 @@ PACKAGES = rf"{AKMOD}|xorg-x11-drv-nvidia(?:-\d+xx)?(?:-cuda)?"
 _CHECK = "gpuready-kernel-check"
 OWN_PACKAGES = rf"gpuready-akmod-\w+|{_CHECK}"
 _FLAVOR_MACROS = {gpus.OPEN: "_with_kmod_nvidia_open", gpus.PROPRIETARY: "_without_kmod_nvidia_detect"}
+# The hard limit is systemd's default.
+_LIMIT = f"""\
+# Written by gpuready.k8s: each OS update compiles the driver, with a job for each thread.
+[Service]
+LimitNOFILE={OPEN_FILES}:524288
+"""
 
 
 @dataclass
@@ -96,6 +103,12 @@ def guard_updates(selection: Selection) -> None:
     script = files.shipped("gpuready-kernel-check")
     parts = {"path": f"/usr/share/gpuready/{_CHECK}", "content": script, "check": script}
     _own_package(selection, "driver.guard", "refuses any update without the module", _CHECK, **parts)
+
+
+def allow_open_files(facts: Json) -> list[Step]:
+    """For Zincati's updates, from the next boot. Our own transactions raise the limit themselves."""
+    summary = "Let rpm-ostreed open enough files to compile the driver at OS updates"
+    return files.write("driver.open-files", "activate", summary, [files.text_file(RPM_OSTREED_DROP_IN, _LIMIT)], facts)
 
 
 def select(node: Observation) -> Selection:

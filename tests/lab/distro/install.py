@@ -25,6 +25,14 @@ ExecStart=/usr/bin/sleep infinity
 [Install]
 WantedBy=multi-user.target
 """
+_DAEMON_UNIT = """\
+[Unit]
+Description=rpm-ostree System Management Daemon
+
+[Service]
+Type=exec
+ExecStart=/usr/bin/sleep infinity
+"""
 
 
 def install_platform(root: Path, platform: str, mirror: Path) -> None:
@@ -86,6 +94,7 @@ def _install_ostree(root, platform, images):
         "/etc/rpm-ostreed.conf": "[Daemon]\n",
         "/usr/bin/ostree": launcher("ostree"),
         "/usr/bin/rpm-ostree": launcher("rpm_ostree"),
+        "/usr/lib/systemd/system/rpm-ostreed.service": _DAEMON_UNIT,
         "/usr/lib/tmpfiles.d/ostree-booted.conf": "f /run/ostree-booted 0644 root root -\n",
         "/usr/lib/tmpfiles.d/ostree-run.conf": "L /run/ostree - - - - /ostree/run\n",
     }

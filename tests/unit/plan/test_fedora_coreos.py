@@ -1,6 +1,10 @@
+import re
+
 import pytest
 from samples import F39_KERNEL, K80, V100, blocker, fcos, headers, ids, package, step, with_driver
 from samples import plan_packages as plan
+
+from ansible_collections.gpuready.k8s.plugins.module_utils._paths import WATCHED_FILES
 
 UPDATES = "download1.rpmfusion.org/nonfree/fedora/updates"
 RELEASES = "download1.rpmfusion.org/nonfree/fedora/releases"
@@ -149,3 +153,14 @@ def test_fedoras_repositories_name_no_key_file_that_release_45_takes_away():
     archive = repositories(node)["updates-archive"].splitlines()
     assert "gpgcheck=1" in archive
     assert [line for line in archive if line.startswith("gpgkey")] == []
+
+
+def test_later_updates_can_build_the_akmod_on_128_threads():
+    (drop_in,) = step(plan(fcos(44), gpu_driver_method="packages"), "driver.open-files").call.args["files"]
+    assert drop_in["path"].startswith("/etc/systemd/system/rpm-ostreed.service.d/")
+    assert int(re.search(r"^LimitNOFILE=(\d+)", drop_in["content"], re.MULTILINE)[1]) >= 8192
+    assert drop_in["path"] in WATCHED_FILES
+
+    serving = plan(with_driver(fcos(44)), gpu_driver_method="packages")
+    assert ("driver.open-files" in ids(serving), serving.reboots) == (True, False)
+    assert "driver.open-files" not in ids(plan(fcos(44), gpu_driver_method="prebuilt"))

@@ -4,7 +4,7 @@ import os
 import shutil
 import subprocess
 
-from . import cli, ostree_change, ostree_kargs, ostree_lock, ostree_status
+from . import cli, ostree_change, ostree_daemon, ostree_kargs, ostree_lock, ostree_status
 from .sysroot import Sysroot
 
 ERROR_PREFIX = "error: "
@@ -110,6 +110,7 @@ def main(argv):
     known = " ".join(entry for entry in f"{known} quiet|q peer".split() if entry not in lacking)
     options = cli.parse(argv, known, "Unknown option {}")
     del options.words[0]
+    ostree_daemon.activate()
     osname = Sysroot().booted.osname
     if options.last("os", options.last("stateroot", osname)) != osname:
         raise cli.not_modelled("a second stateroot")
@@ -118,6 +119,7 @@ def main(argv):
     if os.geteuid():
         raise cli.Error(f"rpmostreed OS operation {method} not allowed for user")
     with ostree_lock.transaction(method, " ".join(argv)):
+        ostree_daemon.inherit_limit()
         status = function(Sysroot(), options)
         if "reboot" in options and "dry-run" not in options:
             ostree_lock.REBOOTING.touch()
