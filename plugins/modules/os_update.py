@@ -30,6 +30,11 @@ options:
     type: str
     choices: [fail, keep, discard]
     default: fail
+  stream:
+    description:
+      - The Fedora CoreOS stream that the node follows, as C(name), C(image), C(bridge), C(graph) and C(proxy).
+      - With it, a node moves from the OSTree remote to the image, and goes no further than its signing keys reach.
+    type: dict
   timeout:
     description: Seconds that the work may take.
     type: int
@@ -50,6 +55,7 @@ from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._module import execute
 from ..module_utils._ostree.layer import Layer, Request
+from ..module_utils._ostree.stream import Stream
 
 
 def main() -> None:
@@ -57,13 +63,15 @@ def main() -> None:
         argument_spec={
             "without": {"type": "list", "elements": "str", "default": []},
             "pending": {"type": "str", "choices": ["fail", "keep", "discard"], "default": "fail"},
+            "stream": {"type": "dict"},
             "timeout": {"type": "int", "default": 3600},
         },
         supports_check_mode=False,
     )
     given = module.params
     request = Request(replaces=given["without"], pending=given["pending"], timeout=given["timeout"])
-    execute(module, lambda: Layer(request, check_mode=False).update_base())
+    stream = given["stream"] and Stream(**given["stream"])
+    execute(module, lambda: Layer(request, check_mode=False).update_base(stream))
 
 
 if __name__ == "__main__":

@@ -1,11 +1,14 @@
 """What happens to prepared nodes between runs: other tools, and updates of the OS."""
 
+import json
+
 import pytest
 from playbook import boots, deployments, loaded_driver, sh
 
 from lab.distro import PLATFORMS
 from lab.distro.el7 import NEWER_KERNEL
 from lab.distro.platforms import EL7_KERNEL
+from lab.distro.standins.sysroot import STATE
 
 pytestmark = [pytest.mark.slow, pytest.mark.lab]
 LAB_NODES = ("fcos44", "rhel7")
@@ -48,7 +51,16 @@ def test_no_automatic_update_brings_a_kernel_without_the_module(lab, site):
     assert f"Kernel {NEWER_KERNEL} has no NVIDIA module, and is held back" in run.nodes["rhel7"]["notices"][0]
 
 
+def put_on_the_ostree_remote(lab, node):
+    """Like a node that has jumped the barrier at which Zincati would have moved it to the image."""
+    state = json.loads(sh(lab, node, f"cat /{STATE}"))
+    state["commits"][PLATFORMS[node].image.checksum]["digest"] = None
+    lab.exec(node, "tee", f"/{STATE}", input=json.dumps(state))
+    assert deployments(lab, node)[0]["origin"] == "fedora:fedora/x86_64/coreos/stable"
+
+
 def test_an_os_update_whose_module_does_not_load_is_rolled_back(lab, site):
+    put_on_the_ostree_remote(lab, "fcos44")
     before = kernels(lab)
     for node in LAB_NODES:
         sh(lab, node, f"echo {loaded_driver(lab, node)} >/etc/lab/bad-driver")
@@ -63,6 +75,7 @@ def test_an_os_update_whose_module_does_not_load_is_rolled_back(lab, site):
 def test_one_variable_updates_the_os_and_the_module(lab, site):
     site.run(**UPDATE, gpu_max_unavailable=2).expect(**PROVED)
     assert kernels(lab) == [PLATFORMS["fcos44"].update.kernel, NEWER_KERNEL]
+    assert deployments(lab, "fcos44")[0]["container-image-reference"].startswith("ostree-image-signed:")
     before = [boots(lab, node) for node in LAB_NODES], deployments(lab, "fcos44")
     site.run(**UPDATE).expect(**PROVED)
     assert ([boots(lab, node) for node in LAB_NODES], deployments(lab, "fcos44")) == before

@@ -6,13 +6,13 @@ import glob
 import re
 import time
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Iterable
 
 from .. import _build_log, _kernel_module
 from .._errors import NodeError
 from .._system import failure, run, write_atomic
 from .._versions import split_request
-from . import daemon, staged, status, zincati
+from . import daemon, staged, status, stream, zincati
 
 _POLL_SECONDS = 2
 _LOCK_FILE = "/run/ostree/staged-deployment-locked"
@@ -106,7 +106,7 @@ class Layer:
                 zincati.resume()
         return result
 
-    def update_base(self) -> dict[str, Any]:
+    def update_base(self, followed: stream.Stream | None) -> dict[str, Any]:
         """Stage the newest OS without the requests in `replaces`, which may not resolve for its kernel."""
         zincati.pause()
         state = self._idle_status()
@@ -117,11 +117,7 @@ class Layer:
         base = status.read().next_boot
         dropped = [name for name in self.request.replaces if name in (*base.packages, *base.local_packages)]
         staged.record([*dropped, staged.ANY_BASE, *staged.unrecorded(status.read())])
-        options = [f"--uninstall={name}" for name in dropped]
-        try:
-            self._transact("upgrade", "--bypass-driver", "--lock-finalization", *options)
-        except NodeError as error:
-            raise NodeError(f"{error}{_TOO_OLD if 'public key not found' in str(error) else ''}") from None
+        self._fetch(stream.commands(followed, base), [f"--uninstall={name}" for name in dropped])
         state = status.read()
         is_new = state.next_boot.base != state.booted.base
         if state.pending and not is_new and base.name == state.booted.name:
@@ -129,6 +125,18 @@ class Layer:
         staged.record(staged.unrecorded(status.read(), wildcards=False))
         staged.forget(staged.ANY_BASE)
         return {"changed": is_new}
+
+    def _fetch(self, commands: Iterable[list[str]], options: list[str]) -> None:
+        for command in commands:
+            try:
+                self._transact(*command, "--bypass-driver", "--lock-finalization", *options)
+            except NodeError as error:
+                refusal = str(error)
+                if "signature" not in refusal.lower():
+                    break
+            else:
+                return
+        raise NodeError(f"{refusal}{_TOO_OLD if 'public key not found' in refusal else ''}")
 
     def _wait(self, transaction: str) -> None:
         if time.monotonic() > self.deadline:

@@ -79,6 +79,7 @@ MIRRORS = {
     "centos_koji": "https://kojihub.stream.centos.org/kojifiles/packages",
     "centos_stream": "https://mirror.stream.centos.org",
     "centos_vault": "https://vault.centos.org",
+    "coreos_graph": "https://raw-updates.coreos.fedoraproject.org",
     "cuda": "https://developer.download.nvidia.com/compute/cuda/repos",
     "cuda_el10": "https://developer.download.nvidia.com/compute/cuda/repos",
     "driver_archives": "https://us.download.nvidia.com/tesla",
@@ -100,6 +101,14 @@ MIRRORS = {
     "rpmfusion_el10": "https://download1.rpmfusion.org/nonfree/el",
     "toolkit": "https://nvidia.github.io/libnvidia-container",
     "toolkit_files": "https://nvidia.github.io/libnvidia-container",
+}
+
+COREOS_IMAGE = "quay.io/fedora/fedora-coreos"
+# By the third number of a version: the stream, and its update barrier at which images began to be signed.
+COREOS_STREAMS = {
+    "1": ("next", "42.20250914.1.0"),
+    "2": ("testing", "42.20250929.2.0"),
+    "3": ("stable", "42.20250929.3.0"),
 }
 
 # Unless it is set itself, the first follows the second.

@@ -8,6 +8,9 @@ from __future__ import annotations
 
 import re
 
+from ...module_utils._ostree.stream import follows_signed_commits
+from ...module_utils._versions import version_key
+from .._data import pins, platforms
 from .._errors import Refusal
 from .model import Call, Json, Observation, Step
 
@@ -43,13 +46,38 @@ def as_updated(node: Observation) -> Json:
     return {**facts, "os": {**facts["os"], "version": release}, "ostree": {**state, "release_key": key}}
 
 
+def notices(node: Observation) -> list[str]:
+    if not applies(node) or not _stream(node):
+        return []
+    version = node.facts["ostree"]["pending"]["version"]
+    if not version or version_key(version) >= (platforms.FEDORA_MAINTAINED,):
+        return []
+    return [f"Its signing keys reach only to {version}, whose release has ended. Run again with gpu_update_os."]
+
+
+def _stream(node: Observation) -> Json | None:
+    """For an official build of Fedora CoreOS."""
+    found = re.fullmatch(r"\d+\.\d{8}\.(\d+)\.\d+", node.facts["ostree"]["booted"]["version"] or "")
+    if not found or found[1] not in pins.COREOS_STREAMS:
+        return None
+    name, bridge = pins.COREOS_STREAMS[found[1]]
+    graph = f"{node.settings.mirror('coreos_graph')}/v1/graph"
+    return {"name": name, "image": pins.COREOS_IMAGE, "bridge": bridge, "graph": graph, "proxy": node.settings.proxy}
+
+
 def fetch(node: Observation, without: list[str]) -> Step:
     origin = node.facts["ostree"]["booted"]["origin"] or ""
-    if "@sha256:" in origin or re.fullmatch(r"[0-9a-f]{64}", origin):
+    is_fixed = "@sha256:" in origin and not follows_signed_commits(origin, pins.COREOS_IMAGE)
+    if is_fixed or re.fullmatch(r"[0-9a-f]{64}", origin):
         raise Refusal(
             "gpu_update_os is set, but its OS is fixed to one image and follows no stream, as under OKD.",
             "Unset gpu_update_os for this host. docs/okd.md shows the way through a cluster upgrade.",
         )
-    args = {"without": without, "pending": node.settings.pending_deployment, "timeout": node.settings.install_timeout}
+    args: Json = {
+        "without": without,
+        "pending": node.settings.pending_deployment,
+        "timeout": node.settings.install_timeout,
+    }
+    args["stream"] = _stream(node)
     summary = "Fetch the newest OS and plan again. If there is none, what only it needs is left out."
     return Step("driver.fetch", "fetch", summary.removesuffix("."), Call("os_update", args))

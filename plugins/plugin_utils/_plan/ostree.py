@@ -249,7 +249,7 @@ def plan(node: Observation, needs: Needs) -> Packages:
         name for name in replaces if name not in ours and name in requests_like(state_of(node)["booted"], ".*")
     ]:
         notices.append(f"Ours replace the layered {', '.join(theirs)}, which an uninstall will not bring back.")
-    notices += [] if node.settings.update_os else _failed_update(state_of(node))
+    notices += os_update.notices(node) if node.settings.update_os else _failed_update(state_of(node))
     deployment = layers and _changes_deployment(facts, wanted.requests)
     requests, arguments = _additions(node, wanted.requests) if layers else ([], [])
     return Packages(wanted.driver, steps, notices, deployment, requests, arguments)

@@ -1,5 +1,6 @@
 """Fedora's packages: the CoreOS base images, the release's repositories and Koji."""
 
+import json
 from dataclasses import dataclass
 
 from . import coreos
@@ -50,6 +51,14 @@ RELEASES = {
     ),
 }
 ARCHIVE = "fedoraproject-updates-archive.fedoraproject.org/fedora"
+GRAPH = "raw-updates.coreos.fedoraproject.org/v1/graph"
+
+
+def graph(platforms):
+    """The update graph of the OSTree remote, without its edges. A query for that of the images gets the same."""
+    followers = (one for one in platforms if one.os == "fcos" and not one.oci and not one.cluster_image)
+    nodes = [{"version": i.version, "metadata": {}, "payload": i.checksum} for one in followers for i in one.images]
+    return json.dumps({"nodes": nodes, "edges": []})
 
 
 def base(platform, image):

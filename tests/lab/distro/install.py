@@ -77,6 +77,10 @@ def _fcos_files(platform):
         "/etc/systemd/system/multi-user.target.wants/zincati.service": Link("/usr/lib/systemd/system/zincati.service"),
         "/usr/lib/systemd/system/zincati.service": _ZINCATI_UNIT,
     }
+    if platform.oci:
+        signed = {"type": "signedBy", "keyType": "GPGKeys", "keyPaths": [f"/etc/pki/rpm-gpg/{key}-primary"]}
+        policy = {"default": [{"type": "reject"}], "transports": {"docker": {"quay.io/fedora/fedora-coreos": [signed]}}}
+        files["/usr/lib/coreos/coreos-containers-policy.json"] = json.dumps(policy)
     if platform.cluster_image:
         files["/etc/systemd/system/zincati.service.d/mco-disabled.conf"] = "[Unit]\nConditionPathExists=/enoent\n"
     return files
@@ -108,7 +112,7 @@ def _install_ostree(root, platform, images):
         (root / folder).mkdir(parents=True, exist_ok=True)
     sysroot = Sysroot(root)
     for image in platform.images:
-        checksum = hashlib.sha256(image.version.encode()).hexdigest()
+        checksum = image.checksum
         day = datetime.strptime(re.search(r"\d{8}", image.version)[0], "%Y%m%d").replace(tzinfo=timezone.utc)
         digest = f"sha256:{hashlib.sha256(checksum.encode()).hexdigest()}"
         commit = sysroot.commits[checksum] = {

@@ -57,6 +57,7 @@ def build_mirror(dest: Path, payload: Path) -> dict:
             for job in jobs:
                 job.result()
         write_files(dest, {path: keys[name].public for name, path in PUBLISHED_KEYS.items()})
+        write_files(dest, {fedora.GRAPH: fedora.graph(PLATFORMS.values())})
         write_files(dest, {f"{cuda.URL}/D42D0685.pub": keys["cuda"].public})
         write_files(dest, {f"{IMAGES}/keys/{name}": keys[name].public for name in vendors})
         return {name: keys[name].fingerprint for name in PUBLISHED_KEYS}

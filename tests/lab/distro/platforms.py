@@ -1,5 +1,6 @@
 """The operating systems that a node can pass for."""
 
+import hashlib
 from dataclasses import dataclass
 
 
@@ -7,6 +8,10 @@ from dataclasses import dataclass
 class Image:
     version: str
     kernel: str
+
+    @property
+    def checksum(self):
+        return hashlib.sha256(self.version.encode()).hexdigest()
 
 
 @dataclass(frozen=True)

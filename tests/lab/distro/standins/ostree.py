@@ -1,4 +1,4 @@
-"""Stand-in for `ostree admin pin`."""
+"""Stand-in for `ostree admin pin` and `ostree remote show-url`."""
 
 import os
 
@@ -9,6 +9,9 @@ ERROR_PREFIX = "error: "
 
 
 def main(argv):
+    if argv == ["remote", "show-url", "fedora"] and cli.platform()["os"] == "fcos":
+        print("https://ostree.fedoraproject.org")
+        return
     if argv[:2] != ["admin", "pin"]:
         raise cli.not_modelled(f"ostree {' '.join(argv[:2])}")
     options, sysroot = cli.parse(argv[2:], "unpin|u", "Unknown option {}"), Sysroot()

@@ -10,6 +10,7 @@ from pathlib import Path
 from . import cli, ostree_status
 
 METADATA = Path("/var/cache/rpm-ostree/repomd")
+_POLICY = Path("/usr/lib/coreos/coreos-containers-policy.json")
 QUEUED = 'Changes queued for next boot. Run "systemctl reboot" to start a reboot'
 
 
@@ -21,7 +22,7 @@ def install(sysroot, options):
             raise cli.Error(f"--{name} currently only works in a container build")
     if "apply-live" in options:
         raise cli.not_modelled("rpm-ostree install --apply-live")
-    return _change(sysroot, options, add=options.words, remove=options.get("uninstall", []))
+    return _change(sysroot, options, add=options.words)
 
 
 def uninstall(sysroot, options):
@@ -47,18 +48,26 @@ def deploy(sysroot, options):
 
 def upgrade(sysroot, options):
     _check_driver(options)
-    return _change(sysroot, options, remove=options.get("uninstall", []), base=list(sysroot.commits)[-1])
+    # The OSTree remote has none of the releases that came as images.
+    is_image = bool(sysroot.commits[sysroot.deployments[0].base]["digest"])
+    followed = [checksum for checksum, commit in sysroot.commits.items() if bool(commit["digest"]) == is_image]
+    return _change(sysroot, options, base=followed[-1])
 
 
 def rebase(sysroot, options):
-    """As the machine-config-operator calls it: with an image by digest, or a checksum and a custom origin."""
+    """To the stream's image, or as the machine-config-operator calls it: by digest, or with a custom origin."""
     _check_driver(options)
     if not options.words:
         raise cli.Error("Must specify refspec, or -b branch or -r remote")
     if "custom-origin-url" in options and "custom-origin-description" not in options:
         raise cli.Error("--custom-origin-description must be supplied with --custom-origin-url")
     target = options.words[0]
-    for checksum, commit in sysroot.commits.items():
+    if target.startswith("ostree-image-signed:") and not _POLICY.exists():
+        raise cli.Error(
+            "Preparing import: Fetching manifest: containers-policy.json specifies a default of "
+            "`insecureAcceptAnything`; refusing usage"
+        )
+    for checksum, commit in reversed(sysroot.commits.items()):
         if target != (ostree_status.image_reference(commit) if commit["digest"] else checksum):
             continue
         if commit["digest"] and checksum == sysroot.deployments[0].base:
@@ -88,7 +97,7 @@ def _change(sysroot, options, add=(), remove=(), base=None):
     pending = sysroot.deployments[0]
     new = replace(pending, base=base or pending.base, requested=list(pending.requested), local=list(pending.local))
     solver = ostree_solve.Solver(sysroot.commit_tree(new.base), METADATA)
-    for request in remove:
+    for request in (*remove, *options.get("uninstall", [])):
         _remove_request(new, request, "idempotent" in options)
     for request in add:
         _add_request(new, request, solver, options)

@@ -11,7 +11,9 @@ ERROR_PREFIX = "error: "
 _OSNAME = "os= stateroot="
 _LAYER = f"""{_OSNAME} reboot|r dry-run|n assumeyes|y allow-inactive idempotent unchanged-exit-77 lock-finalization
 enablerepo= disablerepo= releasever="""
-_NEW_BASE = f"{_OSNAME} reboot|r cache-only|C download-only lock-finalization bypass-driver unchanged-exit-77"
+_NEW_BASE = (
+    f"{_OSNAME} reboot|r cache-only|C download-only lock-finalization bypass-driver unchanged-exit-77 uninstall="
+)
 # The options that 2022.1 does not have yet.
 _LATER = {"stateroot=", "assumeyes|y", "enablerepo=", "disablerepo=", "releasever=", "quiet|q"}
 _REAL_ONLY = "apply-live compose db initramfs initramfs-etc override refresh-md reload reset search usroverlay"
@@ -83,10 +85,10 @@ _COMMANDS = {
     "uninstall": (f"{_LAYER} install= all", ostree_change.uninstall, "PkgChange"),
     "kargs": (f"{_OSNAME} {ostree_kargs.OPTIONS}", ostree_kargs.kargs, "KernelArgs"),
     "deploy": (f"{_NEW_BASE} skip-branch-check disallow-downgrade", ostree_change.deploy, "Deploy"),
-    "upgrade": (f"{_NEW_BASE} allow-downgrade uninstall=", ostree_change.upgrade, "Upgrade"),
+    "upgrade": (f"{_NEW_BASE} allow-downgrade", ostree_change.upgrade, "Upgrade"),
     "rebase": (
         f"{_OSNAME} reboot|r skip-purge cache-only|C download-only custom-origin-description= custom-origin-url= "
-        "experimental disallow-downgrade lock-finalization bypass-driver",
+        "experimental disallow-downgrade lock-finalization bypass-driver uninstall=",
         ostree_change.rebase,
         "Rebase",
     ),
