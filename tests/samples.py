@@ -162,6 +162,7 @@ def world(facts):
     return {
         "own": [*tools, *headers(facts["kernel"])],
         "files": [],
+        "optional": {"rhel-7-server-optional-rpms": [package("vulkan-filesystem", "1.1.97.0")]},
         "vault.centos.org": [*tools, *headers(facts["kernel"])],
         "libnvidia-container": [package(n, v) for n in pins.TOOLKIT_PACKAGES for v in ("1.18.2", "1.20.0", "1.20.1")],
         "download1.rpmfusion.org/nonfree/fedora/releases": [package("akmod-nvidia", "535.129.03")],
@@ -183,13 +184,17 @@ def _answer(question, published):
         exists = any(part in url for part in published["files"])
         return {"exists": exists or None, "error": None if exists else f"{url}: HTTP Error 404"}
 
+    def answer(found):
+        return {"packages": None, "error": found} if isinstance(found, str) else {"packages": found, "error": None}
+
     own = published["own"]
-    answer = {"packages": None, "error": own} if isinstance(own, str) else {"packages": own, "error": None}
+    optional = published["optional"] if question.get("ask_optional") else {}
     return {
         "repositories": {url: repository(url) for url in question["repositories"]},
         "keys": {url: {"text": published.get("key", KEY), "error": None} for url in question["keys"]},
         "files": {url: file(url) for url in question.get("files", [])},
-        "own": {"manager" if "ask_manager" in question else "updates-archive": answer},
+        "own": {"manager" if "ask_manager" in question else "updates-archive": answer(own)},
+        "optional": {name: answer(found) for name, found in optional.items()},
     }
 
 

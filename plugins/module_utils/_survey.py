@@ -12,6 +12,7 @@ from . import _http, _proxy, _repodata
 from ._errors import NodeError
 from ._os_files import REPOSITORY_DIRS
 from ._packages import managers
+from ._packages.yum import Yum
 from ._system import read_text
 
 _MIRRORS_TRIED = 3
@@ -41,6 +42,19 @@ def enabled_repositories(
     variables: dict[str, str], folders: Sequence[str] = REPOSITORY_DIRS
 ) -> dict[str, dict[str, str]]:
     return {name: options for name, options in _definitions(variables, folders) if _is_enabled(options)}
+
+
+def optional_repositories(folders: Sequence[str] = REPOSITORY_DIRS) -> list[str]:
+    """The disabled `optional` half of each of RHEL 7's enabled repositories.
+
+    A subscription lists those of other products and releases too, which need not answer.
+    """
+    states = {name: _is_enabled(options) for name, options in _definitions({}, folders)}
+    return [name for name, is_on in states.items() if not is_on and states.get(name.replace("-optional", ""))]
+
+
+def _ask_optional(patterns: list[str], timeout: int) -> dict[str, Any]:
+    return {name: _answer("packages", Yum().available, patterns, timeout, name) for name in optional_repositories()}
 
 
 def _can_ask(options: dict[str, str]) -> bool:
@@ -108,6 +122,10 @@ def survey(options: dict[str, Any]) -> dict[str, Any]:
         answers["own"].setdefault(name, {"packages": None, "error": None})
     if patterns := options["ask_manager"]:
         answers["own"]["manager"] = _answer("packages", managers.current().available, patterns, options["timeout"])
-    for answer in answers["own"].values():
+    # Only now, since RHEL's yum writes the file that lists them.
+    listed = {package["name"] for package in answers["own"].get("manager", {}).get("packages") or []}
+    lacking = [name for name in options["ask_optional"] if name not in listed]
+    answers["optional"] = _ask_optional(lacking, options["timeout"]) if lacking else {}
+    for answer in (*answers["own"].values(), *answers["optional"].values()):
         answer["error"] = answer["error"] and without_paths(answer["error"])
     return {"changed": False, "survey": answers}

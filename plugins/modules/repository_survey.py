@@ -51,6 +51,12 @@ options:
     type: list
     elements: str
     default: []
+  ask_optional:
+    description:
+      - Names among O(ask_manager) to look for in RHEL 7's disabled C(optional) repository, if yum does not list them.
+    type: list
+    elements: str
+    default: []
   proxy:
     description: The URL of an HTTP proxy.
     type: str
@@ -69,7 +75,7 @@ EXAMPLES = r"""
 
 RETURN = r"""
 survey:
-  description: Under C(repositories), C(own), C(keys) and C(files), each answer or the C(error) in its place.
+  description: Under C(repositories), C(own), C(optional), C(keys) and C(files), each answer or its C(error).
   returned: success
   type: dict
 """
@@ -89,6 +95,7 @@ def main() -> None:
             "files": {"type": "list", "elements": "str", "default": []},
             "own_variables": {"type": "dict"},
             "ask_manager": {"type": "list", "elements": "str", "default": []},
+            "ask_optional": {"type": "list", "elements": "str", "default": []},
             "proxy": {"type": "str"},
             "timeout": {"type": "int", "default": 3600},
         },

@@ -36,6 +36,7 @@ KOJI = "/mirror/kojipkgs.fedoraproject.org/packages/kernel/6.5.11/300.fc39/x86_6
 RPMFUSION_KEY = f"{nvidia.RPMFUSION}/RPM-GPG-KEY-rpmfusion-nonfree-fedora-2020"
 REBASE = 'eval rpm-ostree rebase "$(cat /etc/lab/os-rebase)"'
 DRIVER = "nvidia-driver-latest-dkms"
+OPTIONAL = "--enablerepo=rhel-7-server-optional-rpms"
 EL7 = "3.10.0-1160.el7.x86_64"
 
 
@@ -205,7 +206,8 @@ def test_signatures_are_checked(fcos44):
 
 
 def test_the_el7_driver_alone_gets_the_wrong_headers_and_still_installs(rhel7):
-    rhel7.run(f"yum -y install {DRIVER}")
+    assert "vulkan-filesystem" in rhel7.run(f"yum -y install {DRIVER}", 1)
+    rhel7.run(f"yum -y {OPTIONAL} install {DRIVER}")
     assert rhel7.run("rpm -q kernel-devel") == f"kernel-devel-{el7.NEWER_KERNEL}\n"
     assert rhel7.run("dkms status") == "nvidia/550.127.08: added\n"
     rhel7.run(
@@ -220,7 +222,7 @@ def test_the_el7_driver_alone_gets_the_wrong_headers_and_still_installs(rhel7):
 
 
 def test_yum_changes_a_version_only_when_told_exactly_how(rhel7):
-    rhel7.run(f"yum -y install kernel-devel-{EL7} {DRIVER}-550.90.07 yum-plugin-versionlock")
+    rhel7.run(f"yum -y {OPTIONAL} install kernel-devel-{EL7} {DRIVER}-550.90.07 yum-plugin-versionlock")
     assert "Nothing to do" in rhel7.run(f"yum -y install {DRIVER}-535.183.06")
     rhel7.run(f"yum -y downgrade {DRIVER}-535.183.06", 1)
     rhel7.run("yum -y downgrade '*latest-dkms*-535.183.06'")

@@ -62,7 +62,7 @@ def test_2_a_kernel_without_headers(lab, site):
     for name, (url, key) in repositories.items():
         text = f"[{name}]\nname={name}\nbaseurl=https://{url}\ngpgkey=https://{key}\ngpgcheck=1\n"
         put(lab, "rhel7", f"/etc/yum.repos.d/{name}.repo", text)
-    sh(lab, "rhel7", "yum -y install nvidia-driver-latest-dkms")
+    sh(lab, "rhel7", "yum -y --enablerepo=rhel-7-server-optional-rpms install nvidia-driver-latest-dkms")
     assert "3.10.0" in diagnose(lab, site, "rhel7", "kernel-headers-missing", "module")["fix"]
 
 

@@ -1,5 +1,7 @@
 """dnf and apt, both real: upgrades, rollbacks and the uninstall, by the methods packages and prebuilt."""
 
+import re
+
 import pytest
 from outages import outages
 from playbook import Site, loaded_driver, sh, state_of
@@ -48,6 +50,13 @@ def test_an_older_driver_and_no_new_kernel(lab, site, original):
     assert "Inst linux-image" not in sh(lab, "debian", upgrade)
     assert "Inst linux-image" in sh(lab, "debian", f"{upgrade} -oDir::Etc::PreferencesParts=/nonexistent")
     site.doctor().expect(**dict.fromkeys(LAB_NODES, "healthy"))
+
+
+def test_only_its_cost_keeps_dnf_from_the_cuda_repositorys_copy_of_the_toolkit(lab):
+    ask = "dnf --assumeno --disableplugin=versionlock --enablerepo='gpuready-*' install nvidia-container-toolkit-1.20.1"
+    for option, repository in (("", "toolkit"), ("--setopt=gpuready-toolkit.cost=1000", "cuda")):
+        output = sh(lab, "el9", f"{ask} {option}", check=False)
+        assert set(re.findall(r"1\.20\.1-1\s+gpuready-(\w+)", output)) == {repository}, output
 
 
 @pytest.mark.parametrize("node", LAB_NODES)

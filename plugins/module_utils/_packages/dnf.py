@@ -9,7 +9,7 @@ from .._system import read_text, run
 from .._versions import DNF_HOLDS
 from .base import Package, Request
 from .rpm import parse_rows
-from .yum import Yum
+from .yum import Yum, alone
 
 _FORMAT = "%{name} %{epoch} %{version} %{release} %{arch}"
 _STREAMS = "/etc/dnf/modules.d"
@@ -29,10 +29,10 @@ class Dnf(Yum):
     edits = (f"{_STREAMS}/nvidia-driver.module",)
     imports_keys_early = True
 
-    def available(self, patterns: list[str], timeout: int) -> list[Package]:
+    def available(self, patterns: list[str], timeout: int, repository: str | None = None) -> list[Package]:
         with tempfile.TemporaryDirectory(prefix="gpuready-dnf-", dir="/var/tmp") as folder:
             apart = [f"--setopt={name}={folder}" for name in ("cachedir", "logdir", "persistdir")]
-            argv = ["dnf", "-q", "-y", *apart, "repoquery", "--queryformat", _FORMAT, *patterns]
+            argv = ["dnf", "-q", "-y", *apart, *alone(repository), "repoquery", "--queryformat", _FORMAT, *patterns]
             return parse_rows(run(argv, timeout=timeout).out)
 
     def options(self, request: Request) -> list[str]:

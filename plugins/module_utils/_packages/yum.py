@@ -21,6 +21,11 @@ def parse_list(output: str) -> list[Package]:
     ]
 
 
+def alone(repository: str | None) -> list[str]:
+    """The options that put it in place of the enabled ones."""
+    return ["--disablerepo=*", f"--enablerepo={repository}"] if repository else []
+
+
 def _is_downgrade(package: str, installed: list[Package]) -> bool:
     """yum says "Nothing to do" when asked to install an older version, except of a kernel package."""
     name, version = split_request(package)
@@ -36,9 +41,18 @@ class Yum(Rpm):
     hold_entry = "{epoch}:{name}-{version}-{release}.*"
     pid_file = "/var/run/yum.pid"
 
-    def available(self, patterns: list[str], timeout: int) -> list[Package]:
+    def available(self, patterns: list[str], timeout: int, repository: str | None = None) -> list[Package]:
         with tempfile.TemporaryDirectory(prefix="gpuready-yum-", dir="/var/tmp") as cache:
-            argv = ["yum", "-q", "-y", f"--setopt=cachedir={cache}", "--showduplicates", "list", *patterns]
+            argv = [
+                "yum",
+                "-q",
+                "-y",
+                f"--setopt=cachedir={cache}",
+                *alone(repository),
+                "--showduplicates",
+                "list",
+                *patterns,
+            ]
             result = run(argv, timeout=timeout, check=False)
         if result.rc and "No matching Packages" not in result.err:
             raise failure(argv, result)

@@ -37,6 +37,7 @@ class Catalog:
         self.driver_sources = self.distribution.driver_sources(node) if needs.packaged else []
         self.toolkit_sources = [repositories.toolkit(node)] if needs.toolkit and not needs.toolkit_as_files else []
         self._compiles = needs.packaged or needs.compiles_here
+        self._optional = list(self.distribution.OPTIONAL) if needs.packaged and not self.platform.vault else []
         self._holds = needs.packaged or bool(self.toolkit_sources)
 
     @property
@@ -63,12 +64,13 @@ class Catalog:
         if not self.is_needed:
             return None
         distribution = self.distribution
-        from_os = [*distribution.patterns(self.node), *distribution.HOLDS, *self.build_tools]
+        from_os = [*distribution.patterns(self.node), *distribution.HOLDS, *self.build_tools, *self._optional]
         sources = [*self.driver_sources, *self.toolkit_sources, *distribution.os_sources(self.node)]
         names = [el7.PACKAGES, el.SURVEYED, "dkms", *from_os] if sources else []
         return {
             **repositories.question(self.node, sources, names),
             "ask_manager": [] if self.platform.vault else from_os,
+            "ask_optional": self._optional,
         }
 
     def _own(self) -> list[Json]:
@@ -90,6 +92,23 @@ class Catalog:
 
     def sources(self) -> list[Repository]:
         return [*self.driver_sources, *self.toolkit_sources, *self._os_sources()] if self.is_needed else []
+
+    def optional_repositories(self) -> list[str]:
+        """The ids of the node's own disabled repositories that the driver's transaction needs."""
+        lacking = [name for name in self._optional if all(package["name"] != name for package in self._own())]
+        if not lacking:
+            return []
+        answers = self.node.survey["optional"]
+        for name, answer in answers.items():
+            if set(lacking) <= {package["name"] for package in answer["packages"] or []}:
+                return [name]
+        errors = "".join(f" {name}: {answer['error']}" for name, answer in answers.items() if answer["error"])
+        raise Refusal(
+            f"NVIDIA's packages require {', '.join(lacking)}, from RHEL's repository `optional`, and the node has "
+            f"none that offers it.{errors}",
+            "Make rhel-7-server-optional-rpms, or your Satellite's or cloud's copy, available to it. Or use "
+            "gpu_driver_method: prebuilt.",
+        )
 
     def os_packages(self) -> list[Json]:
         vault = [] if self.platform.vault else self._os_sources()

@@ -15,6 +15,7 @@ from .repositories import Repository
 PACKAGES = DKMS_DEBS
 BUILD_TOOLS: tuple[str, ...] = ("gcc", "make")
 HOLDS: tuple[str, ...] = ()
+OPTIONAL: tuple[str, ...] = ()
 ADVICE = "Check `apt-get update`, and that the mirror has Debian's contrib and non-free, or Ubuntu's restricted."
 _DEBIAN = (
     r"nvidia-(?:smi|cuda-mps|alternative|legacy-check)|libcuda1|libnvcuvid1|firmware-nvidia-gsp"

@@ -34,6 +34,8 @@ class Distribution(Protocol):
     BUILD_TOOLS: tuple[str, ...]
     # The package that makes holds work.
     HOLDS: tuple[str, ...]
+    # What the driver requires, and the distribution keeps in a repository that is disabled by default.
+    OPTIONAL: tuple[str, ...]
     # What to do when the distribution's own repositories fail.
     ADVICE: str
 

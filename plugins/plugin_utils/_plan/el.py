@@ -22,6 +22,7 @@ PACKAGES = "|".join(_KMODS)
 SURVEYED = f"{PACKAGES}|{_COMPUTE}|{_DESKTOP}"
 BUILD_TOOLS: tuple[str, ...] = RPM_BUILD_TOOLS
 HOLDS: tuple[str, ...] = (DNF_HOLDS,)
+OPTIONAL: tuple[str, ...] = ()
 ADVICE = "Check that BaseOS and AppStream are enabled, and on RHEL `subscription-manager status`."
 _FROM_EPEL = ("dkms", "egl-gbm", "egl-wayland", "egl-x11", "ocl-icd", "opencl-filesystem")
 _HEADERS = ("kernel-devel", "kernel-devel-matched")

@@ -14,6 +14,7 @@ from .repositories import Repository
 PACKAGES = r"(?:kmod-nvidia|nvidia-(?:driver|modprobe|persistenced|xconfig))-latest-dkms[\w-]*"
 BUILD_TOOLS: tuple[str, ...] = RPM_BUILD_TOOLS
 HOLDS: tuple[str, ...] = (YUM_HOLDS,)
+OPTIONAL: tuple[str, ...] = ("vulkan-filesystem",)
 ADVICE = "Check `subscription-manager status`, and that rhel-7-server-rpms, or Satellite's copy, is enabled."
 # NVIDIA has no DKMS flavor per branch for EL7: every version is "latest-dkms".
 _KMOD = "kmod-nvidia-latest-dkms"

@@ -53,7 +53,7 @@ def _install(step_id: str, summary: str, node: Observation, args: Json) -> Step:
 
 def _options(found: Catalog, kernel: str | None) -> Json:
     return {
-        "enablerepo": [repository.id for repository in found.sources()],
+        "enablerepo": [*(repository.id for repository in found.sources()), *found.optional_repositories()],
         # CentOS's stock repositories have closed, and one that does not answer makes yum fail.
         "disablerepo": ["*"] if found.platform.vault else [],
         "exclude": [] if kernel else _KERNEL_PACKAGES.get(found.platform.provider, []),

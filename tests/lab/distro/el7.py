@@ -6,6 +6,7 @@ from .rpms import MAKE, Package, Repo, compiler, launcher
 
 NEWER_KERNEL = "3.10.0-1160.119.1.el7.x86_64"
 EPEL = "archives.fedoraproject.org/pub/archive/epel"
+CDN = "cdn.redhat.com/content/dist/rhel/server/7/7Server/x86_64"
 VAULT = "vault.centos.org/7.9.2009"
 
 _IN_IMAGE = {
@@ -25,7 +26,6 @@ _IN_REPOSITORY = {
     "xorg-x11-server-Xorg": "1.20.4-10.el7",
     "libglvnd": "1:1.0.1-0.8.git5baa1e5.el7",
     "libvdpau": "1.1.1-3.el7",
-    "vulkan-filesystem": "1.1.97.0-1.el7",
     "strace": "4.24-6.el7",
 }
 
@@ -52,9 +52,11 @@ def repos():
     release = [*_userland(), _kernel(EL7_KERNEL), *_headers(EL7_KERNEL), *_tools()]
     updates = [_kernel(NEWER_KERNEL), *_headers(NEWER_KERNEL)]
     extras = [Package("container-selinux", "2:2.119.2-1.911c772.el7_8", arch="noarch")]
+    optional = [Package("vulkan-filesystem", "1.1.97.0-1.el7", arch="noarch")]
     return [
-        Repo("cdn.redhat.com/content/dist/rhel/server/7/7Server/x86_64/os", "redhat", release + updates),
-        Repo(f"{VAULT}/os/x86_64", "centos", release, folder="Packages"),
+        Repo(f"{CDN}/os", "redhat", release + updates),
+        Repo(f"{CDN}/optional/os", "redhat", optional),
+        Repo(f"{VAULT}/os/x86_64", "centos", release + optional, folder="Packages"),
         Repo(f"{VAULT}/updates/x86_64", "centos", updates, folder="Packages"),
         Repo(f"{VAULT}/extras/x86_64", "centos", extras, folder="Packages"),
         Repo(f"{EPEL}/7/x86_64", "epel7", _epel()),

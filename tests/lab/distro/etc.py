@@ -100,16 +100,24 @@ def _fedora(platform):
 
 
 def _rhel(_platform):
-    return {
-        "redhat": section(
-            "rhel-7-server-rpms",
+    """A subscription lists more repositories than answer for the node's release."""
+    repos = {
+        "rhel-7-server-eus-optional-rpms": ("eus", "optional/os"),
+        "rhel-7-server-optional-rpms": ("dist", "optional/os"),
+        "rhel-7-server-rpms": ("dist", "os"),
+    }
+    sections = (
+        section(
+            repo_id,
             name="Red Hat Enterprise Linux 7 Server (RPMs)",
-            baseurl="https://cdn.redhat.com/content/dist/rhel/server/7/$releasever/$basearch/os",
-            enabled=1,
+            baseurl=f"https://cdn.redhat.com/content/{channel}/rhel/server/7/$releasever/$basearch/{folder}",
+            enabled=int(folder == "os"),
             gpgcheck=1,
             gpgkey=f"{_KEYS}/RPM-GPG-KEY-redhat-release",
-        ).replace("=", " = ")
-    }
+        )
+        for repo_id, (channel, folder) in repos.items()
+    )
+    return {"redhat": "\n".join(sections).replace("=", " = ")}
 
 
 def _centos(_platform):

@@ -76,6 +76,14 @@ def test_the_release_key_is_found_before_and_after_fedora_45(tmp_path, folder):
     assert key == {"path": path, "fingerprint": FINGERPRINT.upper()}
 
 
+@pytest.mark.parametrize("stem", ["rhel-7-server", "rhel-7-server-eus", "rhui-rhel-7-server-rhui"])
+def test_only_the_optional_half_of_an_enabled_repository_is_asked(tmp_path, stem):
+    others = ("rhel-7-server-e4s-rpms", "rhel-7-server-e4s-optional-rpms", f"{stem}-optional-debug-rpms")
+    text = "".join(f"[{name}]\nenabled = 0\n" for name in (*others, f"{stem}-optional-rpms"))
+    (tmp_path / "redhat.repo").write_text(f"{text}[{stem}-rpms]\nenabled = 1\n")
+    assert _survey.optional_repositories([str(tmp_path)]) == [f"{stem}-optional-rpms"]
+
+
 def test_tokens_in_a_repositorys_url_are_not_repeated():
     message = "https://me:pw@repo.example:8443/TOKEN/repomd.xml?key=TOKEN: HTTP Error 403"
     assert _survey.without_paths(message) == "https://repo.example:8443/...: HTTP Error 403"

@@ -1,5 +1,7 @@
 from samples import EL7_KERNEL, K80, blocker, el7, headers, ids, package, plan, step, with_driver, world
 
+OPTIONAL = "rhel-7-server-optional-rpms"
+
 
 def repository_files(node_plan):
     return {file["path"]: file["content"] for file in step(node_plan, "driver.repositories").call.args["files"]}
@@ -12,7 +14,7 @@ def test_rhel_gets_exact_headers_held_versions_and_no_kernel():
     assert "kmod-nvidia-latest-dkms-550.163.01" in args["packages"]
     assert "kmod-nvidia-latest-dkms" in args["hold"]
     assert (args["exclude"], args["disablerepo"]) == (["kernel"], [])
-    assert args["enablerepo"] == ["gpuready-cuda", "gpuready-epel", "gpuready-toolkit"]
+    assert args["enablerepo"] == ["gpuready-cuda", "gpuready-epel", "gpuready-toolkit", OPTIONAL]
     epel = repository_files(node)["/etc/yum.repos.d/gpuready-epel.repo"]
     assert "enabled=0\n" in epel
     assert "includepkgs=dkms ocl-icd opencl-filesystem\n" in epel
@@ -53,6 +55,23 @@ def test_the_wrong_headers_do_not_count():
 def test_rhel_without_entitlement_blocks():
     assert "subscription-manager" in blocker(plan(el7(), {"own": "There are no enabled repos."}))
     assert "do not have yum-plugin-versionlock, make" in blocker(plan(el7(), {"own": [package("gcc", "4.8")]}))
+
+
+def test_the_optional_repository_is_enabled_only_for_a_driver_that_needs_it():
+    def enabled(node, step_id="driver.download"):
+        return OPTIONAL in step(node, step_id).call.args["enablerepo"]
+
+    has_it = {"own": [*world(el7())["own"], package("vulkan-filesystem", "1.1.97.0")]}
+    assert enabled(plan(el7(), gpu_driver_method="packages"))
+    assert not enabled(plan(el7(), has_it, gpu_driver_method="packages"))
+    assert not enabled(plan(el7("centos"), gpu_driver_method="packages"))
+    assert not enabled(plan(with_driver(el7()), gpu_driver_method="packages", gpu_toolkit_version="1.20.1"))
+
+
+def test_rhel_without_the_optional_repository_blocks_before_any_change():
+    for optional, words in (({}, "vulkan-filesystem"), ({OPTIONAL: []}, OPTIONAL), ({OPTIONAL: "HTTP 403"}, "403")):
+        assert words in blocker(plan(el7(), {"optional": optional}, gpu_driver_method="packages"))
+    assert not plan(el7(), {"optional": {}}, gpu_driver_method="prebuilt").blockers
 
 
 def test_a_kernel_that_waits_for_a_reboot_blocks():
