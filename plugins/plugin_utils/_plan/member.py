@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-from ...module_utils._paths import BOOT_UNIT_FILE, TOOLKIT_CONFIG
 from .._cluster import nodes, pods, tolerations
 from .._cluster.profiles import PROFILES
 from .._cluster.state import ClusterState
 from .._errors import Refusal
 from .._operator import dra, operands
-from .._runtime.toolkit import ENVVAR_KEY, trusts_variable
-from . import node_object, outage, proving, runtime, takeover
+from . import node_object, other_plugin, outage, proving, runtime, takeover
 from .model import Json, NodePlan, Observation
 
 _RUNTIME_NAMES = {"cri-o": "crio"}
@@ -65,15 +63,9 @@ def join(node: Observation, plan: NodePlan, cluster: ClusterState) -> None:
 
 
 def _leave_the_plugin_to_the_user(node: Observation, plan: NodePlan, profile: str) -> None:
-    strategy = f"DEVICE_LIST_STRATEGY={PROFILES[profile].strategy}"
-    config = node.facts["files"].get(TOOLKIT_CONFIG, {}).get("content")
-    is_theirs = node.facts["driver"]["loaded"] and BOOT_UNIT_FILE not in node.facts["files"]
-    if node.facts["kubelet_running"] and is_theirs and config and trusts_variable(config):
-        raise Refusal(
-            "It may already serve GPUs through NVIDIA_VISIBLE_DEVICES, and its pods would silently lose them.",
-            f"Give its device plugin {strategy}, and set {ENVVAR_KEY} = false in {TOOLKIT_CONFIG}. Then run again.",
-        )
-    plan.notices.append(f"A device plugin here needs {strategy}; see docs/cluster.md.")
+    other_plugin.check(node, profile)
+    strategy = PROFILES[profile].strategy
+    plan.notices.append(f"A device plugin here needs DEVICE_LIST_STRATEGY={strategy}; see docs/cluster.md.")
     plan.result = "host-only"
 
 

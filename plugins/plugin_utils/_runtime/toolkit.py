@@ -10,8 +10,10 @@ from .._errors import Refusal
 from .document import Document
 
 ENVVAR_KEY = "accept-nvidia-visible-devices-envvar-when-unprivileged"
+MOUNTS_KEY = "accept-nvidia-visible-devices-as-volume-mounts"
+MODE = ("nvidia-container-runtime", "mode")
 
-_VOLUME_MOUNTS = ("accept-nvidia-visible-devices-as-volume-mounts",)
+_VOLUME_MOUNTS = (MOUNTS_KEY,)
 _RUNTIMES = ("nvidia-container-runtime", "runtimes")
 _ROOT = ("nvidia-container-cli", "root")
 _DEFAULT_RUNTIMES = ["runc", "crun"]
@@ -20,11 +22,6 @@ _DEFAULT_RUNTIMES = ["runc", "crun"]
 def is_operators(program: object) -> bool:
     """Whether this is a runtime or hook that the GPU Operator installed, under any toolkit.installDir."""
     return bool(re.search(r"/toolkit/nvidia-container-(?:runtime|toolkit)[^/]*$", str(program)))
-
-
-def trusts_variable(text: str) -> bool:
-    """Whether any pod can pick GPUs by NVIDIA_VISIBLE_DEVICES, which the plugin's default strategy relies on."""
-    return Document(text, TOOLKIT_CONFIG).get(ENVVAR_KEY) is not False
 
 
 def edit_toolkit_config(text: str | None, *, mode: str, low_level_runtime: str, ldconfig: str, root: str = "/") -> str:
@@ -39,7 +36,7 @@ def edit_toolkit_config(text: str | None, *, mode: str, low_level_runtime: str, 
         ("nvidia-container-cli", "ldconfig"): "@" + ldconfig,
         # In mode "auto" every container's start loads NVML, and so hangs when the driver does. The bare hook
         # refuses to run in any mode but "legacy".
-        ("nvidia-container-runtime", "mode"): "legacy" if mode == "hook" else "jit-cdi",
+        MODE: "legacy" if mode == "hook" else "jit-cdi",
         _RUNTIMES: [low_level_runtime, *(name for name in runtimes if name != low_level_runtime)],
     }
     if (document.get(*_ROOT) or "/") != root:

@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 from ..._runtime.launcher import REFUSAL
-from ..._runtime.toolkit import ENVVAR_KEY
+from ..._runtime.toolkit import ENVVAR_KEY, MOUNTS_KEY
 from ..case import Case, cluster_doubt
 from ..logs.signs import Sign
 from ..model import RUN_SITE, Json, Link, Rule, Seen
-
-_MOUNTS_KEY = "accept-nvidia-visible-devices-as-volume-mounts"
 
 
 def _is_offering(case: Case) -> bool:
@@ -66,7 +64,7 @@ def _is_understood(case: Case, strategy: str) -> bool:
         in_cdi_mode = case.toolkit_setting("nvidia-container-runtime", "mode") == "cdi"
         return bool(wiring.cdi_version or (strategy == "cdi-annotations" and by_toolkit and in_cdi_mode))
     if strategy == "volume-mounts":
-        return by_toolkit and case.toolkit_setting(_MOUNTS_KEY) is True
+        return by_toolkit and case.toolkit_setting(MOUNTS_KEY) is True
     return by_toolkit and case.toolkit_setting(ENVVAR_KEY) is not False
 
 
@@ -165,7 +163,7 @@ RULES = (
     Rule(
         "plugin-strategy-mismatch",
         "The device plugin names a pod's GPUs in a way that the node does not read, so pods start without one.",
-        f"Match DEVICE_LIST_STRATEGY to the node: volume-mounts needs {_MOUNTS_KEY} = true in {{toolkit_config}}, "
+        f"Match DEVICE_LIST_STRATEGY to the node: volume-mounts needs {MOUNTS_KEY} = true in {{toolkit_config}}, "
         f"envvar needs {ENVVAR_KEY} = true, and cdi-* a runtime with CDI on.",
         {"managed": "Remove any other device plugin, and run `ansible-playbook site.yml`, which sets both sides."},
         signs=(
