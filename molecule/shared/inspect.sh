@@ -34,7 +34,8 @@ done
 version=$(cat /sys/module/nvidia/version)
 # A driver container keeps its module to itself, and Debian renames it.
 [ -n "$root" ] || [ -e /etc/debian_version ] || [ "$(modinfo -F version nvidia)" = "$version" ]
-grep -q "libcuda.so.$version" /var/run/cdi/nvidia.yaml
+nvidia-ctk cdi generate ${root:+"--driver-root=$root"} | grep "libcuda.so.$version" >/dev/null
+[ -e /etc/gpuready-cdi-spec ] || [ ! -e /var/run/cdi/nvidia.yaml ]
 [ -x "$(sed -n 's/^ *ldconfig = "@\(.*\)"/\1/p' /etc/nvidia-container-runtime/config.toml)" ]
 
 if [ -e /run/ostree-booted ]; then

@@ -40,7 +40,8 @@ class ActionModule(ActionBase):
         if result.get("failed"):
             return result
         observed = result.pop("observed")
-        edit = providers.PROVIDERS[options["runtime"]](observed, options["state"], options["handler"] == "always")
+        provider, handler = providers.PROVIDERS[options["runtime"]], options["handler"]
+        edit = provider(observed, options["state"], handler == "always", handler == "defined")
         result.update(
             mode=edit.mode,
             handler=edit.handler,

@@ -33,6 +33,7 @@ CONTAINER_ROOT = "/run/nvidia/driver"
 CONTAINER_UNIT = "gpuready-driver.service"
 CONTAINER_UNIT_FILE = f"/etc/systemd/system/{CONTAINER_UNIT}"
 CONTAINER_UNIT_LINK = f"/etc/systemd/system/multi-user.target.wants/{CONTAINER_UNIT}"
+CDI_SPEC_SWITCH = "/etc/gpuready-cdi-spec"
 MIG_UNIT = "gpuready-mig.service"
 MIG_SCRIPT = "/usr/local/sbin/gpuready-mig"
 MIG_LAYOUT = "/etc/gpuready-mig-layout"
@@ -52,7 +53,7 @@ GPU_FEATURES = "/etc/kubernetes/node-feature-discovery/features.d/gfd"
 WATCHED_FILES = (
     BOOT_SCRIPT, BOOT_UNIT_FILE, MIG_SCRIPT, MIG_LAYOUT, MIG_UNIT_FILE, NOUVEAU_BLOCK, KERNEL_HOOK, TOOLKIT_CONFIG,
     GPU_FEATURES, CONTAINER_UNIT_FILE, VGPU_CONFIG, KERNEL_PIN, CDI_REFRESH_DROP_IN,
-    PERSISTENCE_DROP_IN, RPM_OSTREED_DROP_IN,
+    PERSISTENCE_DROP_IN, RPM_OSTREED_DROP_IN, CDI_SPEC_SWITCH,
 )  # fmt: skip
 WATCHED_PATTERNS = ("/etc/yum.repos.d/gpuready-*.repo", "/etc/pki/rpm-gpg/RPM-GPG-KEY-gpuready-*")
 WATCHED_LINKS = (

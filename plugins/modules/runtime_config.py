@@ -47,12 +47,14 @@ options:
   handler:
     description:
       - V(auto) makes C(nvidia) the default handler only where the runtime has no CDI.
-      - V(always) does so beside CDI too. NVIDIA's privileged management pods need that, since they ask for GPUs by
-        variable, and get them if the toolkit's mode is C(jit-cdi). It makes no difference on Docker and on CRI-O 1.16.
+      - V(defined) also adds the handler beside CDI, for pods that name it in a RuntimeClass, and leaves the default.
+      - V(always) makes it the default beside CDI too. NVIDIA's privileged management pods need that, since they ask for
+        GPUs by variable, and get them if the toolkit's mode is C(jit-cdi). It makes no difference on Docker and on
+        CRI-O 1.16.
       - Once added, the handler stays until O(state=absent), because running pods may name it. With V(auto) and CDI it
         is no longer the default.
     type: str
-    choices: [auto, always]
+    choices: [auto, defined, always]
     default: auto
   path:
     description:

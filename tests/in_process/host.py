@@ -126,7 +126,7 @@ class Host:
 
     def runtime_config(self, runtime, state="present", handler="auto", **_):
         found = self.facts["runtime"]
-        found["files"] |= PROVIDERS[runtime](found, state, handler == "always").files
+        found["files"] |= PROVIDERS[runtime](found, state, handler == "always", handler == "defined").files
         found["launcher_executable"] = state == "present"
 
     def initramfs(self, newer_than, **_):

@@ -20,7 +20,7 @@ from .service import Service
 OPTIONS: dict[str, dict[str, Any]] = {
     "runtime": {"type": "str", "default": "containerd"},
     "state": {"type": "str", "default": "present", "choices": ["present", "absent"]},
-    "handler": {"type": "str", "default": "auto", "choices": ["auto", "always"]},
+    "handler": {"type": "str", "default": "auto", "choices": ["auto", "defined", "always"]},
     "path": {"type": "str"},
     "runtime_version": {"type": "raw"},
     "restart": {"type": "bool", "default": True},

@@ -75,6 +75,7 @@ def _read(settings: Settings, observed: dict[str, Observation], plans: dict[str,
         state.outdated = list(filter(None, (change_of(api, manifest) for manifest in wanted)))
         state.unwanted = exporter.unwanted(api, settings)
         state.with_proof_pods = pods.nodes_with_proofs(api, settings.namespace)
+        state.has_runtime_class = bool(api.find("/apis/node.k8s.io/v1/runtimeclasses/nvidia"))
         never_upgrade.keep_objects(settings, state)
     for host, plan in plans.items():
         try:

@@ -42,6 +42,8 @@ class ClusterState:
     forgotten_healers: list[tuple[Json, str]] = field(default_factory=list)
     # By Node, on OKD and OpenShift.
     pools: dict[str, Pool] = field(default_factory=dict)
+    # The RuntimeClass nvidia exists, whoever made it.
+    has_runtime_class: bool = False
     # Only for an uninstall.
     leftovers: Leftovers = field(default_factory=Leftovers)
     operator: OperatorState = field(default_factory=OperatorState)

@@ -3,20 +3,27 @@
 from __future__ import annotations
 
 from ...module_utils import _paths
-from . import container, files, services
-from .model import Call, Observation, Step
+from . import cdi_spec, container, files, services
+from .model import Call, Json, Observation, Step
 from .provider import Needs, Packages
 
 _START_SECONDS = 300
+
+
+def _files(node: Observation, units: list[Json]) -> list[Step]:
+    """A change that leaves our units alone needs no reload of systemd, and so no drain."""
+    script = files.text_file(_paths.BOOT_SCRIPT, files.shipped("gpuready-devices"), "0755")
+    others, summary = [script, *cdi_spec.wanted_files(node)], "Enable the units that set the GPUs up at every boot"
+    if files.write("boot.files", "activate", summary, units, node.facts):
+        return files.write("boot.files", "activate", summary, [*others, *units], node.facts)
+    return files.write("boot.script", "activate", "Update what sets the GPUs up at every boot", others, node.facts)
 
 
 def steps(node: Observation, lacks: Needs, packages: Packages) -> list[Step]:
     facts, daemons, in_container = node.facts, services.units(node, lacks), lacks.method == "container"
     unit = files.shipped("gpuready-container-devices.service" if in_container else _paths.BOOT_UNIT)
     wanted = [
-        files.text_file(_paths.BOOT_SCRIPT, files.shipped("gpuready-devices"), "0755"),
         files.text_file(_paths.BOOT_UNIT_FILE, unit),
-        files.text_file(_paths.CDI_REFRESH_DROP_IN, files.shipped("gpuready-cdi-refresh.conf")),
         files.link(_paths.BOOT_UNIT_LINK, _paths.BOOT_UNIT_FILE),
         *(container.unit_files(node) if in_container else []),
         *(
@@ -26,7 +33,7 @@ def steps(node: Observation, lacks: Needs, packages: Packages) -> list[Step]:
         ),
     ]
     found = services.license_steps(node, lacks)
-    found += files.write("boot.files", "activate", "Enable the units that set the GPUs up at every boot", wanted, facts)
+    found += [*_files(node, wanted), *cdi_spec.switch_off(node)]
 
     units = [*([_paths.CONTAINER_UNIT] if in_container else []), _paths.BOOT_UNIT, *daemons]
     # A driver container compiles at each start.

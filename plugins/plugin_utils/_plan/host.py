@@ -5,7 +5,21 @@ from __future__ import annotations
 from ...module_utils import _paths
 from .._cluster.profiles import needs_management_pods
 from .._data import platforms
-from . import boot, container, journal, method, mig, mps, needs, prebuilt, runtime, services, takeover, versions
+from . import (
+    boot,
+    cdi_spec,
+    container,
+    journal,
+    method,
+    mig,
+    mps,
+    needs,
+    prebuilt,
+    runtime,
+    services,
+    takeover,
+    versions,
+)
 from .guard import guarded
 from .model import Call, NodePlan, Observation, Step
 from .provider import Needs
@@ -34,7 +48,7 @@ def plan_host(node: Observation) -> NodePlan:
         return NodePlan(delegated=delegated)
     lacks, replaced = needs.assess(node), takeover.incumbents(node)
     manages = node.settings.uses_operator or needs_management_pods(node.settings)
-    engine = None if delegated else runtime.plan(facts, lacks, manages)
+    engine = None if delegated else runtime.plan(facts, lacks, manages, node.settings.nvidia_handler)
     packages = needs.provider_of(facts).plan(node, lacks)
     mig.check_driver(node, packages.driver)
     steps = [
@@ -51,6 +65,7 @@ def plan_host(node: Observation) -> NodePlan:
         *prebuilt.notices(node, lacks),
         *mig.notices(node),
         *services.notices(node, lacks),
+        *cdi_spec.notices(node),
     ]
     if replaced:
         notices.append(f"Ours take over from {' and '.join(replaced)}.")

@@ -11,7 +11,7 @@ from .._errors import Refusal
 from .._operator import documents
 from .._operator.policy import Fleet
 from .._settings.load import disagreements
-from . import journal, member, never_upgrade, operator, ostree, takeover, uninstall
+from . import journal, member, never_upgrade, operator, ostree, runtime_class, takeover, uninstall
 from .batches import batches
 from .host import plan_host
 from .model import Call, Json, NodePlan, Observation, Phase, RunPlan, Step
@@ -107,6 +107,7 @@ def _place(node: Observation, plan: NodePlan, cluster: ClusterState) -> None:
 def plan_run(observed: dict[str, Observation], plans: dict[str, NodePlan], cluster: ClusterState) -> RunPlan:
     """Complete the hosts' plans with what the cluster needs."""
     first = next(iter(observed.values()))
+    plans |= runtime_class.replan(observed, plans, cluster, plan_node)
     run = RunPlan(first.settings, plans, playbook="uninstall" if first.uninstalls else "site")
     run.blockers = disagreements({host: node.settings for host, node in observed.items() if not node.problems})
     if cluster.problem:

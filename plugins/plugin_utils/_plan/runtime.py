@@ -19,7 +19,8 @@ from .provider import Needs
 
 _SUMMARIES = {
     "cdi": "Set {} up for CDI",
-    "both": "Give {} CDI and the default handler nvidia",
+    "defined": "Give {} CDI and the handler nvidia",
+    "always": "Give {} CDI and the default handler nvidia",
     "handler": "Make nvidia {}'s default handler",
     "hook": "Give {} an OCI hook for GPU containers",
 }
@@ -31,7 +32,7 @@ class RuntimePlan:
     profile: str
 
 
-def plan(facts: Json, lacks: Needs, management_pods: bool = False) -> RuntimePlan:
+def plan(facts: Json, lacks: Needs, management_pods: bool = False, defines_handler: bool = False) -> RuntimePlan:
     """The toolkit's config comes first: without it, the runtime hands every GPU to any pod that asks by variable.
 
     NVIDIA's privileged management pods ask in that way, which CDI does not serve.
@@ -40,11 +41,13 @@ def plan(facts: Json, lacks: Needs, management_pods: bool = False) -> RuntimePla
     if not runtime or not runtime["running"]:
         what = f"{_title(runtime)} is not" if runtime else "None of containerd, CRI-O and Docker is"
         raise Refusal(f"{what} running on this node.", "Start the runtime that kubelet uses.")
-    edit = providers.PROVIDERS[runtime["name"]](runtime, "present", management_pods)
+    edit = providers.PROVIDERS[runtime["name"]](runtime, "present", management_pods, defines_handler)
     if not lacks.toolkit:
         _check_glibc(facts, edit)
     both = management_pods and edit.mode == "cdi"
-    steps = [*_toolkit_config(facts, lacks, edit, both), *([_configure(runtime, edit, both)] if edit.changed else [])]
+    handler = "always" if both else "defined" if defines_handler and edit.mode == "cdi" else None
+    steps = _toolkit_config(facts, lacks, edit, both)
+    steps += [_configure(runtime, edit, handler)] if edit.changed else []
     return RuntimePlan(steps, _profile(runtime, edit))
 
 
@@ -88,8 +91,8 @@ def _toolkit_config(facts: Json, lacks: Needs, edit: Edit, both: bool) -> list[S
     return files.write("toolkit.config", "activate", "Let the toolkit give pods only their own GPUs", config, facts)
 
 
-def _configure(runtime: Json, edit: Edit, both: bool) -> Step:
-    summary = _SUMMARIES["both" if both else edit.mode].format(_title(runtime))
+def _configure(runtime: Json, edit: Edit, handler: str | None) -> Step:
+    summary = _SUMMARIES[handler or edit.mode].format(_title(runtime))
     evicts = edit.restart_needed and bool(runtime.get("restart_evicts"))
     if edit.disarmed:
         summary += f" with {', '.join(edit.disarmed)} disarmed"
@@ -99,7 +102,7 @@ def _configure(runtime: Json, edit: Edit, both: bool) -> Step:
         "runtime.config",
         "activate",
         summary,
-        Call("runtime_config", {"runtime": runtime["name"], **({"handler": "always"} if both else {})}),
+        Call("runtime_config", {"runtime": runtime["name"], **({"handler": handler} if handler else {})}),
         disruption="runtime" if edit.restart_needed else "none",
         diffs=tuple(edit.diffs),
         evicts=evicts,

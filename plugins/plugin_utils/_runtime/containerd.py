@@ -15,21 +15,23 @@ from .document import Document, leaves, parse
 from .edit import HANDLER, SPEC_DIR, Edit, Mode, Texts, diffs, has_spec_dir, launcher_change, text_to_write
 
 
-def _edit_documents(config: Config, observed: dict[str, Any], present: bool, always: bool, mode: Mode) -> str:
+def _edit_documents(
+    config: Config, observed: dict[str, Any], present: bool, always: bool, defined: bool, mode: Mode
+) -> str:
     """Take our earlier edits back, and make those that this release needs. Returns the low-level runtime."""
     old, script = observed["files"], observed["launcher"]
     was_defined = HANDLER in config.runtimes()
     for document in config.documents:
         undo.revert(document)
     # A pod that names a handler cannot restart a container without it, so ours stays once it is there.
-    stays = was_defined and HANDLER not in config.runtimes()
+    is_wanted = (was_defined or defined) and HANDLER not in config.runtimes()
     low_level = handler.low_level_runtime(config, script, launcher.low_level_runtime_of(old.get(script)))
 
     is_default = present and (always or mode == "handler")
     if not is_default:
         for document in config.documents:
             undo.release_launcher(document, script, low_level)
-    if is_default or (present and stays):
+    if is_default or (present and is_wanted):
         generated.refuse_handler(observed)
         _declare_version(config)
         handler.add(config, script, as_default=is_default)
@@ -40,7 +42,7 @@ def _edit_documents(config: Config, observed: dict[str, Any], present: bool, alw
     return low_level
 
 
-def plan_edit(observed: dict[str, Any], state: str = "present", always: bool = False) -> Edit:
+def plan_edit(observed: dict[str, Any], state: str = "present", always: bool = False, defined: bool = False) -> Edit:
     if observed.get("distribution"):
         return rancher.plan_edit(observed, state, always)
     generated.refuse_other_runtimes(observed)
@@ -48,7 +50,7 @@ def plan_edit(observed: dict[str, Any], state: str = "present", always: bool = F
     mode: Mode = "cdi" if cdi.reads("containerd", config.release) else "handler"
     if present:
         config.check()
-    low_level = _edit_documents(config, observed, present, always, mode)
+    low_level = _edit_documents(config, observed, present, always, defined, mode)
     programs = handler.programs(config)
     files: Texts = {}
     if script in programs.values() or not present:

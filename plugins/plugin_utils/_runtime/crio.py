@@ -21,7 +21,7 @@ _HEAD = "# Written by gpuready.k8s, which overwrites changes.\n"
 Settings = dict[Path, Any]
 
 
-def plan_edit(observed: dict[str, Any], state: str = "present", always: bool = False) -> Edit:
+def plan_edit(observed: dict[str, Any], state: str = "present", always: bool = False, defined: bool = False) -> Edit:
     config = Config(observed)
     hooks = crio_hooks.Hooks(config)
     mode: Mode = "cdi" if cdi.reads("crio", config.release) else "handler" if config.drop_ins else "hook"
@@ -34,7 +34,7 @@ def plan_edit(observed: dict[str, Any], state: str = "present", always: bool = F
             script = launcher.render_hook()
             hooks.add(observed["launcher"])
         else:
-            settings = _handlers(config, as_default=always or mode == "handler")
+            settings = _handlers(config, as_default=always or mode == "handler", defined=defined)
             script = launcher.render(config.low_level_runtime) if settings else None
             runc = _runc_to_restore(config) if ("default_runtime",) in settings else None
         if mode == "cdi":
@@ -64,12 +64,12 @@ def programs(observed: dict[str, Any]) -> list[str]:
     return [*config.programs(with_ours=True).values(), *crio_hooks.programs(config)]
 
 
-def _handlers(config: Config, *, as_default: bool) -> Settings:
+def _handlers(config: Config, *, as_default: bool, defined: bool) -> Settings:
     """The handlers that run the launcher: ours, and those that the GPU Operator's toolkit leaves behind."""
     theirs = config.programs()
     tables = {name: config.runtime(name) or {} for name, program in theirs.items() if is_operators(program)}
     # CRI-O cannot even stop a pod that names a handler which is gone, so ours stays once it is there.
-    if as_default or (HANDLER in config.programs(with_ours=True) and HANDLER not in theirs):
+    if as_default or ((defined or HANDLER in config.programs(with_ours=True)) and HANDLER not in theirs):
         tables[HANDLER] = _default_runtime(config)
     settings: Settings = {("default_runtime",): HANDLER} if as_default else {}
     for name, table in tables.items():

@@ -24,7 +24,7 @@ _DEFAULT: Path = ("default-runtime",)
 _HANDLER: Path = ("runtimes", HANDLER)
 
 
-def plan_edit(observed: dict[str, Any], state: str = "present", always: bool = False) -> Edit:
+def plan_edit(observed: dict[str, Any], state: str = "present", always: bool = False, defined: bool = False) -> Edit:
     require_readable(observed)
     path, script = observed["config_path"], observed["launcher"]
     before, record = observed["files"][path], _record(observed)

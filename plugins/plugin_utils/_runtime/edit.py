@@ -47,8 +47,10 @@ class Edit:
 
 
 class Provider(Protocol):
-    def __call__(self, observed: dict[str, Any], state: str = "present", always: bool = False) -> Edit:
-        """`always` makes `nvidia` the default handler even where the runtime has CDI."""
+    def __call__(
+        self, observed: dict[str, Any], state: str = "present", always: bool = False, defined: bool = False
+    ) -> Edit:
+        """`always` makes `nvidia` the default handler even where the runtime has CDI. `defined` only adds it."""
 
 
 def require_readable(observed: dict[str, Any]) -> None:

@@ -128,6 +128,16 @@ class Settings:
         f"The NVIDIA Container Toolkit's version, {pins.TOOLKIT_OLDEST} or later. By default one without known CVEs "
         f"stays, and other nodes get {pins.TOOLKIT_VERSION}.",
     )  # fmt: skip
+    cdi_spec: bool = _variable(
+        "Driver and toolkit", False, read.boolean,
+        "Write the CDI devices nvidia.com/gpu at every boot, for Podman and the like. Pods do not need them, and on "
+        "CRI-O and older releases of containerd one can take every GPU through them.",
+    )  # fmt: skip
+    nvidia_handler: bool = _variable(
+        "Driver and toolkit", False, read.boolean,
+        "Give a runtime that has CDI the handler nvidia now, which restarts it. By default that happens where the "
+        "cluster has the RuntimeClass nvidia, when the node is set up or next disrupted.",
+    )  # fmt: skip
     accept_cves: tuple[str, ...] = _variable(
         "Driver and toolkit", [], read.list_of(read.matching(r"(?i)CVE-\d{4}-\d+", "a CVE id")),
         "The toolkit's CVEs that you accept, by id.",

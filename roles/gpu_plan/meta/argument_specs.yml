@@ -110,6 +110,16 @@ argument_specs:
         description: The NVIDIA Container Toolkit's version, 1.18.0 or later. By default one without known CVEs
           stays, and other nodes get 1.20.0.
         type: raw
+      gpu_cdi_spec:
+        description: Write the CDI devices nvidia.com/gpu at every boot, for Podman and the like. Pods do not need
+          them, and on CRI-O and older releases of containerd one can take every GPU through them.
+        type: raw
+        default: false
+      gpu_nvidia_handler:
+        description: Give a runtime that has CDI the handler nvidia now, which restarts it. By default that happens
+          where the cluster has the RuntimeClass nvidia, when the node is set up or next disrupted.
+        type: raw
+        default: false
       gpu_accept_cves:
         description: The toolkit's CVEs that you accept, by id.
         type: raw

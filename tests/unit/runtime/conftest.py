@@ -16,6 +16,7 @@ class Tree:
 
     def __init__(self, root, runtime):
         self.root, self.runtime, self.facts = root, runtime, {}
+        self.defines_handler = False
         self.MAIN = self.path = MAIN_FILES[runtime]
         self.LAUNCHER = f"{self.MAIN.rpartition('/')[0]}/gpuready-nvidia-container-runtime"
 
@@ -45,7 +46,7 @@ class Tree:
         return {**RUNTIMES[self.runtime].observe(str(self.root), self.path, mask, version), **self.facts}
 
     def plan(self, version, state="present", mask=True, always=False, **facts):
-        return PROVIDERS[self.runtime]({**self.observe(version, mask), **facts}, state, always)
+        return PROVIDERS[self.runtime]({**self.observe(version, mask), **facts}, state, always, self.defines_handler)
 
     def apply(self, version, state="present", always=False):
         edit, observed = self.plan(version, state, always=always), self.observe(version)

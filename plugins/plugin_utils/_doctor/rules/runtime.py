@@ -44,8 +44,8 @@ def _unreadable(case: Case) -> Seen | None:
 def _has_no_way(case: Case) -> bool:
     if not case.wiring or case.wiring.programs or case.wiring.handlers:
         return False
-    # Without a look at the plugin, CDI counts as a way if there is a spec.
-    may_use_cdi = case.uses_cdi or (not case.strategies and case.state["cdi"])
+    # Without a look at the plugin, CDI counts as a way if there is a spec, or if we have set the node up for it.
+    may_use_cdi = case.uses_cdi or (not case.strategies and (case.state["cdi"] or case.facts["journal"]))
     return not (may_use_cdi and case.wiring.cdi_version)
 
 
@@ -84,6 +84,8 @@ def _not_configured(case: Case) -> Seen | None:
         # A plugin that is not NVIDIA's, like Google's, can mount the devices and libraries itself.
         is_foreign = bool(case.node.get("allocatable")) and not case.strategies
         return Seen(f"{title} has no handler or hook of NVIDIA's, and {cdi}.", is_suspicion=is_foreign)
+    if case.uses_cdi and not case.wiring.cdi_version and case.uses_launcher and not case.wiring.serves_every_pod:
+        return Seen(f"The device plugin hands out CDI devices, and CDI is not on in {title}.")
     named = {pod["runtime_class"] for pod in case.pods("plugin", "workload")} & {"nvidia"}
     if named and "nvidia" not in case.wiring.handlers:
         return Seen(f"Pods ask for the RuntimeClass nvidia, and {title} has no such handler.", is_suspicion=True)

@@ -51,7 +51,8 @@ def _bad_config(case: Case) -> Seen | None:
         return Seen(f"{path} has mode = {mode!r}", is_suspicion=case.uses_cdi)
     wanted = "legacy" if case.wiring and case.wiring.hooks else "jit-cdi"
     if case.toolkit and case.uses_launcher and (mode != wanted or case.toolkit_setting(ENVVAR_KEY) is not False):
-        return Seen(f'{path} lacks mode = "{wanted}" or {ENVVAR_KEY} = false, so the launcher refuses GPU containers.')
+        evidence = f'{path} lacks mode = "{wanted}" or {ENVVAR_KEY} = false, so the launcher gives no container a GPU.'
+        return Seen(evidence, is_suspicion=case.uses_cdi and not (case.wiring and case.wiring.serves_every_pod))
     return None
 
 
