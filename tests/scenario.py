@@ -3,11 +3,15 @@
 import json
 from contextlib import contextmanager
 
-from playbook import BUSYBOX, create, is_cordoned, loaded_driver, node_object, pod_spec, sh
+from playbook import BUSYBOX, boots, create, is_cordoned, loaded_driver, node_object, pod_spec, sh
 
 from lab.nodes import NODES
 
-DRIVERS = {"fcos39": ("535.129.03", "560.35.03"), "rhel7": ("535.183.06", "550.127.08")}
+DRIVERS = {
+    "fcos39": ("535.309.01", "550.163.01"),
+    "fcos39-akmods": ("535.129.03", "560.35.03"),
+    "rhel7": ("535.183.06", "550.127.08"),
+}
 UP = ("running", "degraded")
 CONSENT = {"gpu_drain": True}
 
@@ -35,6 +39,15 @@ class Scenario:
         if is_cordoned(self.lab, node):
             assert any("It stays cordoned: " in notice for notice in report["notices"]), report
         return report
+
+    def fails_before_the_drain(self, node, result="failed", **variables):
+        """Returns the cause."""
+        state = "rpm -qa | sort; cat /etc/yum.repos.d/*"
+        before = boots(self.lab, node), sh(self.lab, node, state)
+        report = self.fail(node, result, **variables)
+        assert not any(step["done"] for step in report["steps"] if step["phase"] == "activate")
+        assert (boots(self.lab, node), sh(self.lab, node, state)) == before
+        return (report["failure"] or report["blockers"][0])["cause"]
 
     def await_reboot(self, node):
         """One that a killed run may have asked for."""

@@ -24,7 +24,7 @@ class ActionModule(RunAction):
         record = self.store.record(self.host) if options["again"] else arrival.arrive(self)
         node = record.node
         node.uninstalls, node.os_fetched = options["uninstall"], "driver.fetch" in record.outcome.done
-        if node.has_gpu and not node.problems:
+        if node.is_concerned and not node.problems:
             try:
                 self._observe(Remote(self, node), node)
             except Refusal as refusal:

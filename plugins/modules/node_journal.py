@@ -41,6 +41,16 @@ options:
     type: list
     elements: str
     default: []
+  files:
+    description: With V(uninstall), files of ours of which the journal has no record.
+    type: list
+    elements: path
+    default: []
+  packages:
+    description: With V(uninstall), packages of ours of which the journal has no record.
+    type: list
+    elements: str
+    default: []
   anew:
     description: With V(begin), drop a point that an earlier run has left open.
     type: bool
@@ -92,6 +102,8 @@ def main() -> None:
             },
             "requests": {"type": "list", "elements": "str", "default": []},
             "kernel_arguments": {"type": "list", "elements": "str", "default": []},
+            "files": {"type": "list", "elements": "path", "default": []},
+            "packages": {"type": "list", "elements": "str", "default": []},
             "anew": {"type": "bool", "default": False},
             "staged": {"type": "str"},
             "failed_deployment": {"type": "str"},
@@ -106,7 +118,7 @@ def main() -> None:
         "close": points.close,
         "leave": lambda: points.leave(given["staged"], given["timeout"]),
         "roll-back": lambda: points.restore("pending", given["failed_deployment"], given["timeout"]),
-        "uninstall": lambda: points.restore("original", None, given["timeout"]),
+        "uninstall": lambda: points.uninstall(given["files"], given["packages"], given["timeout"]),
     }
     execute(module, actions[given["action"]])
 

@@ -62,6 +62,10 @@ options:
     description: Only fill the cache.
     type: bool
     default: false
+  reinstall:
+    description: Install O(packages), which are names alone, again at their present versions.
+    type: bool
+    default: false
   preparing:
     description: Record the transaction although the node's restore point is not armed yet.
     type: bool
@@ -88,6 +92,7 @@ from ansible.module_utils.basic import AnsibleModule
 from ..module_utils._module import execute
 from ..module_utils._packages.base import Request
 from ..module_utils._packages.ensure import ensure
+from ..module_utils._packages.reinstall import reinstall
 
 
 def main() -> None:
@@ -96,13 +101,15 @@ def main() -> None:
         argument_spec={
             **{name: {"type": "list", "elements": "str", "default": []} for name in lists},
             **{name: {"type": "bool", "default": False} for name in ("allow_erasing", "download_only", "preparing")},
+            "reinstall": {"type": "bool", "default": False},
             "files": {"type": "list", "elements": "path", "default": []},
             "stream": {"type": "str"},
             "timeout": {"type": "int", "default": 3600},
         },
         supports_check_mode=True,
     )
-    execute(module, lambda: ensure(Request(**module.params), module.check_mode))
+    request = Request(**{name: value for name, value in module.params.items() if name != "reinstall"})
+    execute(module, lambda: (reinstall if module.params["reinstall"] else ensure)(request, module.check_mode))
 
 
 if __name__ == "__main__":

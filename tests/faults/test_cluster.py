@@ -58,6 +58,19 @@ def test_a_disruption_budget_that_never_allows_the_drain(lab, scenario):
     lab.kubectl("delete", "deployment/database", "--cascade=foreground")
 
 
+def test_a_pod_in_a_terminating_namespace(lab, scenario):
+    """Its controller begins to delete what it holds only after five seconds, and evictions get a 403 meanwhile."""
+    variables = scenario.other_driver(NODE)
+    lab.kubectl("create", "namespace", "ending")
+    lab.wait(lambda: "default" in lab.kubectl("--namespace=ending", "get", "serviceaccounts"), "its account")
+    spec = pod_spec(NODE, ["sleep", "9999"], image=BUSYBOX) | {"terminationGracePeriodSeconds": 1}
+    create(lab, {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "last", "namespace": "ending"}, "spec": spec})
+    process = scenario.start(NODE, **variables, gpu_drain_force=True)
+    read_until(process, f"{NODE}: Keep autoscalers")
+    lab.kubectl("delete", "namespace", "ending", "--wait=false")
+    scenario.ended(process, NODE, "proved")
+
+
 def test_a_gpu_job_is_waited_for(lab, scenario):
     variables = scenario.other_driver(NODE) | {"gpu_drain": False}
     spec = pod_spec(NODE, ["sh", "-c", "until [ -e /tmp/end ]; do sleep 1; done"], 1, BUSYBOX) | {

@@ -30,7 +30,7 @@ def killed_after(scenario, node, count, **variables):
 def test_killed_before_the_proof_of_a_bad_driver(lab, scenario):
     """The next run still knows the way back."""
     variables, before = scenario.other_driver("fcos39"), loaded_driver(lab, "fcos39")
-    with scenario.switched("fcos39", "bad-driver", variables["gpu_driver_version"]):
+    with scenario.switched("fcos39", "refused-driver", variables["gpu_driver_version"]):
         process = scenario.start("fcos39", **variables)
         read_until(process, "fcos39: Check that the GPUs came up")
         kill(process)

@@ -11,9 +11,9 @@ STALL = "/run/lab/stall-transaction"
 @pytest.mark.parametrize("node", LAB_NODES)
 def test_power_cut_in_the_middle_of_a_transaction(lab, scenario, node):
     variables, before = scenario.other_driver(node), loaded_driver(lab, node)
-    packages = sh(lab, node, f"echo 6 >{STALL}; rpm -qa | sort")
+    packages = sh(lab, node, f"echo {3 if node == 'fcos39' else 6} >{STALL}; rpm -qa | sort")
     process = scenario.start(node, **variables)
-    lab.wait(lambda: not sh(lab, node, f"cat {STALL}"), "the sixth package")
+    lab.wait(lambda: not sh(lab, node, f"cat {STALL}"), "the stalled transaction")
     lab.faults.cut_power(node)
     report = scenario.ended(process, node)
     assert "It went down in the middle of this step" in report["failure"]["cause"]

@@ -21,7 +21,7 @@ def is_rolled_back(scenario, node):
 
 @pytest.mark.sample
 def test_a_first_driver_that_does_not_load(scenario):
-    with scenario.switched("fcos39", "bad-driver", "560.35.03"):
+    with scenario.switched("fcos39", "refused-driver", "580.178.04"):
         assert "Exec format error" in is_rolled_back(scenario, "fcos39")
 
 

@@ -1,19 +1,11 @@
 """Packages that do not arrive whole, or do not work."""
 
 import pytest
-from playbook import boots, fingerprint, is_cordoned, loaded_driver, sh
+from playbook import fingerprint, is_cordoned, loaded_driver, sh
 
 pytestmark = pytest.mark.lab
-LAB_NODES = ("fcos39", "rhel7")
-CACHES = {"fcos39": "/var/cache/rpm-ostree", "rhel7": "/var/cache/yum"}
-
-
-def fails_before_the_drain(scenario, node, result="failed", **variables):
-    before = boots(scenario.lab, node), sh(scenario.lab, node, "rpm -qa | sort; cat /etc/yum.repos.d/*")
-    report = scenario.fail(node, result, **variables)
-    assert not any(step["done"] for step in report["steps"] if step["phase"] == "activate")
-    assert (boots(scenario.lab, node), sh(scenario.lab, node, "rpm -qa | sort; cat /etc/yum.repos.d/*")) == before
-    return (report["failure"] or report["blockers"][0])["cause"]
+LAB_NODES = ("fcos39-akmods", "rhel7")
+CACHES = {"fcos39-akmods": "/var/cache/rpm-ostree", "rhel7": "/var/cache/yum"}
 
 
 def forget_downloads(lab, node):
@@ -25,12 +17,12 @@ def test_a_repository_that_is_down_and_damaged_downloads(lab, scenario, node):
     variables = scenario.other_driver(node)
     before = fingerprint(lab, node)
     with lab.faults.downloads("repomd.xml", "down"):
-        assert "503" in fails_before_the_drain(scenario, node, "blocked", **variables)
+        assert "503" in scenario.fails_before_the_drain(node, "blocked", **variables)
     assert fingerprint(lab, node) == before
     for kind in ("down", "truncated", "corrupt"):
         forget_downloads(lab, node)
         with lab.faults.downloads(f"-{variables['gpu_driver_version']}-", kind):
-            assert "ownloading packages" in fails_before_the_drain(scenario, node, **variables)
+            assert "ownloading packages" in scenario.fails_before_the_drain(node, **variables)
         scenario.check_ordinary_pods()
     scenario.recover(node, **variables)
 
@@ -38,12 +30,12 @@ def test_a_repository_that_is_down_and_damaged_downloads(lab, scenario, node):
 @pytest.mark.parametrize("node", LAB_NODES)
 def test_a_wrong_signing_key_and_a_full_disk(lab, scenario, node):
     variables = scenario.other_driver(node)
-    assert "has the fingerprint" in fails_before_the_drain(
-        scenario, node, "blocked", **variables, gpu_key_fingerprints={}
+    assert "has the fingerprint" in scenario.fails_before_the_drain(
+        node, "blocked", **variables, gpu_key_fingerprints={}
     )
     forget_downloads(lab, node)
     sh(lab, node, f"mount -t tmpfs -o size=4k full {CACHES[node]}")
-    fails_before_the_drain(scenario, node, **variables)
+    scenario.fails_before_the_drain(node, **variables)
     sh(lab, node, f"umount {CACHES[node]}")
     scenario.recover(node, **variables)
 
@@ -52,7 +44,7 @@ def test_a_wrong_signing_key_and_a_full_disk(lab, scenario, node):
 def test_a_module_that_does_not_build(scenario, node):
     variables = scenario.other_driver(node)
     with scenario.switched(node, "build-fails"):
-        assert "too few arguments" in fails_before_the_drain(scenario, node, **variables)
+        assert "too few arguments" in scenario.fails_before_the_drain(node, **variables)
     scenario.recover(node, **variables)
 
 

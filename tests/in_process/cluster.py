@@ -114,7 +114,8 @@ class Cluster:
                 }
                 owners = [{"kind": "DaemonSet", "name": metadata["name"], "controller": True}]
                 marks = {"labels": labels, "ownerReferences": owners}
-                self._can_pull(self.add_pod(node, name, 0, namespace, marks, **template["spec"]))
+                if self._can_pull(self.add_pod(node, name, 0, namespace, marks, **template["spec"])) and PLUGIN in name:
+                    self.hosts[node].facts["has_usable_plugin_spec"] = "cdi" in name
 
     def _running(self, program, node):
         found = (pod for pod in self.pods(program) if pod["spec"]["nodeName"] == node)

@@ -7,7 +7,12 @@ import re
 import samples
 
 from ansible_collections.gpuready.k8s.plugins.module_utils import _paths
-from ansible_collections.gpuready.k8s.plugins.module_utils._versions import DKMS_PACKAGES, OWN_DRIVER, split_request
+from ansible_collections.gpuready.k8s.plugins.module_utils._versions import (
+    DKMS_PACKAGES,
+    MODULE_PACKAGES,
+    OWN_DRIVER,
+    split_request,
+)
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._errors import Refusal
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._run.remote import Unreachable
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._runtime.providers import PROVIDERS
@@ -29,6 +34,7 @@ def in_file(path):
 class Host:
     def __init__(self, name, facts, published=None):
         self.name, self.facts = name, copy.deepcopy(facts)
+        self.facts.update(damage={}, kept_packages=[], has_usable_plugin_spec=False)
         self.facts.update(boot_id=f"{name}-boot", machine_id=f"{name}-machine", system_uuid=f"{name}-uuid")
         self.published = {**samples.world(facts), **(published or {})}
         self.is_reachable = True
@@ -56,7 +62,13 @@ class Host:
         driver = self.facts["driver"]
         has_libraries = driver["in_container"] or driver["library_version"] == (driver["loaded"] or {}).get("version")
         has_toolkit = "nvidia-container-toolkit" in self.facts["packages"]
-        return bool(driver["loaded"] and has_libraries and has_toolkit and not driver["missing_device_nodes"])
+        return bool(
+            driver["loaded"]
+            and has_libraries
+            and has_toolkit
+            and not self.facts["damage"]
+            and not driver["missing_device_nodes"]
+        )
 
     def lose_controller(self):
         if self.facts["lock"]:
@@ -74,6 +86,7 @@ class Host:
         self._answer()
         if "gpuready:user" in script:
             found = ["user=0", "python=/usr/bin/python3", *(["gpu=yes"] if self.facts["gpus"] else [])]
+            found += ["prepared=yes"] if self.facts["journal"] or _paths.BOOT_SCRIPT in self.facts["files"] else []
             return "".join(f"gpuready:{line}\n" for line in found)
         if "boot_id" in script:
             return f"gpuready:{self.facts['boot_id']}"
@@ -139,7 +152,7 @@ class Host:
 
     def _software(self):
         driver = {key: self.facts["driver"][key] for key in ("installed", "library_version", "headers")}
-        others = {key: self.facts[key] for key in ("packages", "prebuilt_release", "blacklist_arguments")}
+        others = {key: self.facts[key] for key in ("packages", "prebuilt_release", "blacklist_arguments", "damage")}
         return copy.deepcopy((driver, others))
 
     def _put_software(self, software):
@@ -155,16 +168,22 @@ class Host:
         require(path in self.holds, f"there is no {path}")
         name, version, release = in_file(path)
         self.facts["packages"][name] = version
+        self.facts["kept_packages"] += [] if self.is_ostree else [name]
         if name == OWN_DRIVER:
             self.facts["prebuilt_release"] = release
             self._install_module(version, release.partition(".")[0])
 
-    def os_packages(self, packages=(), files=(), enablerepo=(), download_only=False, allow_erasing=False, **_):
+    def os_packages(self, packages=(), files=(), enablerepo=(), download_only=False, allow_erasing=False, **options):
         for name in (name for name in enablerepo if name.startswith("gpuready-")):
             require(f"/etc/yum.repos.d/{name}.repo" in self.facts["files"], f"there is no repository {name}")
         if download_only:
             return
         installed = self.facts["packages"]
+        if options.get("reinstall"):
+            require(set(packages) <= set(installed), f"one of {packages} is not installed")
+            self.facts["damage"] = {path: name for path, name in self.facts["damage"].items() if name not in packages}
+            self.facts["driver"]["library_version"] = self.facts["driver"]["installed"]["version"]
+            return
         for name in [name for name in installed if allow_erasing and re.fullmatch(DKMS_PACKAGES, name)]:
             del installed[name]
         for request in packages:
@@ -193,7 +212,7 @@ class Host:
         """What a deployment with these requests has."""
         present = self._software()
         self._put_software(({"installed": None, "library_version": None}, {"packages": {}, "prebuilt_release": None}))
-        self.facts["blacklist_arguments"] = words
+        self.facts.update(blacklist_arguments=words, damage={})
         for request in requests:
             if path := next((path for path in self.holds if path.endswith(f"/{request}.rpm")), None):
                 self._install_file(path)
@@ -216,18 +235,21 @@ class Host:
             return {}
         base = status["pending"] or status["booted"]
         words = self.trees[base["name"]][0][1]["blacklist_arguments"]
+        present = [*base["packages"], *base["local_packages"]]
         names = [os.path.basename(name).removesuffix(".rpm") for name in packages]
         if state == "absent":
-            requests = [name for name in base["packages"] if name not in names]
+            requests = [name for name in present if name not in names]
             words = [word for word in words if word not in kernel_arguments]
         else:
             for path in (path for path in packages if path.endswith(".rpm")):
                 require(path in self.holds, f"there is no {path}")
             has_repositories = any(path.endswith(".repo") for path in self.facts["files"])
             require(has_repositories or all(name.endswith(".rpm") for name in packages), "there is no repository")
-            requests = list(dict.fromkeys([*(name for name in base["packages"] if name not in replaces), *names]))
+            requests = list(dict.fromkeys([*(name for name in present if name not in replaces), *names]))
             words = list(dict.fromkeys([*words, *kernel_arguments]))
-        status["pending"] = {**base, "name": f"aaa.{len(self.trees)}", "packages": requests}
+        local = [name for name in requests if name.endswith((".x86_64", ".noarch"))]
+        layer = {"packages": [name for name in requests if name not in local], "local_packages": local}
+        status["pending"] = {**base, "name": f"aaa.{len(self.trees)}", **layer}
         tree = self._tree_with(requests, words)
         self.trees[status["pending"]["name"]] = (tree, status["pending"])
         return {"module": tree[0]["installed"]}
@@ -273,6 +295,7 @@ class Host:
         if status:
             status.update(pending=None, zincati_paused=False)
         self.reboots += 1
+        facts["damage"] = {} if facts["driver"]["in_container"] else facts["damage"]
         is_blocked = facts["blacklist_arguments"] or _paths.NOUVEAU_BLOCK in facts["files"]
         facts.update(modules=[] if is_blocked else ["nouveau"], units={}, boot_id=f"{self.name}-boot-{self.reboots}")
         facts["driver"].update(loaded=None, in_container=False, missing_device_nodes=["/dev/nvidiactl"])
@@ -296,6 +319,7 @@ class Host:
             files, _, (_, others) = self.points["original"]
             now = self.facts["files"]
             self.facts["journal"]["files"] = [path for path in now if now[path] != files.get(path)]
+            self.facts["journal"]["replaced_files"] = [path for path in files if files[path] != now.get(path)]
             added = [name for name in self.facts["packages"] if name not in others["packages"] and not self.is_ostree]
             self.facts["journal"]["added_packages"] = added
 
@@ -312,7 +336,18 @@ class Host:
         self._enter()
         return {"restored": restored, "kept": []}
 
-    def node_journal(self, action, requests=(), kernel_arguments=(), anew=False, staged=None, **_):
+    def _adopt(self, paths, names):
+        files, _, (driver, others) = self.points.setdefault("original", self._point())
+        for found, keys in ((files, paths), (others["packages"], names)):
+            for key in keys:
+                found.pop(key, None)
+        if any(re.fullmatch(MODULE_PACKAGES, name) for name in names):
+            driver.update(installed=None, library_version=None)
+
+    def lose_journal(self):
+        self.facts["journal"], self.points = None, {}
+
+    def node_journal(self, action, requests=(), kernel_arguments=(), anew=False, staged=None, **unrecorded):
         status = self.facts["ostree"]
         state = self.facts["journal"] = self.facts["journal"] or samples.journal(runs=0)
         if action == "begin":
@@ -328,8 +363,11 @@ class Host:
             state["pinned"] = status and state["way_back"]
         elif action == "close":
             state.update(open=False, way_back=None, pinned=None)
-        elif action != "leave":
-            return self._restore("pending" if action == "roll-back" else "original")
+        elif action == "roll-back":
+            return self._restore("pending")
+        elif action == "uninstall":
+            self._adopt(unrecorded["files"], unrecorded["packages"])
+            return self._restore("original")
         elif state["open"] and not state["way_back"]:
             state["staged"] = staged
             if not (staged or (status and status["pending"])):

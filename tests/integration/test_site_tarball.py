@@ -1,11 +1,26 @@
 """The main job on the oldest ansible-core, from the built tarball."""
 
+import os
 import re
+import signal
 import tarfile
 
 import pytest
 from doctoring import diagnose
-from playbook import OLDEST, ROOT, Site, boots, deploy, fingerprint, is_cordoned, node_object, pods_of, run_pod, sh
+from playbook import (
+    OLDEST,
+    ROOT,
+    Site,
+    boots,
+    deploy,
+    fingerprint,
+    is_cordoned,
+    node_object,
+    pods_of,
+    read_until,
+    run_pod,
+    sh,
+)
 
 from ansible_collections.gpuready.k8s.plugins.module_utils._paths import BOOT_UNIT
 
@@ -52,7 +67,7 @@ def test_one_run_and_one_reboot_give_a_pod_its_gpu(lab, site):
     untouched, web = fingerprint(lab, "cpu"), pods_of(lab, "web")
     run = site.run().expect(**PROVED)
     assert re.search(
-        rf"{AKMODS} +Fedora CoreOS 39 +1 x T4 +560.35.03 proprietary +containerd 1.6.20 +proved", run.output
+        rf"{AKMODS} +Fedora CoreOS 39 +1 x T4 +560.35.03 proprietary +1.20.0 +containerd 1.6.20 +proved", run.output
     )
     site.run(playbook="gpuready.k8s.doctor").expect(**{AKMODS: "healthy"}, rhel7="healthy", cpu="no-gpu")
     assert "holds back OS updates" in run.nodes[AKMODS]["notices"][0]
@@ -120,3 +135,17 @@ def test_busy_gpus_are_no_failure(lab, site):
     lab.kubectl("rollout", "status", "deployment/training", "--timeout=90s")
     run = site.run("--limit=rhel7", gpu_prove_again=True).expect(rhel7="inconclusive")
     assert "in use, by default/training-" in run.output
+    assert "gpuready.k8s/proof" in node_object(lab, "rhel7")["metadata"]["annotations"]
+
+
+def test_a_library_that_has_gone_is_brought_back_by_a_run_that_ctrl_c_interrupts_once(lab, site):
+    sh(lab, "rhel7", "rm $(realpath /usr/lib64/libcuda.so.1)")
+    variables = {"gpu_drain": True}
+    process = site.start("--limit=rhel7", **variables)
+    read_until(process, "rhel7: Note the running kernel")
+    os.killpg(process.pid, signal.SIGINT)
+    assert "It stays cordoned: the run was interrupted" in site.finish(process).expect(rhel7="failed").output
+    assert is_cordoned(lab, "rhel7")
+    lab.kubectl("delete", "deployment/training")
+    assert "driver.repair" in site.run("--limit=rhel7", **variables).expect(rhel7="proved").steps("rhel7")
+    assert not is_cordoned(lab, "rhel7")

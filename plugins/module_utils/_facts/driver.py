@@ -11,7 +11,7 @@ from .._paths import CONTAINER_ROOT, PERSISTENCE_UNIT
 from .tree import Tree
 
 _MODULES = ("nouveau", "nova_core", "nvidia", "nvidia_uvm")
-_LIBRARY_DIRS = ("/usr/lib64", "/usr/lib/x86_64-linux-gnu", "/usr/lib/aarch64-linux-gnu")
+LIBRARY_DIRS = ("/usr/lib64", "/usr/lib/x86_64-linux-gnu", "/usr/lib/aarch64-linux-gnu")
 _UNIT_DIRS = ("/etc/systemd/system", "/usr/lib/systemd/system")
 _CONTROL_NODES = ("/dev/nvidiactl", "/dev/nvidia-uvm", "/dev/nvidia-uvm-tools")
 
@@ -29,9 +29,9 @@ def loaded_modules(tree: Tree) -> list[str] | None:
     return None if text is None else [name for name in _MODULES if re.search(rf"^{name} ", text, re.MULTILINE)]
 
 
-def library_version(tree: Tree) -> str | None:
-    for directory in _LIBRARY_DIRS:
-        path = f"{directory}/libnvidia-ml.so.1"
+def library_version(tree: Tree, name: str = "libnvidia-ml.so") -> str | None:
+    for directory in LIBRARY_DIRS:
+        path = f"{directory}/{name}.1"
         match = re.search(r"\.so\.(\d{3,}\.[\d.]+)$", os.path.realpath(tree.locate(path)))
         if match and tree.exists(path):
             return match.group(1)

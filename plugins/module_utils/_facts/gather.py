@@ -8,8 +8,9 @@ from typing import Any
 
 from .. import _lock, _paths
 from .._errors import NodeError
+from .._packages.base import package_in
 from .._runtime import runtimes, toolkit
-from . import certificates, driver, journal, mig, packages, pci, system
+from . import certificates, damage, driver, journal, mig, packages, pci, system
 from .tree import Tree
 
 _UNITS = [_paths.BOOT_UNIT, _paths.PERSISTENCE_UNIT, _paths.CONTAINER_UNIT, _paths.FABRIC_UNIT, _paths.VGPU_UNIT]
@@ -33,6 +34,7 @@ def basics(tree: Tree) -> dict[str, Any]:
     """What the doctor needs too. None of it calls into the driver's programs."""
     release = system.operating_system(tree)
     kernel = system.kernel(tree)
+    its_driver = driver.observe(tree, kernel)
     return {
         "format": 1,
         "os": release,
@@ -45,7 +47,8 @@ def basics(tree: Tree) -> dict[str, Any]:
         "signatures_enforced": system.signatures_enforced(tree),
         "blacklist_arguments": system.blacklist_arguments(tree),
         "modules": driver.loaded_modules(tree),
-        "driver": driver.observe(tree, kernel),
+        "driver": its_driver,
+        "damage": damage.observe(tree, its_driver),
         **packages.installed(tree),
         "ostree": packages.ostree(tree, release["version"]) if release["immutable"] else None,
         "mutable": None if release["immutable"] else packages.mutable(tree, kernel),
@@ -68,6 +71,8 @@ def gather(root: str = "/") -> dict[str, Any]:
         "fabric_manager": driver.fabric_manager(tree) if facts["nvswitches"] else None,
         "vgpu_license_sha256": token and hashlib.sha256(token).hexdigest(),
         "pulled_images": (tree.text(_paths.PULLED_IMAGES) or "").split(),
+        "kept_packages": sorted(map(package_in, tree.names(_paths.PACKAGE_DIR) or [])),
+        "has_usable_plugin_spec": damage.has_usable_plugin_spec(tree),
         "has_podman": tree.exists("/usr/bin/podman"),
         "mig": mig.observe(tree, facts["gpus"]),
         "toolkit_faults": toolkit.faults() if tree.live else None,

@@ -27,6 +27,7 @@ def observe(tree: Tree) -> dict[str, Any] | None:
         "requests": original["requests"],
         "kernel_arguments": original["kernel_arguments"],
         "files": list(original["files"]),
+        "replaced_files": [path for path, entry in original["files"].items() if entry["before"]],
         "added_packages": [name for name, before in original["packages"].items() if before is None],
         "open": bool(pending),
         "way_back": pending.get("boot"),

@@ -41,8 +41,8 @@ def parse(text: str) -> Json:
             raise ValueError(f"there is no format {written_as}")
     except ValueError as error:
         raise NodeError(
-            f"{JOURNAL} is damaged ({error}). Restore it, or move it away: uninstall.yml then removes only the files "
-            "and layers that bear our name."
+            f"{JOURNAL} is damaged ({error}). Restore it, or move it away: uninstall.yml then removes what bears our "
+            "name or came from our repositories, and cannot put back the files that we have edited."
         ) from error
     return journal
 

@@ -45,13 +45,13 @@ def _remove(manager: Manager, keys: list[str], timeout: int) -> None:
         manager.remove(keys, timeout)
 
 
-def _file_pattern(name: str, version: str) -> str:
+def file_pattern(name: str, version: str) -> str:
     return f"{PACKAGE_DIR}/{name}[-_]{version}[-._]*"
 
 
 def _install(manager: Manager, versions: dict[str, str], timeout: int, displaces: bool = False) -> None:
     """From the file that we have kept, or else from our repositories."""
-    files = {name: found[0] for name, old in versions.items() if (found := glob.glob(_file_pattern(name, old)))}
+    files = {name: found[0] for name, old in versions.items() if (found := glob.glob(file_pattern(name, old)))}
     now, held = transactions.versions(), manager.holds()
     fetched = {name: old for name, old in versions.items() if name not in files}
     request = Request(
@@ -109,5 +109,5 @@ def drop_downloads() -> None:
     paths = glob.glob(f"{PACKAGE_DIR}/*")
     installed = transactions.versions() if paths and not is_ostree() else {}
     for path in paths:
-        if not any(fnmatch(path, _file_pattern(name, version)) for name, version in installed.items()):
+        if not any(fnmatch(path, file_pattern(name, version)) for name, version in installed.items()):
             os.unlink(path)

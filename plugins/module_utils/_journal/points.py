@@ -95,6 +95,18 @@ def restore(name: str, failed_deployment: str | None, timeout: int) -> Json:
     return {"changed": True, "restored": result["restored"], "kept": [*kept, *result["kept"]]}
 
 
+def uninstall(paths: list[str], names: list[str], timeout: int) -> Json:
+    """`paths` and the packages in `names` are ours too, although the journal does not say so."""
+    if paths or names:
+        with book.editing() as journal:
+            original = journal["original"]
+            original["files"].update(
+                {path: {"before": None, "written": [files.present_digest(path)]} for path in paths}
+            )
+            original["packages"].update(dict.fromkeys(names))
+    return restore("original", None, timeout)
+
+
 def close() -> Json:
     if not book.exists():
         return {"changed": False}

@@ -22,12 +22,17 @@ _QUIETLY = ("env", "DEBIAN_FRONTEND=noninteractive", "NEEDRESTART_SUSPEND=1", "A
 _KEEP_CONFIGS = ("--force-confdef", "--force-confold")
 _FORMAT = r"${db:Status-Want} ${db:Status-Status} ${Package} ${Version} ${Architecture}\n"
 _LOCK_SECONDS = 600
+_INFO = "/var/lib/dpkg/info"
 
 
 def _package(name: str, whole_version: str, arch: str) -> Package:
     epoch, _, rest = whole_version.rpartition(":")
     version, _, release = rest.rpartition("-") if "-" in rest else (rest, "", "")
     return {"name": name, "epoch": epoch or "0", "version": version, "release": release, "arch": arch}
+
+
+def _package_of(file_list: str) -> str:
+    return os.path.basename(file_list)[: -len(".list")].partition(":")[0]
 
 
 def _forwards(record: dict[str, str]) -> bool:
@@ -128,8 +133,9 @@ class Apt(Manager):
                 _change(["apt-mark", verb, *names], 60)
 
     def transact(self, request: Request, unmet: list[str]) -> str:
-        if not unmet:
-            return ""
+        return self._apt_get(request, unmet) if unmet else ""
+
+    def _apt_get(self, request: Request, unmet: list[str], *more: str) -> str:
         config = apt_sources.prepare(APT_DIR, self._system, self._codename)
         if request.download_only or not glob.glob(f"{APT_DIR}/lists/*_Packages*"):
             self._update(config, request.timeout)
@@ -139,10 +145,18 @@ class Apt(Manager):
         options += [] if request.allow_erasing or request.state == "absent" else ["--no-remove"]
         words = [f"{package}-*" if "=" in package else package for package in unmet]
         verb = "install" if request.state == "present" else "remove"
-        return _change(["apt-get", "-c", config, *options, verb, *words], request.timeout)
+        return _change(["apt-get", "-c", config, *options, *more, verb, *words], request.timeout)
 
     def install_files(self, paths: list[str], timeout: int) -> None:
         _change(["dpkg", *_KEEP_CONFIGS, "--install", *paths], timeout)
+
+    def reinstall(self, request: Request, packages: list[str]) -> None:
+        self._apt_get(request, packages, "--reinstall", "--allow-change-held-packages")
+
+    def files(self, *patterns: str) -> list[tuple[str, str]]:
+        lists = {path: _package_of(path) for path in glob.glob(f"{_INFO}/*.list")}
+        wanted = (path for path, name in lists.items() if any(fnmatch(name, pattern) for pattern in patterns))
+        return [(lists[path], line) for path in wanted for line in (read_text(path) or "").splitlines()]
 
     def needed_by_others(self, keys: list[str]) -> set[str]:
         result = run(["dpkg", "--dry-run", "--purge", *keys], timeout=300, check=False)
@@ -162,9 +176,8 @@ class Apt(Manager):
 
     def install_times(self) -> list[tuple[str, str, int]]:
         """dpkg does not number its transactions."""
-        paths = glob.glob("/var/lib/dpkg/info/*.list")
-        names = (os.path.basename(path)[: -len(".list")].partition(":")[0] for path in paths)
-        return [(name, name, int(os.stat(path).st_mtime)) for name, path in zip(names, paths)]
+        times = {_package_of(path): int(os.stat(path).st_mtime) for path in glob.glob(f"{_INFO}/*.list")}
+        return [(name, name, at) for name, at in times.items()]
 
     def repair(self, before: list[list[str]]) -> None:
         """apt refuses all work while dpkg's own journal has entries. What still fails is the next step's to report."""

@@ -2,12 +2,19 @@
 
 from __future__ import annotations
 
+import os
+import re
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from typing import Dict
 
 # With the keys name, epoch, version, release and arch.
 Package = Dict[str, str]
+
+
+def package_in(path: str) -> str:
+    """The name of a package, from that of its file."""
+    return re.split(r"[-_]\d+\.", os.path.basename(path))[0]
 
 
 @dataclass
@@ -71,6 +78,14 @@ class Manager(ABC):
     @abstractmethod
     def install_files(self, paths: list[str], timeout: int) -> None:
         """Over any other version, and again over the same one."""
+
+    @abstractmethod
+    def reinstall(self, request: Request, packages: list[str]) -> None:
+        """From the repositories, whether or not they are held."""
+
+    @abstractmethod
+    def files(self, *patterns: str) -> list[tuple[str, str]]:
+        """The package and the path of each file that was installed with those that match a shell pattern."""
 
     @abstractmethod
     def needed_by_others(self, keys: list[str]) -> set[str]:

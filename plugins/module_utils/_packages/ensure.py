@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import os
-import re
 from contextlib import nullcontext
 from typing import Any
 
@@ -12,16 +10,12 @@ from .._errors import NodeError
 from .._journal import transactions
 from .._system import tail
 from . import managers
-from .base import Manager, Package, Request
+from .base import Manager, Package, Request, package_in
 
 
 def _unmet(manager: Manager, request: Request, installed: list[Package]) -> list[str]:
     wanted = request.state == "present"
     return [name for name in request.packages if any(manager.satisfies(p, name) for p in installed) != wanted]
-
-
-def _name_of_file(path: str) -> str:
-    return re.split(r"[-_]\d+\.", os.path.basename(path))[0]
 
 
 def ensure(request: Request, check_mode: bool) -> dict[str, Any]:
@@ -41,7 +35,7 @@ def ensure(request: Request, check_mode: bool) -> dict[str, Any]:
             manager.transact(request, unmet)
         return result
 
-    from_files = list(map(_name_of_file, request.files))
+    from_files = list(map(package_in, request.files))
     # A hold on a package that is to make way would stop the transaction.
     rivals = [name for name in held if request.allow_erasing and transactions.is_driver(name)]
     with transactions.recorded(

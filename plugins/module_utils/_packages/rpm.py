@@ -63,6 +63,12 @@ class Rpm(Manager):
     def install_files(self, paths: list[str], timeout: int) -> None:
         run(["rpm", "--upgrade", "--oldpackage", "--replacepkgs", *paths], timeout=timeout)
 
+    def files(self, *patterns: str) -> list[tuple[str, str]]:
+        """A ghost is listed by its package, and made by something else or not at all."""
+        row = r"[%{=NAME} %{FILESTATES} f%{FILEFLAGS:fflags} %{FILENAMES}\n]"
+        rows = (line.split(" ", 3) for line in run(["rpm", "-qa", "--queryformat", row, *patterns]).out.splitlines())
+        return [(row[0], row[3]) for row in rows if len(row) == 4 and row[1] == "0" and "g" not in row[2]]
+
     def needed_by_others(self, keys: list[str]) -> set[str]:
         result = run(["rpm", "--erase", "--test", *keys], timeout=300, check=False)
         if not result.rc:

@@ -79,6 +79,9 @@ class Yum(Rpm):
         groups = (("downgrade", older), ("install", [package for package in unmet if package not in older]))
         return "".join(self.command(request, command, *packages) for command, packages in groups if packages)
 
+    def reinstall(self, request: Request, packages: list[str]) -> None:
+        self.command(request, "reinstall", *packages)
+
     def erase(self, packages: list[str], timeout: int) -> None:
         options = ["--disablerepo=*", "--setopt=clean_requirements_on_remove=0"]
         run([self.name, "-y", *options, "remove", *packages], timeout=timeout)

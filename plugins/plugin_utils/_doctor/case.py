@@ -42,6 +42,10 @@ class Case:
         return {**self.facts.get("driver", {}), **self.state.get("driver", {})}
 
     @property
+    def damage(self) -> dict[str, str | None]:
+        return dict(self.facts.get("damage") or {})
+
+    @property
     def runtime(self) -> Json:
         return {**(self.facts.get("runtime") or {}), **self.state.get("runtime", {})}
 

@@ -9,17 +9,22 @@ from .._errors import Refusal
 from .model import NodePlan, Observation
 
 Planner = Callable[[Observation], NodePlan]
+_NONE = "It has no NVIDIA GPU, and is left untouched."
+_GONE = (
+    "We have set it up for an NVIDIA GPU, and its PCI bus no longer has one. doctor.yml looks for the cause, and "
+    "uninstall.yml removes what we have added."
+)
 
 
 def guarded(plan: Planner) -> Planner:
-    """The planner sees only a host that was read and has a GPU, and its Refusal becomes a blocker."""
+    """The planner sees only a host that was read and is concerned, and its Refusal becomes a blocker."""
 
     @wraps(plan)
     def guarded_plan(node: Observation) -> NodePlan:
         if node.problems:
             return NodePlan(blockers=list(node.problems))
-        if not node.has_gpu:
-            return NodePlan(notices=["It has no NVIDIA GPU, and is left untouched."], result="no-gpu")
+        if not node.is_concerned:
+            return NodePlan(notices=[_GONE if node.is_prepared else _NONE], result="no-gpu")
         try:
             return plan(node)
         except Refusal as refusal:

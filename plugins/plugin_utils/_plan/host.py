@@ -15,6 +15,7 @@ from . import (
     mps,
     needs,
     prebuilt,
+    repair,
     runtime,
     services,
     takeover,
@@ -49,7 +50,7 @@ def plan_host(node: Observation) -> NodePlan:
     lacks, replaced = needs.assess(node), takeover.incumbents(node)
     manages = node.settings.uses_operator or needs_management_pods(node.settings)
     engine = None if delegated else runtime.plan(facts, lacks, manages, node.settings.nvidia_handler)
-    packages = needs.provider_of(facts).plan(node, lacks)
+    packages = repair.add(node, lacks, needs.provider_of(facts).plan(node, lacks))
     mig.check_driver(node, packages.driver)
     steps = [
         *(container.pull(node, lacks) if lacks.method == "container" else []),

@@ -76,6 +76,8 @@ class Observation:
     settings: Settings
     problems: list[Refusal] = field(default_factory=list)
     has_gpu: bool = True
+    # A run of ours has changed it.
+    is_prepared: bool = False
     interpreter: str | None = None
     temporary_python: str | None = None
     facts: Json = field(default_factory=dict)
@@ -86,6 +88,11 @@ class Observation:
     uninstalls: bool = False
     # This run has looked for a newer OS, and staged it if there is one.
     os_fetched: bool = False
+
+    @property
+    def is_concerned(self) -> bool:
+        """What we have added can be taken off a host whose GPU has gone too."""
+        return self.has_gpu or (self.is_prepared and (self.uninstalls or self.settings.host_layer == "absent"))
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,20 @@ from .._data import gpus, pins, platforms
 from .._errors import Refusal
 from .._settings.load import unaccepted_cves
 from .._settings.schema import Settings
-from . import choice, container, delivery, method, mutable, os_update, ostree, prebuilt, secure_boot, services, takeover
+from . import (
+    choice,
+    container,
+    delivery,
+    method,
+    mutable,
+    os_update,
+    ostree,
+    prebuilt,
+    repair,
+    secure_boot,
+    services,
+    takeover,
+)
 from .model import Driver, Json, Observation
 from .provider import Needs, Provider
 
@@ -22,7 +35,11 @@ def provider_of(facts: Json) -> Provider:
 
 def _working_driver(facts: Json, settings: Settings) -> Driver | None:
     module = facts["driver"]["installed"]
-    if not module or module["version"] != facts["driver"]["library_version"]:
+    damage = repair.damage(facts)
+    # What an installed package has, a repair brings back. Anything else is a driver that is not whole.
+    if not module or None in damage.values():
+        return None
+    if module["version"] != facts["driver"]["library_version"] and not any("libnvidia-ml" in path for path in damage):
         return None
     driver = Driver(branch_of(module["version"]), module["flavor"], module["version"])
     proven = facts["driver"]["loaded"] == {"version": driver.version, "flavor": driver.flavor}
@@ -122,7 +139,8 @@ def _must_reboot(node: Observation, driver: Driver | None) -> bool:
     facts, loaded = node.facts, node.facts["driver"]["loaded"]
     stale = bool(loaded) and (not driver or (loaded["version"], loaded["flavor"]) != (driver.version, driver.flavor))
     rival = not loaded and bool({"nouveau", "nova_core"} & set(facts["modules"]))
-    return stale or rival or takeover.has_driver_container(facts) or os_update.awaits_fetch(node)
+    lost = facts["driver"]["in_container"] and None in repair.damage(facts).values()
+    return stale or rival or lost or takeover.has_driver_container(facts) or os_update.awaits_fetch(node)
 
 
 def assess(node: Observation) -> Needs:

@@ -12,7 +12,14 @@ from .model import Call, Json, NodePlan, Observation, Standing, Step
 
 UNDRAINED = "It is not drained, as gpu_skip_drain allows."
 # The toolkit's RPM and a new unit make systemd reload, which can take the devices from running containers.
-_TROUBLE_JOBS = ("driver.packages", "driver.files", "toolkit.packages", "boot.files", "journal.restore")
+_TROUBLE_JOBS = (
+    "driver.packages",
+    "driver.files",
+    "driver.repair",
+    "toolkit.packages",
+    "boot.files",
+    "journal.restore",
+)
 
 
 def standing(node: Observation, member: Json, cluster: ClusterState) -> Standing:

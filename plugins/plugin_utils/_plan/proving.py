@@ -12,6 +12,16 @@ from .._operator.model import SHARING_CONFIG
 from . import operator_node
 from .model import Call, Driver, Json, NodePlan, Observation, Step
 
+# The steps that only provide for later boots and updates. They change nothing that a proof has shown.
+_INERT = (
+    "journal.arm", "driver.guard", "driver.open-files", "driver.persistence", "driver.fallback", "driver.nouveau",
+    "driver.initramfs",
+)  # fmt: skip
+
+
+def _changes_host(plan: NodePlan) -> bool:
+    return any(step.phase == "activate" and step.id not in _INERT for step in plan.steps)
+
 
 def proof_image(node: Observation, driver: Driver | None) -> str:
     """CUDA 11 dropped the first Kepler chips and 12 the rest. A sample's PTX needs a driver as new as its CUDA."""
@@ -37,10 +47,8 @@ def _program_changed(change: Change, member: Json) -> str | None:
     return names.get(name) if kind in ("DaemonSet", "ConfigMap") else None
 
 
-def _proof_steps(node: Observation, plan: NodePlan, cluster: ClusterState, is_new: bool, args: Json) -> list[Step]:
+def _proof_steps(node: Observation, plan: NodePlan, cluster: ClusterState, restart: bool, args: Json) -> list[Step]:
     steps, operator, image = [], cluster.operator.target, proof_image(node, plan.driver)
-    # The plugin reads the driver and writes its CDI spec only when it starts.
-    restart = plan.has("activate") and not plan.reboots and not is_new
     if operator:
         call = Call("await_operator", {"namespace": operator.namespace, "restart": restart})
         steps.append(Step("proof.operator", "prove", "Wait until the operator has made it ready", call))
@@ -59,17 +67,21 @@ def steps(node: Observation, plan: NodePlan, member: Json, is_new: bool, cluster
     reached = [(program, change) for change in cluster.outdated if (program := _program_changed(change, member))]
     is_other_version = bool(proved and proved["plugin"] != key["plugin"])
     is_change = any(
-        (is_new, plan.has("activate"), plan.standing.is_unproved, is_other_version, cluster.alters_operands)
+        (is_new, _changes_host(plan), plan.standing.is_unproved, is_other_version, cluster.alters_operands)
     ) or any(program in (daemon_sets.PLUGIN, daemon_sets.MPS) for program, _ in reached)
     is_serving = nodes.is_ready(member) and nodes.offered_gpus(member) == advertised(node.facts, node.settings)
-    holds = is_serving and proved == key and not (is_change or plan.standing.cordoned_by_us)
+    lacks_spec = str(plan.profile).startswith("cdi") and node.facts.get("has_usable_plugin_spec") is False
+    is_in_doubt = lacks_spec or (plan.toolkit and node.facts.get("toolkit_faults"))
+    holds = is_serving and proved == key and not (is_in_doubt or is_change or plan.standing.cordoned_by_us)
     has_leftovers = nodes.name(member) in cluster.with_proof_pods
     found = []
     if holds and not (node.settings.prove_again or reached or cluster.changes_operator or has_leftovers):
         plan.result = "proved"
     else:
         plan.renews_plugin = is_other_version or any(change.before for _, change in reached)
-        found = _proof_steps(node, plan, cluster, is_new, {"is_change": is_change, "holds": holds})
+        # The plugin reads the driver and writes its CDI spec only when it starts.
+        restart = (_changes_host(plan) or lacks_spec) and not plan.reboots and not is_new
+        found = _proof_steps(node, plan, cluster, restart, {"is_change": is_change, "holds": holds})
     features = nodes.feature_labels(node.facts)
     is_published = operator_node.will_have_feature_discovery(node, member, cluster)
     if not is_published and (found or not features.items() <= nodes.labels(member).items()):
@@ -84,7 +96,7 @@ def fetch_images(node: Observation, plan: NodePlan, member: Json, drains: bool) 
         return []
     # A rollback leaves no record of a proof.
     is_ours = nodes.proof(member) or (nodes.PROFILE_LABEL in nodes.labels(member) and nodes.offered_gpus(member))
-    if not (drains or (is_ours and (plan.has("activate") or plan.renews_plugin))):
+    if not (drains or (is_ours and (_changes_host(plan) or plan.renews_plugin))):
         return []
     images = [proof_image(node, plan.driver)]
     images += [node.settings.plugin_image] if plan.renews_plugin and not node.settings.uses_operator else []

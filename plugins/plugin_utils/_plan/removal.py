@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from ...module_utils import _paths
+from ...module_utils._versions import OWN_DRIVER
 from .._data import platforms
 from .._runtime.providers import PROVIDERS
 from .._supply.model import FABRIC_MANAGER
-from . import files, journal, ostree, services
+from . import files, journal, ostree, services, traces
 from .guard import guarded
 from .model import Call, Disruption, Json, NodePlan, Observation, Step
 
@@ -15,13 +16,17 @@ _BY_REPOSITORY = {"rpmfusion-updates": ostree.DRIVER_REQUESTS, "toolkit": ostree
 
 
 def our_requests(node: Observation, deployment: Json) -> list[str]:
-    """The journal names our requests. Without it, they bear our name or come from our repositories."""
-    journaled = (node.facts["journal"] or {}).get("requests")
-    if journaled is not None:
-        return [request for request in ostree.requests_like(deployment, _EVERYTHING) if request in journaled]
-    paths = {f"/etc/yum.repos.d/gpuready-{name}.repo": pattern for name, pattern in _BY_REPOSITORY.items()}
-    patterns = ["gpuready-.*", *(pattern for path, pattern in paths.items() if path in node.facts["files"])]
-    return ostree.requests_like(deployment, "|".join(patterns))
+    """The journal names our requests. Without it, they bear our name or come from our repositories or files."""
+    facts = node.facts
+    journaled = (facts["journal"] or {}).get("requests", [])
+    found = [request for request in ostree.requests_like(deployment, _EVERYTHING) if request in journaled]
+    if not traces.lacks_record(facts):
+        return found
+    patterns = [pattern for name, pattern in _BY_REPOSITORY.items() if traces.has_repository(facts, name)]
+    found += ostree.requests_like(deployment, "|".join(["gpuready-.*", *patterns]))
+    if ostree.requests_like(deployment, OWN_DRIVER) or _paths.CONTAINER_UNIT_FILE in facts["files"]:
+        found += ostree.requests_like({**deployment, "packages": []}, ostree.TOOLKIT_REQUESTS)
+    return [request for request in ostree.requests_like(deployment, ".*") if request in found]
 
 
 def unlayer(node: Observation, requests: list[str], arguments: list[str]) -> Step:

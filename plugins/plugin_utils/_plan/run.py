@@ -23,7 +23,7 @@ _LEFT_OUT = "Left out: draining, the device plugin, GPU feature discovery, node 
 def _plan_goal(node: Observation) -> NodePlan:
     if node.uninstalls:
         return uninstall.plan_host(node)
-    removes = node.settings.host_layer == "absent" and node.has_gpu and not node.problems
+    removes = node.settings.host_layer == "absent" and node.is_concerned and not node.problems
     if removes and "driver" in takeover.delegated(node) and not node.facts["driver"]["installed"]:
         removes = False  # It has no layer, and the operator goes on serving it.
     return plan_removal(node) if removes else plan_host(node)

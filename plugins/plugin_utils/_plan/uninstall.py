@@ -9,9 +9,14 @@ from ...module_utils._versions import MODULE_PACKAGES
 from .._cluster import leftovers, nodes
 from .._cluster.state import ClusterState
 from .._operator import operands
-from . import files, journal, operator_mig, ostree, outage, removal
+from . import journal, operator_mig, ostree, outage, removal, traces
 from .guard import guarded
-from .model import Call, NodePlan, Observation, RunPlan, Step
+from .model import Call, Json, NodePlan, Observation, RunPlan, Step
+
+_NO_RECORD = (
+    "Its journal has been lost, so what the driver needed from the distribution stays, such as a compiler, and so do "
+    "our edits of the toolkit's config."
+)
 
 
 def _deployment(node: Observation) -> list[Step]:
@@ -19,7 +24,10 @@ def _deployment(node: Observation) -> list[Step]:
     if not facts["os"]["immutable"]:
         return []
     added = (facts["journal"] or {}).get("kernel_arguments", [])
-    requests, arguments = removal.layered(node), [word for word in added if word in facts["blacklist_arguments"]]
+    requests = removal.layered(node)
+    if traces.lacks_record(facts) and _paths.BOOT_SCRIPT in facts["files"]:
+        added = list(dict.fromkeys([*added, *ostree.KERNEL_ARGUMENTS]))
+    arguments = [word for word in added if word in facts["blacklist_arguments"]]
     if not requests and not arguments:
         return [ostree.tidy_up(node)] if ostree.needs_tidying(node) else []
     ostree.check_pending(node)
@@ -28,14 +36,23 @@ def _deployment(node: Observation) -> list[Step]:
     return [*ostree.drop_unwanted_update(node), removal.unlayer(node, requests, arguments), ostree.tidy_up(node)]
 
 
-def _restore(node: Observation) -> list[Step]:
-    state = node.facts["journal"]
-    if not state:
-        return files.delete("journal.restore", "Remove the files that bear our name", ("*gpuready*",), node.facts)
-    parts = [*state["files"], *state["added_packages"]]
-    diff = {"before_header": "ours", "after_header": "ours", "before": "".join(f"{p}\n" for p in parts), "after": ""}
-    summary = f"Put back {len(state['files'])} files, and remove the {len(state['added_packages'])} packages we added"
-    return [Step("journal.restore", "activate", summary, Call("restore_original"), diffs=(diff,))]
+def _unrecorded(node: Observation, unlayers: bool) -> Json:
+    """Our files and packages of which the journal knows nothing."""
+    facts = node.facts
+    if not traces.lacks_record(facts):
+        return {"files": [], "packages": []}
+    packages = [] if facts["os"]["immutable"] else traces.packages(node)
+    has_driver = unlayers or any(re.fullmatch(MODULE_PACKAGES, name) for name in packages)
+    return {"files": traces.files(facts, has_driver), "packages": packages}
+
+
+def _restore(node: Observation, paths: list[str], packages: list[str], unrecorded: Json) -> list[Step]:
+    if not (node.facts["journal"] or paths or packages):
+        return []
+    listing = "".join(f"{part}\n" for part in (*paths, *packages))
+    diff = {"before_header": "ours", "after_header": "ours", "before": listing, "after": ""}
+    summary = f"Put back {len(paths)} files, and remove the {len(packages)} packages we added"
+    return [Step("journal.restore", "activate", summary, Call("restore_original", unrecorded), diffs=(diff,))]
 
 
 def _host_steps(node: Observation) -> list[Step]:
@@ -47,8 +64,11 @@ def _host_steps(node: Observation) -> list[Step]:
     steps = [*deployment, *runtime]
     if ends_mig:
         steps.append(Step("driver.mig", "activate", "Turn MIG off", Call("end_mig")))
-    steps += _restore(node)
-    has_module = any(re.fullmatch(MODULE_PACKAGES, name) for name in state.get("added_packages", []))
+    unrecorded = _unrecorded(node, unlayers)
+    paths = list(dict.fromkeys([*state.get("files", []), *unrecorded["files"]]))
+    packages = list(dict.fromkeys([*state.get("added_packages", []), *unrecorded["packages"]]))
+    steps += _restore(node, paths, packages, unrecorded)
+    has_module = any(re.fullmatch(MODULE_PACKAGES, name) for name in packages)
     if unlayers or ends_mig or has_module or _paths.CONTAINER_UNIT_FILE in facts["files"]:
         call = Call("reboot", {"into_deployment": unlayers})
         steps.append(Step("boot.reboot", "activate", "Reboot", call, disruption="reboot"))
@@ -65,7 +85,9 @@ def _host_steps(node: Observation) -> list[Step]:
 
 @guarded
 def plan_host(node: Observation) -> NodePlan:
-    return NodePlan(steps=_host_steps(node), result="uninstalled")
+    steps = _host_steps(node)
+    is_guessed = traces.lacks_record(node.facts) and _paths.BOOT_SCRIPT in node.facts["files"]
+    return NodePlan(steps=steps, notices=[_NO_RECORD] if is_guessed else [], result="uninstalled")
 
 
 def leave(node: Observation, plan: NodePlan, cluster: ClusterState) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from ...module_utils._paths import PYTHON_DIR
+from ...module_utils._paths import BOOT_SCRIPT, JOURNAL, PYTHON_DIR
 from ...module_utils._versions import version_key
 from .._data import gpus, pins
 from .._errors import Refusal
@@ -24,13 +24,14 @@ _PROBE = r"""
 echo "gpuready:user=$(id -u)"
 echo "gpuready:architecture=$(uname -m)"
 echo "gpuready:glibc=$(getconf GNU_LIBC_VERSION 2>/dev/null)"
+[ ! -e @JOURNAL@ ] && [ ! -e @SCRIPT@ ] || echo gpuready:prepared=yes
 echo "gpuready:free=$(df -Pm /var/lib | { read -r _; read -r _ _ _ free _; echo "$free"; })"
 check="import sys, ssl, lzma, bz2, zlib; sys.exit(not (3, $1) <= sys.version_info[:2] <= (3, $2))"
 shift 2
 for python; do
     if "$python" -B -c "$check" >/dev/null 2>&1; then echo "gpuready:python=$(command -v "$python")"; break; fi
 done
-"""
+""".replace("@JOURNAL@", JOURNAL).replace("@SCRIPT@", BOOT_SCRIPT)
 
 # The first line clears copies that an interrupted run left over a day ago.
 _UNPACK = rf"""
@@ -84,9 +85,9 @@ def borrow(remote: Remote, node: Observation, chosen: str | None, ansible_versio
         raise Refusal(
             "Ansible is not root on it.", "Let the remote user use sudo, and do not set ansible_become: false."
         )
-    node.has_gpu = "gpu" in found
+    node.has_gpu, node.is_prepared = "gpu" in found, "prepared" in found
     node.interpreter = found.get("python") or (chosen if chosen and " " in chosen else None)
-    if node.interpreter or not (node.has_gpu or even_without_gpu):
+    if node.interpreter or not (node.has_gpu or node.is_prepared or even_without_gpu):
         return
     if chosen:
         raise Refusal(

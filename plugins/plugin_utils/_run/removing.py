@@ -15,8 +15,8 @@ class Removing(Actions):
     def do_end_mig(self) -> None:
         mig.turn_off(self.remote)
 
-    def do_restore_original(self) -> None:
-        args = {"action": "uninstall", "timeout": self.record.node.settings.install_timeout}
+    def do_restore_original(self, **unrecorded: list[str]) -> None:
+        args = {"action": "uninstall", "timeout": self.record.node.settings.install_timeout, **unrecorded}
         self.note_kept(self.remote.module("node_journal", args)["kept"])
 
     def do_drop_images(self) -> None:

@@ -210,7 +210,7 @@ class Settings:
 
     drain: bool = _variable(
         "Disruption", False, read.boolean,
-        "Allow evicting pods from a node that already offers GPUs. One that offers none yet is drained without this.",
+        "Allow evicting pods from a node that already serves GPUs. One that serves none yet is drained without this.",
     )  # fmt: skip
     drain_force: bool = _variable(
         "Disruption", False, read.boolean,

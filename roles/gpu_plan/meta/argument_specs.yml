@@ -184,7 +184,7 @@ argument_specs:
           must be passed with -e.
         type: raw
       gpu_drain:
-        description: Allow evicting pods from a node that already offers GPUs. One that offers none yet is drained
+        description: Allow evicting pods from a node that already serves GPUs. One that serves none yet is drained
           without this.
         type: raw
         default: false

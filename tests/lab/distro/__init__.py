@@ -8,6 +8,7 @@ Switches, as files on a node:
     /etc/lab/build-fails           akmods and DKMS builds end with a compiler error
     /etc/lab/build-fails-silently  they report success and install no module
     /etc/lab/bad-driver            the modules of the version in it build, but do not load
+    /etc/lab/refused-driver        the kernel refuses those of the version in it, wherever they were built
     /run/lab/stall-transaction     a transaction stops for good after this many packages, and empties the file
     /etc/lab/transaction-seconds   every rpm-ostree transaction first waits this many seconds
 

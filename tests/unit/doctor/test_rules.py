@@ -34,6 +34,21 @@ def test_a_healthy_node_passes_every_link():
     assert (verdict.result, verdict.findings, set(verdict.links.values())) == ("healthy", [], {"pass"})
 
 
+@pytest.mark.parametrize(
+    ("path", "package", "cause"),
+    [
+        ("/usr/lib64/libcuda.so.550.90.07", "nvidia-driver-cuda-libs", "driver-libraries-missing"),
+        ("libcuda.so.1", None, "driver-libraries-missing"),
+        ("/usr/bin/nvidia-cdi-hook", "nvidia-container-toolkit-base", "toolkit-broken"),
+    ],
+)
+def test_a_file_that_pods_need_is_missed_although_nvidia_smi_answers(path, package, cause):
+    case = healthy()
+    case.facts["damage"] = {path: package}
+    assert found(case) == [(cause, "error")]
+    assert path in str(judge(case).findings[0].evidence)
+
+
 FAULTS = {
     "gpu-not-on-bus": lambda c: unloaded(c).facts.update(gpus=[]),
     "gpu-bound-to-vfio": lambda c: unloaded(c).facts["gpus"][0].update(driver="vfio-pci"),

@@ -31,6 +31,16 @@ def restore(point):
     return points.restore(point, None, 60)
 
 
+def test_an_uninstall_takes_up_what_a_lost_journal_had(tmp_path):
+    ours, link = tmp_path / "gpuready.conf", tmp_path / "their-name.service"
+    ours.write_text("from before the loss")
+    link.symlink_to("/dev/null")
+    change(ours, content="from after it")
+    points.close()
+    points.uninstall([str(ours), str(link)], [], 60)
+    assert not os.path.lexists(ours) and not os.path.lexists(link)
+
+
 def test_a_rollback_goes_back_one_change_and_an_uninstall_all(tmp_path):
     path = tmp_path / "config"
     path.write_bytes(b"\xef\xbb\xbftheirs\r\n\xff")

@@ -23,7 +23,7 @@ def prepared(journaled=REQUESTS):
             facts["files"] |= {entry["path"]: entry for entry in done.call.args["files"]}
     facts["runtime"]["files"] |= plan_edit(facts["runtime"]).files
     facts["ostree"]["booted"]["packages"] = [*REQUESTS, "tmux"]
-    facts["journal"] = journaled and journal(requests=journaled)
+    facts["journal"] = journaled and journal(requests=journaled, files=list(facts["files"]))
     return facts
 
 

@@ -4,6 +4,7 @@ import pytest
 from in_process.journeys import change, fresh, serving
 from in_process.world import kill
 
+from ansible_collections.gpuready.k8s.plugins.module_utils._paths import KERNEL_HOOK
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._cluster import nodes, pods
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._data import pins
 
@@ -139,3 +140,12 @@ def test_many_idle_nodes_have_a_canary():
     assert [host.reboots for host in world.hosts.values()] == [2, 0, 0, 0, 0]
     assert [len(batch) for batch in fresh(NAME, 5).run(check=True).report["batches"]] == [1, 4]
     assert [len(batch) for batch in fresh(NAME, 3).run(check=True).report["batches"]] == [3]
+
+
+def test_a_file_for_later_updates_costs_a_busy_node_nothing():
+    world = serving("rhel7-packages")
+    take_the_gpu(world)
+    before = proof(world)
+    del world.host.facts["files"][KERNEL_HOOK]
+    assert "driver.guard" in world.run().expect("proved").steps()
+    assert (proof(world), world.host.facts["journal"]["open"]) == (before, False)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from ..._data import pins
 from ..case import Case, host_doubt
 from ..logs.signs import Sign
 from ..model import Link, Rule, Seen
@@ -15,6 +16,8 @@ def _mismatch(case: Case) -> Seen | None:
 
 
 def _missing(case: Case) -> Seen | None:
+    if lost := [path for path, package in case.damage.items() if package not in pins.TOOLKIT_PACKAGES]:
+        return Seen(f"Of the driver's files, these are missing, empty or of another version: {', '.join(lost)}.")
     if not case.is_live or case.driver["library_version"] or case.gpus_answer:
         return None
     # Some systems keep them in a place of their own, where only a pod's error tells.

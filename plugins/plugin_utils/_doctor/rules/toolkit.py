@@ -43,6 +43,13 @@ def _faults(case: Case, of_glibc: bool) -> Seen | None:
     return Seen("{} --version: {}".format(*found[0])) if found else None
 
 
+def _broken(case: Case) -> Seen | None:
+    lost = [path for path, package in case.damage.items() if package in pins.TOOLKIT_PACKAGES]
+    if lost and case.toolkit is case.state["toolkits"].get("/usr/bin"):
+        return Seen(f"Of the toolkit's files, these are missing, empty or not executable: {', '.join(lost)}.")
+    return _faults(case, of_glibc=False)
+
+
 def _bad_config(case: Case) -> Seen | None:
     if isinstance(case.toolkit_config, Refusal):
         return Seen(case.toolkit_config.cause, is_suspicion=case.uses_cdi)
@@ -153,7 +160,7 @@ RULES = (
             f"{_PROGRAMS}: exec format error",
             f"{REFUSAL}: ... --version fails or hangs",
         ),
-        test=lambda case: _faults(case, of_glibc=False),
+        test=_broken,
     ),
     Rule(
         "toolkit-config-invalid",

@@ -76,6 +76,12 @@ def rebase(sysroot, options):
     raise cli.not_modelled(f"rpm-ostree rebase {target}")
 
 
+def reassemble(sysroot, options, kargs):
+    """New kernel arguments make a new tree from the cached packages, and not a copy of the present one."""
+    options["cache-only"] = [""]
+    return _change(sysroot, options, kargs=kargs)
+
+
 def _check_driver(options):
     # Under the machine-config-operator, no Zincati ever runs to register itself.
     if "bypass-driver" in options or cli.platform()["cluster_image"]:
@@ -87,7 +93,7 @@ def _check_driver(options):
         )
 
 
-def _change(sysroot, options, add=(), remove=(), base=None):
+def _change(sysroot, options, add=(), remove=(), base=None, kargs=None):
     # Loading libdnf takes longer than all that the other commands do.
     from . import ostree_assemble, ostree_solve
 
@@ -96,6 +102,7 @@ def _change(sysroot, options, add=(), remove=(), base=None):
             raise cli.Error(f"Can't specify {name} and download-only")
     pending = sysroot.deployments[0]
     new = replace(pending, base=base or pending.base, requested=list(pending.requested), local=list(pending.local))
+    new.kargs = pending.kargs if kargs is None else kargs
     solver = ostree_solve.Solver(sysroot.commit_tree(new.base), METADATA)
     for request in (*remove, *options.get("uninstall", [])):
         _remove_request(new, request, "idempotent" in options)

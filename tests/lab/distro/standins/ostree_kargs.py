@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from . import cli
-from .ostree_change import QUEUED
+from .ostree_change import QUEUED, reassemble
 
 _EDITS = ("append", "append-if-missing", "delete", "delete-if-present", "replace")
 OPTIONS = "= ".join(_EDITS) + "= deploy-index= reboot unchanged-exit-77 lock-finalization"
@@ -33,6 +33,8 @@ def kargs(sysroot, options):
         options.pop("reboot", None)
         return 77 if "unchanged-exit-77" in options else 0
     pending = sysroot.deployments[0]
+    if pending.layer:
+        return reassemble(sysroot, options, args)
     sysroot.stage(replace(pending, kargs=args), sysroot.tree(pending), "lock-finalization" in options)
     print(f"Staging deployment...done\n{QUEUED}")
     return 0

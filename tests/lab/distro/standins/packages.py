@@ -84,13 +84,15 @@ def _stall(finished):
         signal.pause()
 
 
-def transact(root, upgrade=(), install=(), erase=(), *, scripts=True, replace_files=False):
+def transact(root, upgrade=(), install=(), erase=(), *, scripts=True, replace_files=False, replace_packages=False):
     """Applies RPM files and erases packages in one transaction. Returns the headers in order, and RPM's problems."""
     transaction = rpm.TransactionSet(str(root))
     transaction.setVSFlags(rpm.RPMVSF_MASK_NOSIGNATURES)
     ignored = rpm.RPMPROB_FILTER_OLDPACKAGE
     if replace_files:
         ignored |= rpm.RPMPROB_FILTER_REPLACEOLDFILES
+    if replace_packages:
+        ignored |= rpm.RPMPROB_FILTER_REPLACEPKG
     transaction.setProbFilter(ignored)
     if not scripts:
         transaction.setFlags(rpm.RPMTRANS_FLAG_NOSCRIPTS | rpm.RPMTRANS_FLAG_NOTRIGGERS)

@@ -14,7 +14,7 @@ from .yum_session import Session
 _SWITCHES = """-y,--assumeyes --assumeno -q,--quiet -v,--verbose -t,--tolerant -C,--cacheonly --version --noplugins
 --showduplicates,--show-duplicates --nogpgcheck --downloadonly --obsoletes"""
 _LISTS = "-x,--exclude --disableexcludes --disableplugin --enableplugin --setopt"
-_REAL_ONLY = """autoremove check check-update deplist distro-sync groupinstall groups history info provides reinstall
+_REAL_ONLY = """autoremove check check-update deplist distro-sync groupinstall groups history info provides
 repoinfo search shell swap update-to updateinfo whatprovides"""
 _CLEANABLE = ("headers", "packages", "metadata", "dbcache", "plugins", "expire-cache", "rpmdb", "all")
 
@@ -72,6 +72,7 @@ _COMMANDS = {
     "update": yum_transaction.update,
     "upgrade": yum_transaction.update,
     "downgrade": yum_transaction.downgrade,
+    "reinstall": yum_transaction.reinstall,
     "remove": yum_transaction.remove,
     "erase": yum_transaction.remove,
     "list": yum_list.list_packages,

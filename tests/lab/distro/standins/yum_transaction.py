@@ -1,4 +1,4 @@
-"""yum install, update, downgrade and remove. libsolv finds the dependencies; what yum 3 would not do is refused."""
+"""yum's commands that change packages. libsolv finds the dependencies; what yum 3 would not do is refused."""
 
 import shutil
 from pathlib import Path
@@ -105,6 +105,21 @@ def downgrade(session, words):
     _apply(session, wanted, idle="Nothing to do")
 
 
+def reinstall(session, words):
+    session.require_repos()
+    session.load()
+    offered = {nevra(package): package for package in session.available}
+    wanted = []
+    for package in matching(session.installed, words):
+        if nevra(package) in offered:
+            wanted.append(offered[nevra(package)])
+        else:
+            session.info(f"Installed package {_envra(package)} not available.")
+    if not wanted:
+        raise cli.Error("Error: Nothing to do")
+    _carry_out(session, {"Reinstalling": wanted})
+
+
 def remove(session, words):
     session.load(repos=False)
     unwanted = []
@@ -156,6 +171,10 @@ def _apply(session, wanted, unwanted=(), *, idle):
         "Downgrading": goal.list_downgrades(),
         "Removing": goal.list_erasures(),
     }
+    _carry_out(session, plan)
+
+
+def _carry_out(session, plan):
     session.info("\nDependencies Resolved\n")
     for title, members in plan.items():
         if members:
@@ -164,7 +183,7 @@ def _apply(session, wanted, unwanted=(), *, idle):
             )
     if not session.options.downloadonly and not session.confirm("Is this ok [y/d/N]: "):
         raise cli.Error("Exiting on user command")
-    incoming = plan["Installing"] + plan["Updating"] + plan["Downgrading"]
+    incoming = [package for title, members in plan.items() if title != "Removing" for package in members]
     remote = [package for package in incoming if package.reponame != hawkey.CMDLINE_REPO_NAME]
     try:
         session.base.download_packages(remote)
@@ -180,7 +199,8 @@ def _apply(session, wanted, unwanted=(), *, idle):
         "/",
         upgrade=[package.localPkg() for package in incoming if not _install_only(package)],
         install=[package.localPkg() for package in incoming if _install_only(package)],
-        erase=[nevra(package) for package in plan["Removing"]],
+        erase=[nevra(package) for package in plan.get("Removing", [])],
+        replace_packages="Reinstalling" in plan,
     )
     if problems:
         raise cli.Error("\n\nTransaction check error:\n" + "".join(f"  {problem}\n" for problem in problems))

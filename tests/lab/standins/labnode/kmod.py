@@ -106,6 +106,10 @@ def _checked(state, name):
     if magic.split()[:1] != [state["release"]]:
         kernel.log(f"{name}: version magic '{magic}' should be '{state['release']} SMP mod_unload'")
         raise Refused("Exec format error")
+    refused = Path("/etc/lab/refused-driver")
+    if refused.exists() and refused.read_text().strip() == module.get("version"):
+        kernel.log(f"{name}: disagrees about version of symbol module_layout")
+        raise Refused("Exec format error")
     return module
 
 

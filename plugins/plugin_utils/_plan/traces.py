@@ -1,0 +1,58 @@
+"""What is ours on a node whose journal has been lost, by the traces that our runs leave."""
+
+from __future__ import annotations
+
+import re
+from fnmatch import fnmatch
+
+from ...module_utils import _paths
+from ...module_utils._versions import MODULE_PACKAGES
+from .._data import pins, platforms
+from .._errors import Refusal
+from . import services
+from .model import Json, Observation
+
+_ALWAYS_WRITTEN = (_paths.BOOT_SCRIPT, _paths.BOOT_UNIT_FILE)
+_DRIVER = r"(?!.*nvidia-container).*nvidia.*"
+
+
+def lacks_record(facts: Json) -> bool:
+    """Whether the journal has gone, or was begun anew after we had set the node up."""
+    journal = facts["journal"]
+    if not journal:
+        return True
+    created = set(journal["files"]) - set(journal.get("replaced_files", []))
+    return any(path in facts["files"] and path not in created for path in _ALWAYS_WRITTEN)
+
+
+def has_repository(facts: Json, name: str) -> bool:
+    return f"/etc/yum.repos.d/gpuready-{name}.repo" in facts["files"]
+
+
+def _check_known(node: Observation, modules: list[str]) -> None:
+    """apt takes the driver from the distribution, whoever asks for it."""
+    facts = node.facts
+    is_apt = platforms.platform_of(facts).provider == "apt"
+    if is_apt and modules and _paths.KERNEL_PIN in facts["files"] and node.settings.driver_method != "preinstalled":
+        raise Refusal(
+            f"Its journal has been lost, so nothing tells whether we installed {', '.join(modules)}.",
+            "Remove the driver's packages yourself (`apt-mark showhold` lists them), and run again. To keep the "
+            "driver, set gpu_driver_method: preinstalled.",
+        )
+
+
+def packages(node: Observation) -> list[str]:
+    """On a mutable system: those that bear our name, or came from our repositories or files. Raises Refusal."""
+    facts, installed = node.facts, node.facts["packages"] or {}
+    patterns = ["gpuready-.*", *facts.get("kept_packages", [])]
+    patterns += pins.TOOLKIT_PACKAGES if has_repository(facts, "toolkit") else []
+    patterns += [_DRIVER] if has_repository(facts, "cuda") and node.settings.driver_method != "preinstalled" else []
+    found = [name for name in installed if re.fullmatch("|".join(patterns), name)]
+    _check_known(node, [name for name in installed if re.fullmatch(MODULE_PACKAGES, name) and name not in found])
+    return found
+
+
+def files(facts: Json, with_driver: bool) -> list[str]:
+    """The links that enable the driver's units lead nowhere once it has gone."""
+    links = (*services.LINKS.values(), _paths.FALLBACK_MASK) if with_driver else ()
+    return [path for path in facts["files"] if fnmatch(path, "*gpuready*") or path in links]

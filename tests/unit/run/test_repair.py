@@ -1,0 +1,71 @@
+"""A node on which no GPU pod can start is not `proved`, whatever its annotation says."""
+
+import pytest
+from in_process.journeys import serving
+from in_process.world import World, kill
+from samples import fcos
+
+CUDA, NVML, CTK = "/usr/lib64/libcuda.so.550.90.07", "/usr/lib64/libnvidia-ml.so.550.90.07", "/usr/bin/nvidia-ctk"
+OWN, TOOLKIT = "gpuready-nvidia-driver", "nvidia-container-toolkit-base"
+
+
+def damaged(name, path, package):
+    world = serving(name)
+    facts = world.host.facts
+    facts["damage"] = {path: package}
+    facts["driver"]["library_version"] = None if path == NVML else facts["driver"]["library_version"]
+    if facts["ostree"]:
+        world.host.trees[facts["ostree"]["booted"]["name"]][0][1]["damage"] = {path: package}
+    return world
+
+
+@pytest.mark.parametrize(
+    ("name", "path", "package", "reboots"),
+    [
+        ("rhel7-packages", CUDA, "nvidia-driver-latest-dkms-cuda", 0),
+        ("rhel7-packages", NVML, "nvidia-driver-latest-dkms-cuda", 0),
+        ("rhel7-packages", CTK, TOOLKIT, 0),
+        ("rhel7-preinstalled", CTK, TOOLKIT, 0),
+        ("centos7-prebuilt", CUDA, OWN, 0),
+        ("fcos-prebuilt", CUDA, OWN, 1),
+        ("fcos-prebuilt", NVML, OWN, 1),
+        ("fcos-packages", CTK, TOOLKIT, 1),
+        ("fcos-container", "libcuda.so.1", None, 1),
+    ],
+)
+def test_a_file_that_has_gone_comes_back_at_the_same_version(name, path, package, reboots):
+    world = damaged(name, path, package)
+    host, before = world.host, serving(name).host
+    world.cluster.add_pod("gpu-0", "training", gpus=1)
+    assert "gpu_drain: true" in world.run().expect("blocked").output
+    assert "proof.pods" in world.run(gpu_drain=True).expect("proved").steps()
+    assert (host.runs_cuda, host.reboots - before.reboots) == (True, reboots)
+    for key in ("packages", "blacklist_arguments"):
+        assert host.facts[key] == before.facts[key]
+    assert world.run().expect("proved").taken == []
+
+
+def test_a_repair_that_is_killed_leaves_no_kernel_argument_behind():
+    world = damaged("fcos-prebuilt", CUDA, OWN)
+    world.run(faults={"driver.repair": kill})
+    world.run().expect("proved")
+    assert world.host.facts["blacklist_arguments"] == serving("fcos-prebuilt").host.facts["blacklist_arguments"]
+
+
+@pytest.mark.parametrize(("path", "package"), [("libcuda.so.1", None), (CUDA, "their-nvidia-libraries")])
+def test_somebody_elses_driver_is_theirs_to_repair(path, package):
+    assert "the tool that installed it" in damaged("rhel7-preinstalled", path, package).run().expect("blocked").output
+
+
+def test_the_plugin_writes_its_cdi_spec_again():
+    world = World(fcos(containerd="1.7.24"))
+    world.run().expect("proved")
+    world.host.facts["has_usable_plugin_spec"] = False
+    assert world.run().expect("proved").steps() == ["proof.pods", "proof.features"]
+    assert world.host.facts["has_usable_plugin_spec"]
+
+
+def test_a_toolkit_that_does_not_answer_voids_the_proof():
+    world = serving("rhel7-packages")
+    world.host.facts["toolkit_faults"] = {CTK: "status 139"}
+    assert "proof.pods" in world.run().steps()
