@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any, Callable
 
 from ._errors import NodeError
+from ._evidence.redact import without_logins
 
 
 def execute(module: Any, work: Callable[[], dict[str, Any]]) -> None:
@@ -12,6 +13,6 @@ def execute(module: Any, work: Callable[[], dict[str, Any]]) -> None:
     try:
         result = work()
     except (NodeError, OSError) as error:
-        module.fail_json(msg=str(error))
+        module.fail_json(msg=without_logins(str(error)))
     else:
         module.exit_json(**result)

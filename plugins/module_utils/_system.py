@@ -13,12 +13,14 @@ from contextlib import contextmanager, suppress
 from typing import Iterator, NamedTuple, Sequence
 
 from ._errors import NodeError
+from ._evidence.redact import redact
 
 STATE_DIR = "/var/lib/gpuready"
 RUN_DIR = "/run/gpuready"
 
 # sudo's secure_path leaves out some of these.
 _SYSTEM_PATH = ("/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin")
+_TAIL_CHARACTERS = 1 << 16
 
 
 class Result(NamedTuple):
@@ -40,7 +42,8 @@ def which(program: str) -> str | None:
 
 
 def tail(text: str, lines: int = 15) -> str:
-    return "\n".join(text.strip().splitlines()[-lines:])
+    """The end of a program's output, fit to be quoted."""
+    return "\n".join(redact(text[-_TAIL_CHARACTERS:]).strip().splitlines()[-lines:])
 
 
 def run(argv: Sequence[str], timeout: float = 60, check: bool = True) -> Result:

@@ -36,6 +36,11 @@ options:
       secret:
         description: Like O(files[].content), but kept out of logs.
         type: str
+      based_on:
+        description: >-
+          The text that M(gpuready.k8s.gpu_facts) reported, of which O(files[].content) is an edited copy. The node puts
+          back what the placeholders in it stand for.
+        type: str
       mode:
         description: Its permissions, in octal digits. By default they stay, or are 0644.
         type: str
@@ -77,6 +82,7 @@ def main() -> None:
                     "path": {"type": "path", "required": True},
                     "content": {"type": "str"},
                     "secret": {"type": "str", "no_log": True},
+                    "based_on": {"type": "str"},
                     "mode": {"type": "str"},
                     "link": {"type": "str"},
                 },

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import sys
 
+from ..module_utils._evidence.redact import without_logins
+
 
 class Refusal(Exception):
-    """Work cannot start or go on: why, and what the user can do about it."""
+    """Work cannot start or go on: why, and what the user can do about it. It quotes no address's login or query."""
 
     def __init__(self, cause: str, fix: str = "") -> None:
-        super().__init__(cause, fix)
-        self.cause = cause
-        self.fix = fix
+        self.cause, self.fix = without_logins(cause), without_logins(fix)
+        super().__init__(self.cause, self.fix)
 
     def __str__(self) -> str:
         separator = "\n" if "\n" in self.cause else " "

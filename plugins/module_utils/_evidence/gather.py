@@ -7,6 +7,7 @@ from typing import Any
 
 from .._facts.gather import basics
 from .._facts.tree import Tree
+from .._runtime.mask import Masked
 from . import cdi, devices, logs, runtime, toolkits
 from .redact import redact
 
@@ -32,6 +33,14 @@ def _redacted(value: Any) -> Any:
     return redact(value) if isinstance(value, str) else value
 
 
+def _scrub(found: list[dict[str, Any]], tree: Tree, facts: dict[str, Any], state: dict[str, Any]) -> None:
+    """A daemon's complaint can quote its config."""
+    paths = [*(facts["runtime"] or {}).get("files", {}), *(kit["config_path"] for kit in state["toolkits"].values())]
+    masked = Masked({path: tree.data(path) for path in paths})
+    for log in (log for log in found if log["source"] == logs.RUNTIME_JOURNAL):
+        log["text"] = log["text"] and masked.scrub(log["text"])
+
+
 def gather(root: str = "/") -> dict[str, Any]:
     hung = devices.hang() if root == "/" else None
     tree = Tree(root, avoid=devices.GPU_FILES if hung else None)
@@ -47,4 +56,5 @@ def gather(root: str = "/") -> dict[str, Any]:
         state["booted_at"] = runtime.started_at(tree, 1)
         state["changed_at"] = _last_change(tree, facts, state)
         found = logs.collect(facts["kernel"] or "", state["booted_at"] or 0, state["changed_at"])
+        _scrub(found, tree, facts, state)
     return {"facts": _redacted(facts), "state": _redacted(state), "logs": found}

@@ -13,7 +13,6 @@ from .._runtime import containerd, crio_files
 from .._runtime.files import parse_version
 from .._runtime.toml import values
 from .programs import result_of
-from .redact import redact
 
 _FIRST_WITH_STATUS = (1, 29)
 # Where guides and installers put NVIDIA's hook, whether or not CRI-O looks there.
@@ -64,6 +63,4 @@ def observe(tree: Tree, runtime: dict[str, Any] | None) -> dict[str, Any]:
     # The boot time has whole seconds only.
     newer = [p for p in runtime["load_order"] if started and (s := tree.stat(p)) and s.st_mtime > started + 2]
     details = {"crio": _crio, "containerd": _containerd}.get(runtime["name"])
-    for path in runtime.get("hook_files", []):
-        runtime["files"][path] = runtime["files"][path] and redact(runtime["files"][path])
     return {"started_at": started, "newer_files": newer, **(details(tree, runtime) if details else {})}

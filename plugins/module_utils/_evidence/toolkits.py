@@ -34,7 +34,7 @@ def config_path(tree: Tree, folder: str) -> str:
 
 def _config(tree: Tree, path: str) -> dict[str, Any]:
     data = tree.data(path)
-    text = None if data is None else Masked(data).text
+    text = Masked({path: data}).texts[path]
     setting = "".join(values(text or "", "nvidia-container-cli", "ldconfig")[-1:])
     plain = re.sub(r"^@|\.real$", "", setting)
     present = [name for name in (plain, f"{plain}.real") if tree.exists(name)]

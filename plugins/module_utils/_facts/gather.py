@@ -10,10 +10,13 @@ from .. import _lock, _paths
 from .._errors import NodeError
 from .._packages.base import package_in
 from .._runtime import runtimes, toolkit
+from .._runtime.mask import Masked
 from . import certificates, damage, driver, journal, mig, packages, pci, system
 from .tree import Tree
 
 _UNITS = [_paths.BOOT_UNIT, _paths.PERSISTENCE_UNIT, _paths.CONTAINER_UNIT, _paths.FABRIC_UNIT, _paths.VGPU_UNIT]
+# Others write these too, so they may hold credentials.
+_SHARED = (_paths.TOOLKIT_CONFIG, _paths.VGPU_CONFIG)
 
 
 def _managed_files(tree: Tree) -> dict[str, dict[str, str]]:
@@ -23,6 +26,8 @@ def _managed_files(tree: Tree) -> dict[str, dict[str, str]]:
     for path in (*_paths.WATCHED_FILES, *matches, *_paths.WATCHED_LINKS):
         link = tree.link(path) if path in _paths.WATCHED_LINKS else None
         content, stat = tree.text(path), tree.stat(path)
+        if path in _SHARED:
+            content = Masked({path: tree.data(path)}).texts[path]
         if link:
             found[path] = {"link": link}
         elif content is not None and stat:

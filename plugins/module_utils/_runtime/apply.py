@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import signal
+import stat
 from contextlib import contextmanager, suppress
 from typing import Any, Iterator
 
@@ -54,7 +55,7 @@ def configure(params: dict[str, Any], check_mode: bool) -> dict[str, Any]:
             with _undisturbed():
                 change.commit(service, restart_needed)
     except (NodeError, OSError) as error:
-        raise NodeError(change.scrub(str(error))) from None
+        raise NodeError(change.masked.scrub(str(error))) from None
 
     restart_required = restart_needed and service is None
     kept = change.drops_launcher and ((restart_required and node["config_in_use"]) or change.launcher_in_use())
@@ -78,26 +79,25 @@ class _Change:
         self.launcher: str = node["launcher"]
         self.drops_launcher = edited.get(self.launcher, "") is None
         self.current: Files = {path: read_bytes(path) for path in node["files"]}
-        self.masks = {path: Masked(data or b"", path not in node["verbatim"]) for path, data in self.current.items()}
+        self.masked = Masked(self.current)
+        self.modes: dict[str, int] = {self.launcher: 0o755}
         self.new: Files = {}
         for path in sorted(edited, key=lambda path: self._turn(path, edited[path] is None)):
             text = edited[path]
-            if path not in self.masks:
+            if path not in self.current:
                 raise NodeError(f"{path} is no part of {runtime.TITLE}'s config.")
             if text is not None or path != self.launcher:
-                self.new[path] = None if text is None else self.masks[path].restore(text)
+                self.new[path] = None if text is None else self.masked.restore(text)
+            # A copy must not be open to more users than the file that it came from.
+            if any(not os.stat(source).st_mode & stat.S_IROTH for source in self.masked.sources(path, text or "")):
+                self.modes.setdefault(path, 0o600)
 
     def _turn(self, path: str, is_removed: bool) -> int:
         """A file is written before those that name it, and removed after them. The launcher goes after the restart."""
-        depth = 2 if path in self.node["verbatim"] else 3
+        depth = 2 if path in self.node["helpers"] else 3
         if path == self.launcher or path.endswith(SET_ASIDE):
             depth = 1
         return 7 - depth if is_removed else depth
-
-    def scrub(self, message: str) -> str:
-        for mask in self.masks.values():
-            message = mask.scrub(message)
-        return message
 
     def launcher_in_use(self) -> bool:
         return self.runtime.launcher_in_use(self.node)
@@ -161,7 +161,7 @@ class _Change:
 
     def write(self, path: str, data: bytes | None) -> None:
         if data is not None:
-            write_atomic(path, data, 0o755 if path == self.launcher else None)
+            write_atomic(path, data, self.modes.get(path))
         else:
             with suppress(FileNotFoundError):
                 os.unlink(os.path.realpath(path))
@@ -183,7 +183,10 @@ def take_back(record: dict[str, Any], files: Files, timeout: int = 120) -> None:
             if path != launcher or data is not None:
                 change.write(path, data)
         if service:
-            service.restart()
+            try:
+                service.restart()
+            except NodeError as error:
+                raise NodeError(Masked(files).scrub(change.masked.scrub(str(error)))) from None
         elif record["restart"]:
             run(["systemctl", "reset-failed", record["unit"]], check=False)
             run(["systemctl", "restart", record["unit"]], timeout=timeout)

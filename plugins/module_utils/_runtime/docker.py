@@ -13,6 +13,7 @@ from typing import Any, Callable
 from .._system import write_atomic
 from .daemon import describe, require_accepted, why_not_asked
 from .files import Files, decode, launcher_path, parse_version, read, report, same_file, shims_call
+from .mask import DOCKER_UNDO_NAME
 from .process import Daemon, daemons, flag_values, under
 
 TITLE = "Docker"
@@ -26,7 +27,7 @@ _SHIM_STATES = ("/run/containerd", "/run/docker/containerd/daemon")
 
 
 def undo_path(config_path: str) -> str:
-    return os.path.join(os.path.dirname(config_path), "gpuready-undo.json")
+    return os.path.join(os.path.dirname(config_path), DOCKER_UNDO_NAME)
 
 
 def observe(

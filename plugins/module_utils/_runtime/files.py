@@ -60,15 +60,13 @@ def shims_call(launcher: str, state: str, namespace: str, root: str = "/") -> bo
     return bool(expand(root, f"{state}/io.containerd.runtime.v1.linux/{namespace}/*"))
 
 
-def report(root: str, files: Files, launcher: str, mask: bool, verbatim: Sequence[str] = ()) -> dict[str, Any]:
-    """The only files that an edit may write, None where missing. Those in `verbatim` hold no credentials."""
-    files, verbatim = {**files, **read(root, launcher)}, [*verbatim, launcher]
+def report(root: str, files: Files, launcher: str, mask: bool, helpers: Sequence[str] = ()) -> dict[str, Any]:
+    """The only files that an edit may write, None where missing. The config may name those in `helpers`."""
+    files = {**files, **read(root, launcher)}
+    plain = {path: None if data is None else decode(data) for path, data in files.items()}
     return {
-        "files": {
-            path: None if data is None else Masked(data, mask and path not in verbatim).text
-            for path, data in files.items()
-        },
-        "verbatim": verbatim,
+        "files": Masked(files).texts if mask else plain,
+        "helpers": [*helpers, launcher],
         "unreadable": [path for path, data in files.items() if data is None and _exists(under(root, path))],
         "launcher": launcher,
         "launcher_executable": os.access(under(root, launcher), os.X_OK),

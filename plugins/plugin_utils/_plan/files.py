@@ -5,6 +5,7 @@ from __future__ import annotations
 from fnmatch import fnmatch
 from pathlib import Path
 
+from ...module_utils._runtime.placeholders import holds_placeholder
 from .model import Call, Json, Phase, Step
 
 
@@ -20,6 +21,13 @@ def _shown(entry: Json) -> str:
     return f"link to {entry['link']}\n" if "link" in entry else entry.get("content", "")
 
 
+def _with_base(old: Json, new: Json) -> Json:
+    """The node fills in what it has withheld."""
+    return (
+        {**new, "based_on": old["content"]} if "content" in new and holds_placeholder(old.get("content", "")) else new
+    )
+
+
 def write(step_id: str, phase: Phase, summary: str, wanted: list[Json], facts: Json) -> list[Step]:
     """One step for the files that differ from the node's, or none."""
     pairs = [({"path": entry["path"], **facts["files"].get(entry["path"], {})}, entry) for entry in wanted]
@@ -30,7 +38,15 @@ def write(step_id: str, phase: Phase, summary: str, wanted: list[Json], facts: J
         {"before_header": old["path"], "after_header": new["path"], "before": _shown(old), "after": _shown(new)}
         for old, new in wrong
     )
-    return [Step(step_id, phase, summary, Call("host_files", {"files": [new for _, new in wrong]}), diffs=diffs)]
+    return [
+        Step(
+            step_id,
+            phase,
+            summary,
+            Call("host_files", {"files": [_with_base(old, new) for old, new in wrong]}),
+            diffs=diffs,
+        )
+    ]
 
 
 def delete(step_id: str, summary: str, patterns: tuple[str, ...], facts: Json) -> list[Step]:

@@ -13,6 +13,9 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
+from ...module_utils._runtime.needed import ADDED as ADDED
+from ...module_utils._runtime.needed import REPLACED
+from ...module_utils._runtime.placeholders import UNREADABLE
 from ...module_utils._runtime.toml import BOM, Path, Statement, statements
 from .._errors import Refusal, missing_package
 
@@ -22,9 +25,6 @@ except ImportError:
     HAS_TOMLKIT = False
 else:
     HAS_TOMLKIT = True
-
-ADDED = "# added by gpuready"
-REPLACED = "# replaced by gpuready: "
 
 Table = dict[str, Any]
 
@@ -37,7 +37,10 @@ def parse(text: str, name: str) -> Table:
     try:
         return tomlkit.parse(text.removeprefix(BOM).replace("\r\n", "\n")).unwrap()
     except (tomlkit.exceptions.TOMLKitError, ValueError) as error:
-        raise Refusal(f"{name} is not valid TOML: {str(error).rstrip('.')}.", "Correct the file.") from None
+        cause, line = str(error).rstrip("."), getattr(error, "line", 0)
+        if UNREADABLE in "".join(text.split("\n")[line - 1 : line]):
+            cause = f"what begins at line {line} is neither a [table] nor key = value, or has a wrong quote or bracket"
+        raise Refusal(f"{name} is not valid TOML: {cause}.", "Correct the file.") from None
 
 
 def lookup(data: Any, path: Path) -> Any:

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from typing import Any, Literal, Protocol
 
 from ...module_utils._runtime import toolkit
-from ...module_utils._runtime.mask import Masked, placeholders
 from .._errors import Refusal
 from .document import ADDED, Document
 
@@ -81,31 +80,14 @@ def launcher_change(observed: dict[str, Any], script: str | None) -> Texts:
     return {} if old == script and observed.get("launcher_executable", True) else {path: script}
 
 
-def _refuse_moved_secrets(observed: dict[str, Any], files: Texts) -> None:
-    """Credentials stay on the node, which can fill a placeholder in only in the file that it came from."""
-    for path, text in files.items():
-        own = placeholders(observed["files"].get(path) or "")
-        for line in (line for line in (text or "").splitlines() if placeholders(line) - own):
-            raise Refusal(
-                f"A setting that may hold a credential would have to be copied to {path}: {line.strip()}",
-                "Take it out of the runtime's handler, for example into the environment of its unit.",
-            )
-
-
 def diffs(observed: dict[str, Any], files: Texts) -> list[dict[str, str]]:
-    """Every provider's edit passes through here. Raises Refusal."""
-    _refuse_moved_secrets(observed, files)
-
-    def shown(path: str, text: str | None) -> str:
-        return Masked((text or "").encode(), path != observed["launcher"]).text
-
     old = observed["files"]
     return [
         {
             "before_header": path if old.get(path) is not None else "/dev/null",
             "after_header": path if text is not None else "/dev/null",
-            "before": shown(path, old.get(path)),
-            "after": shown(path, text),
+            "before": old.get(path) or "",
+            "after": text or "",
         }
         for path, text in files.items()
     ]

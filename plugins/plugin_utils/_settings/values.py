@@ -8,7 +8,18 @@ from collections.abc import Callable, Iterable
 from typing import Any
 from urllib.parse import urlsplit
 
+from ...module_utils._evidence.redact import HIDDEN
+
 Reader = Callable[[Any], Any]
+
+
+def _quoted(value: Any) -> str:
+    """Refusal finds a login in a well-formed address. This value is malformed, so its login can hold anything."""
+    if isinstance(value, dict | list):
+        return f"a {'dictionary' if isinstance(value, dict) else 'list'}"
+    if not isinstance(value, str):
+        return repr(value)
+    return repr(re.sub(r"(?s)^(\w+://)?.*@(?!sha256:)", rf"\1{HIDDEN}@", re.sub(r"(?s)\?[^@]+$", f"?{HIDDEN}", value)))
 
 
 def text(value: Any) -> str:
@@ -22,7 +33,7 @@ def text(value: Any) -> str:
 def matching(pattern: str, example: str) -> Reader:
     def read(value: Any) -> str:
         if not re.fullmatch(pattern, text(value)):
-            raise ValueError(f"is {value!r}, and must be {example}")
+            raise ValueError(f"is {_quoted(value)}, and must be {example}")
         return text(value)
 
     return read
@@ -31,7 +42,7 @@ def matching(pattern: str, example: str) -> Reader:
 def boolean(value: Any) -> bool:
     word = str(value).strip().lower()
     if word not in ("true", "yes", "y", "on", "1", "false", "no", "n", "off", "0"):
-        raise ValueError(f"is {value!r}, and must be true or false")
+        raise ValueError(f"is {_quoted(value)}, and must be true or false")
     return word in ("true", "yes", "y", "on", "1")
 
 
@@ -69,7 +80,7 @@ def one_of(*choices: str) -> Reader:
         for choice in choices:
             if squeeze(str(value)) == squeeze(choice):
                 return choice
-        raise ValueError(f"is {value!r}, and must be {' or '.join(choices)}")
+        raise ValueError(f"is {_quoted(value)}, and must be {' or '.join(choices)}")
 
     return read
 
@@ -82,18 +93,25 @@ def path_list(value: Any) -> str:
     return os.pathsep.join(path(part) for part in text(value).split(os.pathsep) if part)
 
 
-def url(value: Any) -> str:
-    parts = urlsplit(text(value))
+def _address(value: Any) -> str:
     if "@" in text(value):
         raise ValueError("must not hold a user name or password, which would reach plans, logs and repository files")
+    parts = urlsplit(text(value))
     if parts.scheme not in ("http", "https") or not parts.hostname or re.search(r"\s", text(value)):
-        raise ValueError(f"is {value!r}, and must be an http or https URL")
+        raise ValueError(f"is {_quoted(value)}, and must be an http or https URL")
     return text(value).rstrip("/")
+
+
+def url(value: Any) -> str:
+    """One to which paths are added."""
+    if "?" in _address(value):
+        raise ValueError("must not have a query like ?token=, which would reach plans, logs and repository files")
+    return _address(value)
 
 
 def url_or_path(value: Any) -> str:
     typed = text(value).removeprefix("file://")
-    return url(typed) if "://" in typed else path(typed)
+    return _address(typed) if "://" in typed else path(typed)
 
 
 def secret_path(value: Any) -> str:
@@ -146,7 +164,7 @@ def toleration(value: Any) -> dict[str, Any]:
         return mapping(("key", "operator", "value", "effect"), text)(value)  # type: ignore[no-any-return]
     found = re.fullmatch(r"([\w./-]+)(?:=([\w.-]*))?(?::(NoSchedule|PreferNoSchedule|NoExecute))?", text(value))
     if not found:
-        raise ValueError(f"has {value!r}, which is neither a toleration nor like key=value:NoSchedule")
+        raise ValueError(f"has {_quoted(value)}, which is neither a toleration nor like key=value:NoSchedule")
     entry = {"key": found[1], "operator": "Equal" if found[2] else "Exists", "value": found[2], "effect": found[3]}
     return {key: part for key, part in entry.items() if part}
 
@@ -157,7 +175,7 @@ def mig_layout(value: Any) -> dict[str, int | None]:
     def profile(word: Any) -> str:
         name = text(word).lower().removeprefix("all-")
         if not re.fullmatch(r"\dg\.\d+gb", name):
-            raise ValueError(f"has {word!r}, which is not a MIG profile like 1g.10gb")
+            raise ValueError(f"has {_quoted(word)}, which is not a MIG profile like 1g.10gb")
         return name
 
     if isinstance(value, dict):

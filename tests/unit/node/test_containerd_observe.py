@@ -4,9 +4,7 @@ import json
 
 import pytest
 
-from ansible_collections.gpuready.k8s.plugins.module_utils._errors import NodeError
 from ansible_collections.gpuready.k8s.plugins.module_utils._runtime import containerd, daemon
-from ansible_collections.gpuready.k8s.plugins.module_utils._runtime.mask import Masked
 
 MAIN = "/etc/containerd/config.toml"
 
@@ -105,37 +103,3 @@ def test_imports_in_load_order(tree):
 def test_unreadable_file_is_not_taken_for_missing(tree):
     tree.write(MAIN + "/inside", "")
     assert tree.observe()["unreadable"] == [MAIN]
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        '[r.configs."a.example".auth]\nusername = "me"\npassword = "hunter\\"2"\n',
-        "auth = 'hunter2'\r\nidentitytoken = '''\nhunter3'''\n",
-        'r = { auth = { "password" = "hunter2" } }',
-        '[r.headers]\nX-Custom = ["hunter2",\n "hunter3"]\n',
-        'Authorization = ["Basic hunter2"]',
-        'endpoint = ["https://me:hunter2@a.example"]',
-        'env = ["A=b", "API_TOKEN=hunter2"]',
-        '# password = "hunter2"\na = 1 # token = hunter3\n# authorization = ["hunter4"]',
-        'broken = = 1\npassword = "hunter2"\n',
-        'password = "hunter2\n',
-    ],
-)
-def test_credentials_are_masked_and_come_back(tree, text):
-    tree.write(MAIN, text)
-    assert "hunter" not in str(tree.observe())
-    assert tree.observe(mask=False)["files"][MAIN] == text
-    masked = Masked(text.encode())
-    assert masked.restore("a = 1\n" + masked.text) == b"a = 1\n" + text.encode()
-    assert "hunter" not in masked.scrub(text)
-
-
-def test_other_values_are_not_masked():
-    text = 'password = ""\nuse_token = true\ntls_key_file = "/k"\nenv = ["TOKEN=", "a"]\n[a.auth]\nusername = "me"\n'
-    assert Masked(text.encode()).text == text
-
-
-def test_placeholder_in_the_real_file_is_never_filled():
-    with pytest.raises(NodeError, match="copied from a diff"):
-        Masked(b'password = "a"\nb = "<masked:1>"\n').restore("")

@@ -1,5 +1,6 @@
 import pytest
 
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._errors import Refusal
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._settings.load import disagreements, load, lookalikes
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._settings.schema import Settings
 
@@ -102,3 +103,27 @@ def test_a_name_that_is_only_similar_is_a_notice():
 def test_a_mirror_follows_its_sibling_unless_it_is_set():
     assert read(gpu_mirrors={"cuda": "http://a"})[0].mirror("cuda_el10") == "http://a"
     assert read(gpu_mirrors={"cuda": "http://a", "cuda_el10": "http://b"})[0].mirror("cuda_el10") == "http://b"
+
+
+@pytest.mark.parametrize(
+    "variables",
+    [
+        {"gpu_image_registry": "bob:hunter2@registry.example"},
+        {"gpu_image_registry": "hunter2@registry.example"},
+        {"gpu_image_registry": "https://bob:a' hunter2/?x@registry.example"},
+        {"gpu_mirrors": {"koji": "https://mirror.example/koji?token=hunter2"}},
+        {"gpu_mirrors": {"koji": "mirror.example/koji?t=hunter2"}},
+        {"gpu_proxy": "http://bob:[hunter2]@proxy:3128"},
+        {"gpu_drain": {"password": "hunter2"}},
+    ],
+)
+def test_a_refusal_quotes_no_login_or_token(variables):
+    (problem,) = read(**variables)[1]
+    assert next(iter(variables)) in str(problem)
+    assert "hunter2" not in repr(problem)
+
+
+def test_no_refusal_quotes_the_login_or_query_of_an_address():
+    refusal = Refusal("https://bob:hunter2@a.example/x?t=hunter3: 403.", "Try bob:hunter4@proxy, or set token: x.")
+    expected = "https://<removed>@a.example/x?<removed>: 403. Try <removed>@proxy, or set token: x."
+    assert str(refusal) == expected

@@ -1,5 +1,6 @@
 import pytest
 
+from ansible_collections.gpuready.k8s.plugins.module_utils._runtime.files import read
 from ansible_collections.gpuready.k8s.plugins.module_utils._runtime.mask import Masked
 from ansible_collections.gpuready.k8s.plugins.module_utils._runtime.runtimes import RUNTIMES
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._runtime.providers import PROVIDERS
@@ -52,12 +53,12 @@ class Tree:
         edit, observed = self.plan(version, state, always=always), self.observe(version)
         assert edit.files.keys() == self.plan(version, state, mask=False, always=always).files.keys()
         assert edit.files.keys() <= observed["files"].keys()
+        masked = Masked(read(str(self.root), *observed["files"]))
         for path, text in edit.files.items():
             if text is None:
                 self.file(path).unlink()
             else:
-                old = self.file(path).read_bytes() if self.file(path).exists() else b""
-                self.write(Masked(old, path not in observed["verbatim"]).restore(text), path)
+                self.write(masked.restore(text), path)
                 self.file(path).chmod(0o755)
         assert not self.plan(version, state, always=always).changed
         return edit

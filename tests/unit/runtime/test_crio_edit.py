@@ -248,12 +248,6 @@ def test_too_old_or_overruled_by_an_option(tree):
         tree.plan("1.22.5")
 
 
-def test_a_credential_in_a_handler_is_never_replaced_by_its_placeholder(tree):
-    tree.write('[crio.runtime.runtimes.runc]\nruntime_path = "/usr/bin/runc"\nmonitor_env = ["p=http://u:p@h"]\n')
-    with pytest.raises(Refusal, match="may hold a credential"):
-        tree.plan("1.24.0")
-
-
 def test_the_handler_drops_what_would_overrule_its_path(tree):
     paths = 'runtime_path = "/usr/bin/crun"\nplatform_runtime_paths = {"linux/amd64" = "/usr/bin/crun"}\n'
     tree.write(f'[crio.runtime]\ndefault_runtime = "crun"\n[crio.runtime.runtimes.crun]\n{paths}')

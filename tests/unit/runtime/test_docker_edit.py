@@ -113,12 +113,6 @@ def test_docker_is_chosen_over_the_containerd_that_serves_it(tree):
     assert runtimes.observe(str(tree.root))["name"] == "docker"
 
 
-def test_a_credential_is_never_replaced_by_its_placeholder(tree):
-    tree.write('{"runtimes": {"nvidia": {"path": "/x", "runtimeArgs": ["--token=abc"]}}}')
-    with pytest.raises(Refusal, match="may hold a credential"):
-        tree.plan("27.1.0")
-
-
 @pytest.mark.parametrize("text", ['{"changes": null}', '{"changes": [{}]}'])
 def test_a_damaged_undo_file_is_named(tree, text):
     tree.write(text, "/etc/docker/gpuready-undo.json")
