@@ -11,15 +11,15 @@ from collections.abc import Callable, Iterator
 from typing import Any
 from urllib.parse import urlencode
 
-from ansible.constants import DEFAULT_LOCAL_TMP
-
-from .._errors import Refusal, missing_package
+from .._errors import Refusal
 from .._settings.schema import Settings
 from .._waiting import NotYet, Overdue, Progress, wait_for
+from .access import Access, Headers
 
 Json = dict[str, Any]
 FIELD_MANAGER = "gpuready"
 PATCH_MANAGER = "gpuready-node"
+_USUAL = "~/.kube/config"
 _PAGE = 500
 _CONFLICT_TRIES = 5
 # For reading the cluster, when nothing is at stake yet and a wrong address should show soon.
@@ -42,7 +42,7 @@ class ApiError(Refusal):
 def kubeconfig_of(settings: Settings) -> str | None:
     """The kubeconfig that kubectl would use. One that was named must exist, so that a typo is no host-only run."""
     named = settings.kubeconfig or os.environ.get("KUBECONFIG")
-    paths = named or os.path.expanduser("~/.kube/config")
+    paths = named or os.path.expanduser(_USUAL)
     if any(os.path.exists(os.path.expanduser(path)) for path in paths.split(os.pathsep)):
         return paths
     if named:
@@ -63,35 +63,20 @@ class Api:
 
     def __init__(self, settings: Settings, patience: int = _BRIEFLY, progress: Progress = lambda _: None) -> None:
         self._patience, self._progress = patience, progress
-        try:
-            import kubernetes
-            import urllib3
-        except ImportError as error:
-            raise missing_package("kubernetes") from error
-        path = kubeconfig_of(settings)
-        try:
-            configuration = kubernetes.client.Configuration()
-            # The package copies keys to files that it removes at exit, which Ansible's workers never reach.
-            kubernetes.config.load_kube_config(
-                path, settings.kube_context, configuration, persist_config=False, temp_file_path=DEFAULT_LOCAL_TMP
-            )
-            client = kubernetes.client.ApiClient(configuration)
-        except Exception as error:
-            # A parser's message can quote the file, and so a key.
-            known = isinstance(error, kubernetes.config.ConfigException)
-            reason = str(error) if known else f"it is not a valid kubeconfig ({type(error).__name__})"
-            raise Refusal(f"{path} cannot be used: {reason}", "Try it with `kubectl get nodes`.") from None
-        self.configuration = client.configuration
-        self._pool = client.rest_client.pool_manager
+        self._access = Access(kubeconfig_of(settings) or _USUAL, settings.kube_context)
+        self.configuration, self._pool = self._access.configuration, self._access.pool
+        # It comes with the package, which Access has found.
+        import urllib3
+
         _allow_plain_certificates(self._pool.connection_pool_kw, urllib3.util.ssl_.create_urllib3_context)
         self._timeout = urllib3.Timeout(connect=10, read=60)
         self._failure = urllib3.exceptions.HTTPError
-        self.server: str = client.configuration.host
+        self._new_headers = urllib3.response.HTTPHeaderDict
+        self.server: str = self.configuration.host
 
     @property
-    def credentials(self) -> dict[str, str]:
-        """As request headers."""
-        return {auth["key"]: auth["value"] for auth in self.configuration.auth_settings().values() if auth["value"]}
+    def credentials(self) -> Headers:
+        return self._access.headers
 
     @property
     def hasty(self) -> Api:
@@ -120,7 +105,7 @@ class Api:
             raise errors[-1] from None
 
     def _send(self, method: str, path: str, body: Json | None, kind: str, query: Json) -> str:
-        headers = {**self.credentials, "Content-Type": f"application/{kind}"}
+        headers = self._new_headers([*self.credentials, ("Content-Type", f"application/{kind}")])
         parameters = urlencode({key: value for key, value in query.items() if value})
         try:
             response = self._pool.request(

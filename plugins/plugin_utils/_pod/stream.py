@@ -54,7 +54,7 @@ class Stream:
                 self._socket = websocket.create_connection(
                     url,
                     timeout=_SILENCE_SECONDS,
-                    header=api.credentials,
+                    header=[f"{name}: {value}" for name, value in api.credentials],
                     subprotocols=[_PROTOCOL],
                     sslopt=_tls(configuration),
                     redirect_limit=0,
