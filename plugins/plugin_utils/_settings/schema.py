@@ -10,7 +10,7 @@ from . import values as read
 
 _DNS_LABEL = read.matching(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?", "a lower-case Kubernetes name")
 _SECRET_NAME = read.matching(r"[a-z0-9]([-.a-z0-9]*[a-z0-9])?", "a lower-case Kubernetes name")
-_IMAGE = r"[A-Za-z0-9][\w.:/@-]*"
+_IMAGE = r"[A-Za-z0-9][\w.:/-]*(@sha\d{3}:[0-9a-f]+)?"
 
 
 def _variable(group: str, default: Any, reader: read.Reader, description: str, shared: bool = False) -> Any:

@@ -111,6 +111,7 @@ def test_a_mirror_follows_its_sibling_unless_it_is_set():
         {"gpu_image_registry": "bob:hunter2@registry.example"},
         {"gpu_image_registry": "hunter2@registry.example"},
         {"gpu_image_registry": "https://bob:a' hunter2/?x@registry.example"},
+        {"gpu_driver_image": "bob:hunter2@registry.example/driver:550"},
         {"gpu_mirrors": {"koji": "https://mirror.example/koji?token=hunter2"}},
         {"gpu_mirrors": {"koji": "mirror.example/koji?t=hunter2"}},
         {"gpu_proxy": "http://bob:[hunter2]@proxy:3128"},
