@@ -118,7 +118,9 @@ def test_a_fault_is_named_and_not_quoted(connect, text, old, new, cause):
 
 
 def test_the_first_of_several_files_decides(connect, text):
-    assert asked(connect("", text({"token": "one"}, "a"), text({"token": "two"}, "b")))["authorization"] == ["Bearer one"]
+    assert asked(connect("", text({"token": "one"}, "a"), text({"token": "two"}, "b")))["authorization"] == [
+        "Bearer one"
+    ]
 
 
 def test_a_token_file_beside_it(connect, text, tmp_path):
