@@ -7,9 +7,10 @@ from typing import Any
 
 import yaml
 
+from ...module_utils._evidence.redact import redact
+
 Json = dict[str, Any]
 _SECRET = re.compile(r"password|passwd|secret(?!s|name|env)|token|key$", re.IGNORECASE)
-_URL_LOGIN = re.compile(r"(?<=://)[^/\s]+@")
 
 
 def get(document: Json | None, *path: str) -> Any:
@@ -76,7 +77,7 @@ def _masked(value: Any, name: str = "") -> Any:
     if isinstance(value, list):
         return [_masked(part, name) for part in value]
     if isinstance(value, str):
-        return "<masked>" if _SECRET.search(name) else _URL_LOGIN.sub("<masked>@", value)
+        return "<masked>" if _SECRET.search(name) else redact(value)
     return value
 
 

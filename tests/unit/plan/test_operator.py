@@ -190,6 +190,7 @@ def test_the_users_values_merge_last_without_dropping_our_variables(helm):
 
 def test_a_diff_shows_no_secret(helm):
     variables = {"NGC_API_KEY": "hunter2", "HTTPS_PROXY": "http://me:hunter3@proxy:3128"}
+    variables |= {"HTTP_PROXY": "me:hunter4@proxy:3128", "REPOSITORY": "https://mirror/rpms?token=hunter5"}
     run = plan_with(helm(), fcos(), gpu_operator_values={"driver": {"env": documents.environment(variables)}})
     shown = json.dumps([found.diffs for found in run.steps])
     assert "proxy:3128" in shown
