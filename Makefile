@@ -49,7 +49,8 @@ test-slow: setup
 
 test-real-driver: setup
 	@tools/setup real-driver
-	pytest --durations=5 tests/real
+	pytest --durations=5 tests/real/test_prebuilt.py
+	pytest --durations=5 tests/real/test_archive.py
 	tools/molecule test --scenario-name debian-real
 
 faults: setup

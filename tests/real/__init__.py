@@ -1,1 +1,1 @@
-"""The slow tier: NVIDIA's real driver, as Debian 12 ships it, with real compilers and a real kernel."""
+"""The slow tier: NVIDIA's own archive and Debian's packages of the driver, with real compilers and a real kernel."""

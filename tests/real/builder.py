@@ -1,4 +1,4 @@
-"""A Debian root with gcc and kernel headers, as the machine on which the product compiles."""
+"""A Debian root with gcc, kmod and the headers of a kernel that is too new, as a machine on which to compile."""
 
 import shutil
 import tempfile
@@ -6,9 +6,9 @@ from pathlib import Path
 
 from lab import cache
 from lab.shell import run
-from real.archive import KERNEL, KEYRING, TOO_NEW_KERNEL, source
+from real.archive import KEYRING, TOO_NEW_KERNEL, source
 
-_PACKAGES = ("gcc", "make", "kmod", f"linux-headers-{KERNEL}", f"linux-headers-{TOO_NEW_KERNEL}")
+_PACKAGES = ("gcc", "make", "kmod", f"linux-headers-{TOO_NEW_KERNEL}")
 # The root is shared, so all that a command writes goes to a folder of its own.
 _ENTER = """
 root=$1 scratch=$2
@@ -34,14 +34,12 @@ def _bootstrap(root):
 class Builder:
     def __init__(self):
         self.root = cache.cached("real-builder", _bootstrap, _PACKAGES)
-        self.exchanges = 0
 
     def _run(self, scratch, *command):
         isolated = ("unshare", "--mount", "--net", "--pid", "--fork", "--kill-child")
         return run(*isolated, "sh", "-ec", _ENTER, "sh", self.root, scratch, *command)
 
     def exchange(self, script, *arguments, send, receive=None):
-        self.exchanges += 1
         with tempfile.TemporaryDirectory() as scratch:
             shutil.copy(send, Path(scratch, "sent"))
             output = self._run(scratch, "sh", "-c", script, "sh", "/var/tmp/sent", "/var/tmp/result", *arguments)

@@ -6,22 +6,16 @@ The rest of kmod is diverted, so that modprobe stays the stand-in and nothing sp
 import subprocess
 
 from lab.api import Lab
-from real.archive import KEYRING
-from real.mirror import mirror
+from real.archive import KERNEL, KEYRING
+from real.mirror import PATH, SOURCES, mirror
 
 NODE = "debian"
 
-_MIRROR = "/srv/debian"
 _DIVERTED = ("/sbin/modprobe", "/sbin/insmod", "/sbin/rmmod", "/sbin/lsmod", "/bin/lsmod")
-# As on a stock system, the components with the driver are not enabled.
-_SOURCES = f"""\
-Types: deb
-URIs: copy:{_MIRROR}
-Suites: bookworm
-Components: main
-Targets: Packages
-Signed-By: {KEYRING}
-"""
+_WANTED = (
+    f"linux-headers-{KERNEL} gcc make nvidia-kernel-dkms nvidia-smi nvidia-modprobe nvidia-persistenced "
+    "nvidia-cuda-mps libcuda1 libnvidia-nvvm4 libnvidia-encode1 libnvcuvid1 kmod"
+)
 
 
 def _send(lab, folder, name, target):
@@ -31,14 +25,22 @@ def _send(lab, folder, name, target):
 
 
 def convert(lab):
-    _send(lab, mirror(lab.exec(NODE, "cat", "/var/lib/dpkg/status").stdout), ".", _MIRROR)
+    _send(lab, mirror(lab.exec(NODE, "cat", "/var/lib/dpkg/status").stdout, *_WANTED.split()), ".", PATH)
     _send(lab, KEYRING.parent, KEYRING.name, KEYRING.parent)
-    lab.exec(NODE, "tee", "/etc/apt/sources.list.d/debian.sources", input=_SOURCES)
+    lab.exec(NODE, "tee", "/etc/apt/sources.list.d/debian.sources", input=SOURCES)
     for path in _DIVERTED:
         lab.exec(NODE, "dpkg-divert", "--no-rename", "--divert", f"{path}.real", "--add", path)
-    lab.exec(NODE, "sh", "-c", f"dpkg --install {_MIRROR}/pool/main/k/kmod/kmod_*.deb")
+    lab.exec(NODE, "sh", "-c", f"dpkg --install {PATH}/pool/main/k/kmod/kmod_*.deb")
     # It is empty only in the lab, and purging any package with a unit removes such folders.
     lab.exec(NODE, "rmdir", "/etc/systemd/system/timers.target.wants")
+
+
+def copy_package(lab, name, tree):
+    """Fills the folder with the files that dpkg has installed for a package."""
+    listing = f"dpkg --listfiles {name} | tar --create --no-recursion --files-from=-"
+    with subprocess.Popen(lab.ssh_command(NODE, "sh", "-c", listing), stdout=subprocess.PIPE) as tar:
+        subprocess.run(["tar", "-xC", tree], stdin=tar.stdout, check=True)
+    return tree
 
 
 if __name__ == "__main__":

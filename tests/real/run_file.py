@@ -1,54 +1,33 @@
-"""Debian's copy of NVIDIA's open source, programs and libraries, put back in the layout of a .run archive."""
+"""NVIDIA's own .run archive, which Debian 13's source package of the driver holds as it was published."""
 
-import io
+import shlex
+import shutil
 import tarfile
 from pathlib import Path
 
-import zstandard
-
 from lab import cache
-from real.archive import DRIVER, unpacked
+from lab.shell import run
+from real.archive import private_apt, source
 
+DRIVER = "550.163.01"
 NAME = f"NVIDIA-Linux-x86_64-{DRIVER}.run"
 
-_VERSIONED = ("nvidia-open-kernel-dkms", "firmware-nvidia-gsp", "nvidia-smi", "libnvidia-ml1", "libcuda1")
-_LIBRARIES = {"libcuda": ("CUDA_LIB NATIVE /", "CUDA_SYMLINK NATIVE /")}
-_LIBRARIES["libnvidia-ml"] = ("UTILITY_LIB NATIVE", "UTILITY_LIB_SYMLINK NATIVE")
+_PACKAGE = "nvidia-graphics-drivers"
+_TARBALL = f"{_PACKAGE}_{DRIVER}.orig-amd64.tar.gz"
 
 
-def _members(tree):
-    """Each file's name in the archive, where Debian has it, and its mode and type in the manifest."""
-    yield "nvidia-smi", tree / "usr/lib/nvidia/current/nvidia-smi", "0755 UTILITY_BINARY"
-    yield "nvidia-modprobe", tree / "usr/bin/nvidia-modprobe", "04755 NVIDIA_MODPROBE /usr/bin/"
-    for stem, (kind, _) in _LIBRARIES.items():
-        name = f"{stem}.so.{DRIVER}"
-        yield name, tree / "usr/lib/x86_64-linux-gnu/nvidia/current" / name, f"0755 {kind}"
-    for path in sorted((tree / "lib/firmware/nvidia" / DRIVER).iterdir()):
-        yield f"firmware/{path.name}", path, "0444 FIRMWARE INHERIT_PATH_DEPTH:1"
-    source = tree / f"usr/src/nvidia-current-open-{DRIVER}"
-    for path in sorted(filter(Path.is_file, source.rglob("*"))):
-        yield f"kernel-open/{path.relative_to(source)}", path, "0644 KERNEL_MODULE_SRC INHERIT_PATH_DEPTH:1"
-
-
-def _write(path, tree):
-    members = list(_members(tree))
-    entries = [f"{name} {kind}" for name, _, kind in members]
-    entries += [f"{stem}.so.1 0000 {kind} {stem}.so.{DRIVER}" for stem, (_, kind) in _LIBRARIES.items()]
-    header = ["NVIDIA's driver, from Debian's packages", DRIVER, " ", "nvidia nvidia-uvm", *" " * 4]
-    manifest = "\n".join([*header, *(f"{entry} MODULE:driver" for entry in entries), ""]).encode()
-    with path.open("wb") as file:
-        file.write(b"#!/bin/sh\nskip=4\nexit 1\n")
-        with (
-            zstandard.ZstdCompressor(level=1).stream_writer(file) as stream,
-            tarfile.open(fileobj=stream, mode="w|", dereference=True) as archive,
-        ):
-            entry = tarfile.TarInfo("./.manifest")
-            entry.size = len(manifest)
-            archive.addfile(entry, io.BytesIO(manifest))
-            for name, found, _ in members:
-                archive.add(found, f"./{name}")
+def _fetch(folder):
+    """Only this architecture's part of the package, by the checksum in Debian's signed index."""
+    with private_apt(line=source("trixie", ["non-free-firmware"], "deb-src")) as (apt, lists):
+        rows = [shlex.split(line) for line in run(*apt, "source", "--print-uris", "-qq", _PACKAGE).splitlines()]
+        offered = {name: (url, checksum) for url, name, _, checksum in rows}
+        assert _TARBALL in offered, f"Debian 13 has moved to another driver: {', '.join(offered)}"
+        (url, checksum), tarball = offered[_TARBALL], lists.with_name(_TARBALL)
+        run("/usr/lib/apt/apt-helper", *apt[1:3], "download-file", url, tarball, checksum)
+        with tarfile.open(tarball) as archive, (folder / NAME).open("wb") as target:
+            member = next(member for member in archive if Path(member.name).name == NAME)
+            shutil.copyfileobj(archive.extractfile(member), target)
 
 
 def run_file():
-    tree = unpacked("driver", *(f"{name}={DRIVER}-*" for name in _VERSIONED), "nvidia-modprobe")
-    return cache.cached("real-run", lambda folder: _write(folder / NAME, tree), tree.name, Path(__file__)) / NAME
+    return cache.cached("real-run", _fetch, NAME) / NAME

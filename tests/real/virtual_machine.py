@@ -20,6 +20,7 @@ sh /script 2>&1
 dmesg
 poweroff -f
 """
+_TRIED = ("nvidia.ko", "nvidia-smi", "libnvidia-ml.so*")
 _LIBC = ("libc.so.6", "libdl.so.2", "libm.so.6", "libpthread.so.0", "librt.so.1")
 _LIBRARIES, _LOADER = "lib/x86_64-linux-gnu", "ld-linux-x86-64.so.2"
 
@@ -34,7 +35,9 @@ class VirtualMachine:
 
     def _write_initramfs(self, path, tree, script):
         root = path.with_name("root")
-        shutil.copytree(tree, root, symlinks=True, ignore=shutil.ignore_patterns("firmware", "libcuda*"))
+        for file in (file for pattern in _TRIED for file in tree.rglob(pattern)):
+            (root / file.relative_to(tree)).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(file, root / file.relative_to(tree), follow_symlinks=False)
         for name in ("bin", "dev", "proc", "sys", "lib64", _LIBRARIES):
             (root / name).mkdir(parents=True)
         shutil.copy(self._parts / "bin/busybox", root / "bin")
@@ -52,7 +55,7 @@ class VirtualMachine:
         return [word for drive in drives for word in ("-drive", drive)]
 
     def boot(self, tree, script, *kernel_arguments, uefi=False):
-        """Runs the script with the files of `tree` in place. Returns its output, and then the kernel's log."""
+        """Runs the script with the module and nvidia-smi of `tree`. Returns its output, and then the kernel's log."""
         with tempfile.TemporaryDirectory() as folder:
             initramfs = Path(folder, "initramfs")
             self._write_initramfs(initramfs, tree, script)
