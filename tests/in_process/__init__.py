@@ -3,3 +3,10 @@
 The fakes follow our modules' documented contracts and the API's. They check the controller's decisions; what the
 modules and the real programs do is the lab's to check.
 """
+
+import pickle
+
+
+def copied(value):
+    """Several times as fast as copy.deepcopy."""
+    return pickle.loads(pickle.dumps(value))

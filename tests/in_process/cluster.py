@@ -1,6 +1,5 @@
 """An API server, with as much of kubelet and the DaemonSet controller as a run waits for."""
 
-import copy
 import json
 import re
 from collections import Counter
@@ -10,6 +9,7 @@ import samples
 from ansible_collections.gpuready.k8s.plugins.module_utils._paths import GPU_FEATURES
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._cluster import api, nodes, pods
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._cluster.daemon_sets import DISCOVERY, PLUGIN
+from in_process import copied
 
 GENERATION = "deprecated.daemonset.template.generation"
 _PATH = re.compile(
@@ -220,5 +220,5 @@ class Cluster:
         if self.intercept:
             self.intercept(method, path)
         self.settle()
-        answer = self._serve(method, path, copy.deepcopy(body), kind.startswith("apply"), query)
+        answer = self._serve(method, path, copied(body), kind.startswith("apply"), query)
         return "Test PASSED" if path.endswith("/log") else json.dumps(answer)

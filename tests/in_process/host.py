@@ -1,6 +1,5 @@
 """A node as its facts, and what our modules and scripts do to them. It refuses what a real node would."""
 
-import copy
 import os
 import re
 
@@ -16,6 +15,7 @@ from ansible_collections.gpuready.k8s.plugins.module_utils._versions import (
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._errors import Refusal
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._run.remote import Unreachable
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._runtime.providers import PROVIDERS
+from in_process import copied
 
 # Above the kernel's highest.
 NO_PROCESS = 2**22 + 1
@@ -33,7 +33,7 @@ def in_file(path):
 
 class Host:
     def __init__(self, name, facts, published=None):
-        self.name, self.facts = name, copy.deepcopy(facts)
+        self.name, self.facts = name, copied(facts)
         self.facts.update(damage={}, kept_packages=[], has_usable_plugin_spec=False)
         self.facts.update(boot_id=f"{name}-boot", machine_id=f"{name}-machine", system_uuid=f"{name}-uuid")
         self.published = {**samples.world(facts), **(published or {})}
@@ -80,7 +80,7 @@ class Host:
 
     def module(self, name, args):
         self._answer()
-        return getattr(self, name)(**copy.deepcopy(args)) or {}
+        return getattr(self, name)(**copied(args)) or {}
 
     def shell(self, script, *arguments):
         self._answer()
@@ -111,7 +111,7 @@ class Host:
         return ""
 
     def gpu_facts(self):
-        return {"ansible_facts": {"gpu_node": copy.deepcopy(self.facts)}}
+        return {"ansible_facts": {"gpu_node": copied(self.facts)}}
 
     def gpu_evidence(self):
         raise Refusal("The fake host keeps no logs.")
@@ -153,10 +153,10 @@ class Host:
     def _software(self):
         driver = {key: self.facts["driver"][key] for key in ("installed", "library_version", "headers")}
         others = {key: self.facts[key] for key in ("packages", "prebuilt_release", "blacklist_arguments", "damage")}
-        return copy.deepcopy((driver, others))
+        return copied((driver, others))
 
     def _put_software(self, software):
-        driver, others = copy.deepcopy(software)
+        driver, others = copied(software)
         self.facts["driver"].update(driver)
         self.facts.update(others)
 
@@ -311,7 +311,7 @@ class Host:
 
     def _point(self):
         runtime = {key: self.facts["runtime"][key] for key in ("files", "launcher_executable")}
-        return copy.deepcopy((self.facts["files"], runtime, self._software()))
+        return copied((self.facts["files"], runtime, self._software()))
 
     def _enter(self):
         """What the journal tells of the changes since its first point."""
@@ -324,7 +324,7 @@ class Host:
             self.facts["journal"]["added_packages"] = added
 
     def _restore(self, name):
-        files, runtime, software = copy.deepcopy(self.points[name])
+        files, runtime, software = copied(self.points[name])
         restored = [path for path in {*files, *self.facts["files"]} if files.get(path) != self.facts["files"].get(path)]
         self.facts["files"] = files
         if name == "pending":

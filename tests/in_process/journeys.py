@@ -1,10 +1,10 @@
 """A fresh node for each platform and method, and the variables that then change it."""
 
-import copy
 from functools import cache
 
 from samples import EL7_KERNEL, el7, fcos, headers, mutable, package, with_driver
 
+from in_process import copied
 from in_process.world import World
 
 A100 = "20b2"
@@ -74,4 +74,4 @@ def serving(name, count=1):
 
 
 def change(name):
-    return {**copy.deepcopy(JOURNEYS[name][3]), "gpu_drain": True}
+    return {**copied(JOURNEYS[name][3]), "gpu_drain": True}

@@ -1,7 +1,7 @@
 """Fake hosts in a fake cluster, and runs of the playbooks on them."""
 
-import copy
 import json
+import os
 import tempfile
 import time
 from contextlib import contextmanager
@@ -16,6 +16,7 @@ from ansible import constants
 
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._cluster.api import Api
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._errors import Refusal
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._plan import runtime
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._run import interruption, supplying
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._run.actions import Actions
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._run.base import display
@@ -24,6 +25,7 @@ from ansible_collections.gpuready.k8s.plugins.plugin_utils._run.store import Sto
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._runtime import providers
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._supply import inputs
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._supply.model import Inputs
+from in_process import copied
 from in_process.cluster import Cluster
 from in_process.host import Host
 from in_process.plays import Plays
@@ -36,6 +38,9 @@ def _remembered(function):
 
 
 _EDIT, _PROGRAMS = _remembered(providers.PROVIDERS["containerd"]), _remembered(providers.programs)
+_TOOLKIT = _remembered(runtime.edit_toolkit_config)
+# The store and the report are written to no disk.
+_MEMORY = "/dev/shm" if os.access("/dev/shm", os.W_OK) else None
 
 
 class Killed(BaseException):
@@ -93,7 +98,7 @@ class World:
         return self.hosts["gpu-0"]
 
     def copy(self):
-        return copy.deepcopy(self)
+        return copied(self)
 
     def _supplier(self, builder, settings, progress):
         def file(parcel):
@@ -122,6 +127,7 @@ class World:
         patch.setattr(Api, "_send", lambda api, *request: self.cluster.send(*request))
         patch.setitem(providers.PROVIDERS, "containerd", _EDIT)
         patch.setattr(providers, "programs", _PROGRAMS)
+        patch.setattr(runtime, "edit_toolkit_config", _TOOLKIT)
         patch.setattr(supplying, "supplier", self._supplier)
         patch.setattr(inputs, "read", lambda *_: Inputs(frozenset(self.cache)))
 
@@ -143,7 +149,7 @@ class World:
 
     @contextmanager
     def _wired(self, run, faults):
-        with pytest.MonkeyPatch.context() as patch, tempfile.TemporaryDirectory() as folder:
+        with pytest.MonkeyPatch.context() as patch, tempfile.TemporaryDirectory(dir=_MEMORY) as folder:
             patch.setattr(constants, "DEFAULT_LOCAL_TMP", folder)
             self._connect(patch)
             self._watch(patch, run, faults)

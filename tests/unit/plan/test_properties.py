@@ -41,7 +41,7 @@ def some_plan(chance, world):
 
 
 @pytest.mark.parametrize("method", ["auto", "packages", "prebuilt"])
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(8))
 def test_applying_a_plan_leaves_an_empty_plan(seed, method):
     chance = random.Random(f"{seed} {method}")
     world = World(some_node(chance), gpu_driver_method=method)

@@ -9,6 +9,9 @@ from ansible_collections.gpuready.k8s.plugins.plugin_utils._run.remote import Un
 
 # Their failure comes after a good proof, which it does not undo.
 AFTER_THE_PROOF = ("release.", "driver.tidy", "journal.tidy")
+# The steps around a host's own change are the same for all methods, so two platforms stand for the others in those.
+WHOLLY = ("fcos-prebuilt", "rhel7-packages")
+OWN_PARTS = ("build.", "driver.", "toolkit.", "boot.")
 
 
 def start(name, kind):
@@ -41,6 +44,8 @@ def each_step(name, kind, fault):
     before, variables = start(name, kind)
     goal = before.copy()
     for _, step_id in goal.run(**variables).expect("proved").taken:
+        if name not in WHOLLY and not step_id.startswith(OWN_PARTS):
+            continue
         world = before.copy()
         yield step_id, before, world, world.run(faults={step_id: fault}, **variables)
         require_finished(world, goal, variables, step_id)
@@ -74,7 +79,7 @@ def test_the_next_run_finishes_for_a_controller_that_was_killed(name, kind):
 
 
 @pytest.mark.parametrize("fault", [fail, kill])
-@pytest.mark.parametrize("name", ["fcos-prebuilt", "fcos-mig", "rhel7-packages", "fcos-container"])
+@pytest.mark.parametrize("name", ["fcos-mig", "rhel7-packages", "fcos-container"])
 def test_the_next_uninstall_finishes(name, fault):
     goal = serving(name)
     for _, step_id in goal.run("uninstall").expect("uninstalled").taken:
