@@ -43,7 +43,7 @@ def parcel(node: Observation, driver: Driver, kernel: str) -> Parcel:
     system, checksum = f"{facts['os']['id']}{platforms.release_of(facts)}", settings.checksums.get(archive)
     build = Build(system, kernel, machine, version, driver.flavor, archive, checksum, facts["kernel_compiler"])
     signer = node.inputs.certificate.sha256[:6] if node.inputs.certificate else "unsigned"
-    release = f"{driver.flavor}.{short_digest(system, kernel, archive, checksum, platform.immutable)}.{signer}.{RECIPE}"
+    release = f"{driver.flavor}.{short_digest(system, kernel, archive, checksum, platform.immutable)}.{RECIPE}.{signer}"
     place = workshop.of(node, kernel) if platform.immutable or settings.driver_builder else None
     return Parcel(OWN_DRIVER, version, release, machine, platform.package_kind, build, place, platform.immutable)
 
@@ -51,7 +51,7 @@ def parcel(node: Observation, driver: Driver, kernel: str) -> Parcel:
 def to_install(node: Observation, driver: Driver, kernel: str) -> Parcel:
     """The parcel, or the same driver by the first recipe where that is all that a bundle has."""
     wanted, settings, at_hand = parcel(node, driver, kernel), node.settings, node.inputs.at_hand
-    older = replace(wanted, release=wanted.release.rpartition(".")[0])
+    older = replace(wanted, release=wanted.release.replace(f".{RECIPE}.", "."))
     falls_back = settings.bundle and not settings.driver_repackage and wanted.filename not in at_hand
     return older if falls_back and older.filename in at_hand else wanted
 
@@ -67,8 +67,8 @@ def is_outdated(node: Observation, driver: Driver) -> bool:
     is_other_archive = driver_version_in(settings.driver_run or "") != driver.version or installed[:2] != wanted[:2]
     return bool(
         (settings.driver_run and is_other_archive)
-        or (settings.signing_certificate and installed[2:3] != wanted[2:3])
-        or (settings.driver_repackage and installed[3:] != wanted[3:])
+        or (settings.signing_certificate and installed[-1] != wanted[-1])
+        or (settings.driver_repackage and installed[2:-1] != wanted[2:-1])
     )
 
 

@@ -9,7 +9,7 @@ from ...module_utils._paths import PACKAGE_DIR
 from .._errors import Refusal
 
 FABRIC_MANAGER = "gpuready-nvidia-fabricmanager"
-# The revision of what goes into the driver's package, which ends its release. The first has no number there.
+# The revision of what goes into the driver's package, named in its release. The first has no number there.
 RECIPE = 2
 DEBIAN_ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64"}
 

@@ -56,7 +56,7 @@ def test_saved_facts_ask_for_the_files_of_their_bundle_with_the_driver_by_todays
     bundling.plan(record, str(tmp_path), [])
     wanted = {parcel.filename for parcel in record.plan.steps[0].call.args["parcels"]}
     stored = Bundle(str(STORED)).checksums.keys() - {"python-x86_64.tar.gz"}
-    assert wanted == {name.replace(".unsigned.", f".unsigned.{RECIPE}.") for name in stored}
+    assert wanted == {name.replace(".unsigned.", f".{RECIPE}.unsigned.") for name in stored}
 
 
 def test_the_bundle_still_sets_up_a_fresh_node():

@@ -1,13 +1,15 @@
 """What becomes of nodes, caches and bundles that have a driver package by the first recipe."""
 
 from dataclasses import replace
+from fnmatch import fnmatch
 
 import pytest
 from samples import blocker, el7, fcos, ids, plan, step, with_driver
 
+from ansible_collections.gpuready.k8s.plugins.module_utils._journal.packages import file_pattern
 from ansible_collections.gpuready.k8s.plugins.module_utils._versions import OWN_DRIVER
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._data import pins
-from ansible_collections.gpuready.k8s.plugins.plugin_utils._supply.model import Certificate, Inputs
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._supply.model import RECIPE, Certificate, Inputs
 
 V = "550.163.01"
 PREBUILT = {"gpu_driver_method": "prebuilt"}
@@ -24,7 +26,7 @@ def delivered(facts, **variables):
 
 
 def by_first_recipe(parcel):
-    return replace(parcel, release=".".join(parcel.release.split(".")[:3]))
+    return replace(parcel, release=parcel.release.replace(f".{RECIPE}.", "."))
 
 
 def serving(facts, parcel):
@@ -78,3 +80,11 @@ def test_a_bundle_serves_it_only_for_want_of_a_newer_one(parcels):
 
     both = at_hand(*first.at_hand, new.filename)
     assert (delivered(fcos(39), inputs=both, **variables)[0], notices(fcos(39), inputs=both, **variables)) == (new, "")
+
+
+@pytest.mark.parametrize("kind", ["rpm", "deb"])
+def test_a_rollback_tells_the_two_files_on_a_node_apart(parcels, kind):
+    both = [replace(one, kind=kind) for one in (parcels[0], by_first_recipe(parcels[0]))]
+    for wanted in both:
+        pattern = file_pattern(wanted.name, f"{wanted.version}-{wanted.release}")
+        assert [one for one in both if fnmatch(one.node_path, pattern)] == [wanted]
