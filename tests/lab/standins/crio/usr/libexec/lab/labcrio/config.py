@@ -35,7 +35,14 @@ def defaults():
     return {"api": {"listen": "/var/run/crio/crio.sock"}, "runtime": runtime}
 
 
+def _announce(message):
+    """From 1.31 every command logs which files it reads."""
+    if MINOR >= 31:
+        log("info", message)
+
+
 def _update(config, path):
+    _announce(f"Updating config from drop-in file: {path}")
     try:
         tables = tomllib.loads(path.read_text()).get("crio", {})
     except OSError as error:
@@ -58,8 +65,14 @@ def _update(config, path):
 def load(file, folder):
     """`file` is None for the default one, which need not exist."""
     config, main = defaults(), Path(file or "/etc/crio/crio.conf")
+    if file != "":
+        _announce(f"Updating config from single file: {main}")
     if file or (file is None and main.exists()):
         _update(config, main)
+    elif file is None:
+        _announce(f"Updating config from drop-in file: {main}")
+        _announce(f'Skipping not-existing config file "{main}"')
+    _announce(f"Updating config from path: {folder or ''}")
     for path in sorted(Path(folder).rglob("*")) if folder else []:
         if not path.is_dir():
             _update(config, path)
