@@ -3,6 +3,7 @@
 The tests share one lab and run in order.
 """
 
+import base64
 import contextlib
 import json
 import subprocess
@@ -17,6 +18,7 @@ from lab.api import Lab
 from lab.layout import STANDINS
 from lab.nodes import NODES
 from lab.shell import LabError
+from lab.standins.labnode import elf
 
 pytestmark = [pytest.mark.slow, pytest.mark.lab]
 
@@ -69,14 +71,16 @@ def install_driver(lab, node, *, kernel=None, license="NVIDIA"):
     modules = ("extra/nvidia.ko", "extra/nvidia-uvm.ko")
     files = {f"bin/{path.name}": path.read_text() for path in (STANDINS / "nvidia").iterdir()}
     files |= {f"lib/modules/{booted}/{name}": module for name in modules}
-    files |= {f"lib64/{name}.so.{VERSION}": f"version={VERSION}\n" for name in ("libcuda", "libnvidia-ml")}
     files[f"lib/modules/{booted}/modules.dep"] = "".join(f"{name}:\n" for name in modules)
     files["share/nvidia-container-toolkit/version"] = "1.20.0\n"
     tree = lab.exec(node, "/usr/libexec/lab/python3", "-c", BOOTED_TREE).stdout.strip() if NODES[node].ostree else "/"
     script = [f"cd {tree}/usr"]
     for path, text in files.items():
         script.append(f"install -D /dev/stdin {path} <<'END'\n{text}END")
-    script += [f"ln -sf {name}.so.{VERSION} lib64/{name}.so.1" for name in ("libcuda", "libnvidia-ml")]
+    for name in ("libcuda", "libnvidia-ml"):
+        content = base64.b64encode(elf.library(f"{name}.so.1", VERSION)).decode()
+        script.append(f"echo {content} | base64 -d | install -D /dev/stdin lib64/{name}.so.{VERSION}")
+        script.append(f"ln -sf {name}.so.{VERSION} lib64/{name}.so.1")
     lab.exec(node, "sh", "-e", input="\n".join(script))
 
 
@@ -177,6 +181,13 @@ def test_module_for_another_kernel_does_not_load(lab):
     install_driver(lab, "rhel7", kernel="3.10.0-1160.119.1.el7.x86_64")
     assert "Exec format error" in output(lab, "rhel7", "modprobe nvidia")
     install_driver(lab, "rhel7")
+
+
+def test_modprobe_obeys_an_install_rule(lab):
+    rule = "/etc/modprobe.d/off.conf"
+    said = output(lab, "rhel7", f"echo install nvidia /bin/false >{rule}; modprobe nvidia-uvm || lsmod; rm {rule}")
+    assert "Error running install command '/bin/false' for module nvidia: retcode 1" in said
+    assert "\nnvidia " not in said
 
 
 def test_only_nvidia_modprobe_creates_the_uvm_nodes(lab):

@@ -2,22 +2,50 @@
 
 import json
 import os
+import stat
 from pathlib import Path
 
-from labnode import kernel, mig, nvml
+from labnode import discovery, drm, mig, nvml
 
 SPEC_DIRS = ["/etc/cdi", "/var/run/cdi"]
 CONTROL_NODES = ("/dev/nvidia-modeset", "/dev/nvidia-uvm", "/dev/nvidia-uvm-tools", "/dev/nvidiactl")
-PROGRAMS = ("/usr/bin/nvidia-smi", "/usr/bin/nvidia-persistenced", "/usr/bin/nvidia-cuda-mps-control")
-VIDEO_GROUP = 39
 
 
 class Error(Exception):
     pass
 
 
+def _device_node(path, dev_root, on_host):
+    status = os.stat(dev_root + path)
+    optional = {"hostPath": on_host and on_host + path, "minor": os.minor(status.st_rdev), "gid": status.st_gid}
+    return {
+        "path": path,
+        "major": os.major(status.st_rdev),
+        "fileMode": stat.S_IMODE(status.st_mode),
+        "permissions": "rwm",
+        **{key: value for key, value in optional.items() if value},
+    }
+
+
+def _device_edits(nodes, features):
+    """A container joins the group of each node that is not open to all."""
+    groups = sorted({node["gid"] for node in nodes if "gid" in node and node["fileMode"] & 0o6 != 0o6})
+    with_groups = groups and "no-additional-gids-for-device-nodes" not in features
+    return {"deviceNodes": nodes, **({"additionalGids": groups} if with_groups else {})}
+
+
 def generate(
-    kind, *, names, hook, root="/", host_root="/", dev_root=None, host_dev_root=None, ldconfig=None, features=()
+    kind,
+    *,
+    names,
+    hook,
+    root="/",
+    host_root="/",
+    dev_root=None,
+    host_dev_root=None,
+    ldconfig=None,
+    features=(),
+    log=lambda level, message: None,
 ):
     """`root` is where this process sees the driver and `host_root` where the runtime does. So for device nodes.
 
@@ -31,42 +59,36 @@ def generate(
     on_host = (host_dev_root or host_root).rstrip("/")
 
     def nodes(*paths):
-        found = [(path, os.stat(dev_root + path).st_rdev) for path in paths if Path(dev_root + path).is_char_device()]
-        return [
-            {"path": path, "major": os.major(number), "minor": os.minor(number)}
-            | ({"hostPath": on_host + path} if on_host else {})
-            for path, number in found
-        ]
+        return [_device_node(path, dev_root, on_host) for path in paths if Path(dev_root + path).is_char_device()]
 
-    libraries = [nvml.find_library(f"{name}.so.{version}", root) for name in ("libcuda", "libnvidia-ml")]
-    if not all(libraries):
+    driver = discovery.Driver(root, version, log)
+    if not any(path.name.startswith(("libcuda.so.", "libnvidia-ml.so.")) for path in driver.libraries):
         raise Error(f"failed to create discoverer for common entities: libcuda.so.{version}: not found")
-    libraries = [Path("/", library.relative_to(root)) for library in libraries]
-    files = [*(path for path in PROGRAMS if os.path.exists(root + path)), *map(str, libraries)]
-    folder = libraries[0].parent
     command = [Path(hook).name, *(["hook"] if Path(hook).name == "nvidia-ctk" else [])]
-    hooks = [
-        ["create-symlinks", "--link", f"libcuda.so.1::{folder}/libcuda.so"],
-        ["update-ldcache", *(["--ldconfig-path", ldconfig] if ldconfig else []), "--folder", str(folder)],
-    ]
     options = ["ro", "nosuid", "nodev", "rbind", "rprivate"]
     edits = {
-        "env": ["NVIDIA_VISIBLE_DEVICES=void"],
+        "env": [f"NVIDIA_CTK_LIBCUDA_DIR={':'.join(driver.homes)}", "NVIDIA_VISIBLE_DEVICES=void"],
         "deviceNodes": nodes(*CONTROL_NODES),
-        "hooks": [{"hookName": "createContainer", "path": hook, "args": command + arguments} for arguments in hooks],
-        "mounts": [{"hostPath": host_root.rstrip("/") + f, "containerPath": f, "options": options} for f in files],
+        "hooks": [
+            {"hookName": "createContainer", "path": hook, "args": command + words, "env": ["NVIDIA_CTK_DEBUG=false"]}
+            for words in driver.hooks(ldconfig)
+        ],
+        "mounts": [
+            {"hostPath": f"{host_root.rstrip('/')}{path}", "containerPath": str(inside), "options": options}
+            for path, inside in driver.mounts().items()
+        ],
     }
-    # With nvidia-drm a GPU has nodes that belong to a group, and naming groups takes a newer spec.
-    with_groups = "nvidia_drm" in kernel.read()["modules"] and "no-additional-gids-for-device-nodes" not in features
-    groups = {"additionalGids": [VIDEO_GROUP]} if with_groups else {}
-    devices = {}
+    by_name = {}
     for index, gpu in mig.devices(gpus):
+        paths = [*mig.device_nodes(gpu), *([] if "profile" in gpu else drm.nodes_of(gpu))]
         for name in names(index, gpu):
-            devices.setdefault(name, []).extend(nodes(*mig.device_nodes(gpu)))
+            by_name.setdefault(name, []).extend(nodes(*paths))
+    devices = [{"name": name, "containerEdits": _device_edits(found, features)} for name, found in by_name.items()]
+    with_groups = any("additionalGids" in device["containerEdits"] for device in devices)
     return {
         "cdiVersion": "0.7.0" if with_groups else "0.5.0",
         "kind": kind,
-        "devices": [{"name": name, "containerEdits": {"deviceNodes": devices[name], **groups}} for name in devices],
+        "devices": devices,
         "containerEdits": edits,
     }
 
@@ -118,13 +140,16 @@ def _apply(oci, edits):
     for node in edits.get("deviceNodes", []):
         numbers = {"type": "c", "major": node["major"], "minor": node.get("minor", 0)}
         others = [device for device in linux.get("devices", []) if device["path"] != node["path"]]
-        linux["devices"] = [*others, {"path": node["path"], "fileMode": 0o666, **numbers}]
+        access = {"fileMode": node.get("fileMode", 0o666), "gid": node.get("gid", 0)}
+        linux["devices"] = [*others, {"path": node["path"], **access, **numbers}]
         linux.setdefault("resources", {}).setdefault("devices", []).append({"allow": True, "access": "rwm", **numbers})
+    for group in edits.get("additionalGids", []):
+        oci["process"].setdefault("user", {}).setdefault("additionalGids", []).append(group)
     for mount in edits.get("mounts", []):
         oci["mounts"].append(
             {"source": mount["hostPath"], "destination": mount["containerPath"], "options": mount["options"]}
         )
     for hook in edits.get("hooks", []):
         oci.setdefault("hooks", {}).setdefault(hook["hookName"], []).append(
-            {"path": hook["path"], "args": hook["args"]}
+            {key: hook[key] for key in ("path", "args", "env") if key in hook}
         )

@@ -12,6 +12,7 @@ _HEADER, _SEGMENT, _SECTION = "<16sHHIQQQIHHHHHH", "<IIQQQQQQ", "<IIQQQQIIQQ"
 _IDENT, _ET_DYN, _EM_X86_64 = b"\x7fELF\x02\x01\x01", 3, 62
 _PT_LOAD, _PT_DYNAMIC, _PT_GNU_STACK, _READ_WRITE = 1, 2, 0x6474E551, 6
 _DT_NEEDED, _DT_HASH, _DT_STRTAB, _DT_SYMTAB, _DT_STRSZ, _DT_SYMENT, _DT_SONAME = 1, 4, 5, 6, 10, 11, 14
+_DT_FLAGS_1, _DF_1_NODELETE = 0x6FFFFFFB, 8
 _SHT_STRTAB, _SHT_DYNAMIC = 3, 6
 # After the header and three segments come a hash table and a symbol table, both empty, and the strings.
 _HASH, _SYMBOLS, _STRINGS = 232, 248, 272
@@ -21,7 +22,8 @@ def library(soname, version):
     needed = NVML_BACKEND if soname == "libnvidia-ml.so.1" else ""
     strings = f"\0{soname}\0{needed}\0".encode()
     strings += bytes(-len(strings) % 8)
-    tags = {_DT_NEEDED: len(soname) + 2} if needed else {}
+    # The mock behind it has the same soname and is never unloaded, so it would take this library's place.
+    tags = {_DT_NEEDED: len(soname) + 2, _DT_FLAGS_1: _DF_1_NODELETE} if needed else {}
     tags |= {_DT_SONAME: 1, _DT_HASH: _HASH, _DT_STRTAB: _STRINGS, _DT_STRSZ: len(strings)}
     tags |= {_DT_SYMTAB: _SYMBOLS, _DT_SYMENT: 24, 0: 0}
     dynamic = b"".join(struct.pack("<qQ", *entry) for entry in tags.items())
@@ -45,6 +47,18 @@ def library(soname, version):
 
 
 def soname(path):
-    """Of a file that `library` made. None for one that is not ELF."""
+    """None for a file that is not ELF, or is cut short."""
     data = path.read_bytes()
-    return data[_STRINGS + 1 :].partition(b"\0")[0].decode() if data.startswith(_IDENT) else None
+    if not data.startswith(_IDENT):
+        return None
+    try:
+        header = struct.unpack_from(_HEADER, data)
+        sections = [struct.unpack_from(_SECTION, data, header[6] + number * header[11]) for number in range(header[12])]
+    except struct.error:
+        return None
+    _, _, _, _, start, size, strings, *_ = next(section for section in sections if section[1] == _SHT_DYNAMIC)
+    offset = dict(struct.iter_unpack("<qQ", data[start : start + size])).get(_DT_SONAME)
+    if offset is None:
+        return path.name
+    begin = sections[strings][4] + offset
+    return data[begin : data.index(0, begin)].decode()

@@ -10,6 +10,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 STATE = Path("/run/lab/kernel")
+# A file for each GPU whose compute mode was set, by its UUID.
+COMPUTE_MODES = STATE / "compute-modes"
 NVIDIA_MAJOR = 195
 CAPABILITY_MINORS = {"mig/config": 1, "mig/monitor": 2}
 
@@ -130,9 +132,11 @@ def _config_space(device):
 def _show_pci(state):
     for device in state["pci"]:
         folder = STATE / "sys/bus/pci/devices" / device["address"]
-        if not folder.exists():
+        if not (folder / "vendor").exists():
             for key in ("vendor", "device", "class"):
                 _write(folder / key, f"0x{device[key]}\n")
+            _write(folder / "numa_node", "-1\n")
+            _write(folder / "resource", (" ".join([f"0x{0:016x}"] * 3) + "\n") * 13)
             (folder / "config").write_bytes(_config_space(device))
         (folder / "driver").unlink(missing_ok=True)
         if driver := device.get("driver"):
@@ -145,6 +149,7 @@ def _show_driver(state):
     version = driver_version(state)
     if not version:
         shutil.rmtree(folder, ignore_errors=True)
+        shutil.rmtree(COMPUTE_MODES, ignore_errors=True)
         shutil.rmtree(folder.with_name("nvidia-nvswitch"), ignore_errors=True)
         return
     for switch in switches(state):

@@ -2,9 +2,10 @@
 
 import lzma
 import re
+import subprocess
 from pathlib import Path
 
-from labnode import kernel, signature
+from labnode import drm, kernel, signature
 
 # The kernel's own modules, which have no file.
 IN_TREE = {"nouveau", "drm", "drm_kms_helper", "ipmi_msghandler", "ipmi_devintf", "overlay", "br_netfilter"}
@@ -14,6 +15,12 @@ NEEDS = {"nvidia_uvm": ["nvidia"], "nvidia_modeset": ["nvidia"], "nvidia_drm": [
 
 class Refused(Exception):
     """The kernel did not take the module; the text is that of the errno."""
+
+
+class CommandFailed(Refused):
+    def __init__(self, detail):
+        super().__init__("Invalid argument")
+        self.detail = detail
 
 
 def canonical(name):
@@ -35,12 +42,22 @@ def own_name(name):
     return re.sub(r"^nvidia_current(_open)?", "nvidia", canonical(name))
 
 
+def install_command(name):
+    """The words of the first rule `install NAME COMMAND`, which modprobe runs in place of loading the module."""
+    rules = (words for words in config_lines("modprobe.d") if words[0] == "install" and len(words) > 2)
+    return next((words[2:] for words in rules if canonical(words[1]) == own_name(name)), [])
+
+
 def find_loadable(name, release):
     """As modprobe does, by way of a rule `install NAME ... modprobe -i FILE` if there is one."""
-    for words in config_lines("modprobe.d"):
-        if words[0] == "install" and "-i" in words[:-1] and canonical(words[1]) == own_name(name):
-            return find(words[words.index("-i") + 1], release)
-    return find(name, release)
+    words = install_command(name)
+    return find(words[words.index("-i") + 1] if "-i" in words[:-1] else name, release)
+
+
+def replacing_command(name):
+    """An install command that loads nothing, such as /bin/false. One that calls modprobe is taken to load NAME."""
+    command = " ".join(install_command(name))
+    return command if "modprobe" not in command else ""
 
 
 def _content(path):
@@ -74,6 +91,10 @@ def blacklisted(state, name):
 def load(state, name, *, read_config=True):
     if name in state["modules"] or name in BUILT_IN:
         return
+    if read_config and (command := replacing_command(name)):
+        if status := subprocess.run(command, shell=True, check=False).returncode:
+            raise CommandFailed(f"Error running install command '{command}' for module {name}: retcode {status}")
+        return
     if listed_on_cmdline(state, "module_blacklist", name):
         raise Refused("Operation not permitted")
     module = {"license": "GPL"} if name in IN_TREE else _checked(state, name)
@@ -85,11 +106,15 @@ def load(state, name, *, read_config=True):
         _probe_nvidia(state, module)
     elif name in NEEDS and module["version"] != kernel.driver_version(state):
         raise Refused("Invalid argument")
+    if name == "nvidia_drm":
+        drm.add_nodes(state)
     state["modules"][name] = {**module, "needs": NEEDS.get(name, [])}
 
 
 def unload(state, name):
     del state["modules"][name]
+    if name == "nvidia_drm":
+        drm.remove_nodes(state)
     for gpu in kernel.gpus(state, name):
         del gpu["driver"]
 

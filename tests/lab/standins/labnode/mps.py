@@ -6,6 +6,8 @@ import subprocess
 from pathlib import Path
 
 CONTROL = "nvidia-cuda-mps-control"
+# After which the device plugin and the MPS daemon try a failed start again.
+RETRY_SECONDS = 30
 
 
 def pipe_dir(resource):
