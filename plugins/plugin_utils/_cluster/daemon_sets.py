@@ -50,6 +50,8 @@ class _Mount:
 
 _MPS_PIPES = _Mount("mps-root", _MPS_ROOT, "/mps", "DirectoryOrCreate")
 _MPS_MEMORY = _Mount("mps-shm", f"{_MPS_ROOT}/shm", "/dev/shm", "DirectoryOrCreate")
+# The plugin gives pods nvidia-smi only if /driver-root/usr/bin/nvidia-smi leads to a program. Debian's links to here.
+_SMI_ALTERNATIVE = _Mount("smi", "/usr/bin/nvidia-smi", "/etc/alternatives/nvidia--nvidia-smi", "File", True)
 
 
 def pod_basics(settings: Settings) -> Json:
@@ -129,7 +131,7 @@ def _plugin(settings: Settings, variant: Variant) -> Json:
         if folder != DRIVER_HOMES[""][1]:
             # Debian reaches its libraries through absolute links, which lead nowhere under /driver-root.
             values["LD_LIBRARY_PATH"] = _LIBRARIES
-            mounts += _library_mounts(variant)
+            mounts += [*_library_mounts(variant), *([_SMI_ALTERNATIVE] if root == "/" else [])]
     if variant.uses_mps:
         mounts += [_MPS_PIPES, _MPS_MEMORY]
         values["MPS_ROOT"] = _MPS_ROOT
