@@ -13,6 +13,7 @@ PAUSE = "registry.k8s.io/pause:3.9"
 ARCHIVE = "images.tar"
 ALL_GPUS = ["NVIDIA_VISIBLE_DEVICES=all", "NVIDIA_DRIVER_CAPABILITIES=compute,utility"]
 CUDA_SAMPLES = {"cuda12.5.0": "12.5.0", "cuda11.7.1-ubuntu20.04": "11.7.1", "cuda10.2": "10.2.89"}
+PLUGIN_PROGRAMS = ("nvidia-device-plugin", "gpu-feature-discovery", "mps-control-daemon")
 # Name: layers, entrypoint, environment.
 IMAGES = {
     PAUSE: (["busybox"], ["sleep", "2147483647"], []),
@@ -70,19 +71,17 @@ def _standins(tree, folder, *names):
 LAYERS = {
     "busybox": _busybox,
     "python": _python,
-    "plugin": lambda tree, _: _standins(
-        tree, "usr/bin", "nvidia-device-plugin", "gpu-feature-discovery", "mps-control-daemon"
-    ),
+    "plugin": lambda tree, _: _standins(tree, "usr/bin", *PLUGIN_PROGRAMS),
     "exporter": lambda tree, _: _standins(tree, "usr/bin", "dcgm-exporter"),
     "sample": lambda tree, _: _standins(tree, "cuda-samples", "vectorAdd"),
 }
 
 
-def build(folder, base):
+def build(folder, base, contents=LAYERS):
     content, tree = folder / "content", folder / "tree"
     content.mkdir()
     digests, manifest = {}, []
-    for name, fill in LAYERS.items():
+    for name, fill in contents.items():
         tree.mkdir()
         fill(tree, base)
         run("tar", "--owner=0", "--group=0", "-C", tree, "-cf", content / f"{name}.tar", ".")

@@ -5,7 +5,7 @@ import json
 import os
 from concurrent.futures import ThreadPoolExecutor
 
-from lab import cache, conda, containers, debian, distro, images, layers
+from lab import cache, conda, containers, debian, distro, images, layers, real_programs
 from lab.distro import runfile
 from lab.layout import SOURCE, STANDINS
 from lab.openshift.node import build_launcher
@@ -61,6 +61,7 @@ def _kubernetes(nodes):
 
 def prepare(nodes=()):
     """Return the cache's folders by name. What only CRI-O nodes need is there only if `nodes` has one."""
+    real = real_programs.folder()
     from_conda = SOURCE / "conda.py"
     packaged = (SOURCE / "distro", STANDINS / "nvidia", STANDINS / "labnode/elf.py")
     pool, one_by_one = ThreadPoolExecutor(4), ThreadPoolExecutor(1)
@@ -83,6 +84,8 @@ def prepare(nodes=()):
     parts["base"] = _base()
     parts["containers"] = _containers(parts)
     parts |= prepare_operator(parts["images"])
+    if real:
+        parts |= real_programs.prepare(real, parts["base"], parts["images"])
     if any(node.crio for node in nodes):
         parts["crio"] = cache.cached("crio", build_launcher, STANDINS / "crio/crio.c")
     cache.drop_unused()

@@ -46,6 +46,8 @@ def _mount_root(folder, node, parts):
         layers.insert(0, parts["containerd"])
     if node.platform in ("rhel7", "centos7"):
         layers.insert(0, parts["python2"])
+    if "real" in parts:
+        layers.insert(0, parts["real"])
     for name in ("root", "upper", "work", "containerd", "podman", "kubelet"):
         (folder / name).mkdir()
     # Short relative names, because mount options cannot hold every character that a path can.

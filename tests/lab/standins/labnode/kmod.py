@@ -5,7 +5,7 @@ import re
 import subprocess
 from pathlib import Path
 
-from labnode import drm, kernel, signature
+from labnode import drm, kernel, mock_nvml, signature
 
 # The kernel's own modules, which have no file.
 IN_TREE = {"nouveau", "drm", "drm_kms_helper", "ipmi_msghandler", "ipmi_devintf", "overlay", "br_netfilter"}
@@ -192,4 +192,5 @@ def _probe_nvidia(state, module):
     if not kernel.gpus(state, "nvidia"):
         kernel.log("NVRM: No NVIDIA devices probed." if taken else "NVRM: No NVIDIA GPU found.")
         raise Refused("No such device")
+    mock_nvml.configure(state, module["version"])
     kernel.log(f"NVRM: loading NVIDIA UNIX x86_64 Kernel Module  {module['version']}")

@@ -6,6 +6,8 @@ import sys
 
 import tomllib
 
+from labnode import real
+
 CONFIG = "/etc/nvidia-container-runtime/config.toml"
 MOUNT_ROOT = "/var/run/nvidia-container-devices/"
 DEFAULTS = {
@@ -47,9 +49,14 @@ class Error(Exception):
 
 
 def link_dynamically():
-    """Fail as the dynamic loader does, if the switch says that this toolkit was built for a newer glibc."""
+    """Fail as the dynamic loader does, if the switch says that this toolkit was built for a newer glibc.
+
+    Where the lab has the real toolkit, that runs in place of the one from a package.
+    """
     if os.path.exists("/etc/lab/toolkit-needs-glibc"):
         sys.exit(f"{sys.argv[0]}: /lib64/libc.so.6: version `GLIBC_2.27' not found (required by {sys.argv[0]})")
+    if "LAB_TOOLKIT_VERSION" not in os.environ:
+        real.hand_over()
 
 
 def version():
