@@ -51,16 +51,17 @@ def test_no_automatic_update_brings_a_kernel_without_the_module(lab, site):
     assert f"Kernel {NEWER_KERNEL} has no NVIDIA module, and is held back" in run.nodes["rhel7"]["notices"][0]
 
 
-def put_on_the_ostree_remote(lab, node):
+@pytest.fixture(scope="module")
+def on_the_ostree_remote(lab):
     """Like a node that has jumped the barrier at which Zincati would have moved it to the image."""
+    node = "fcos44"
     state = json.loads(sh(lab, node, f"cat /{STATE}"))
     state["commits"][PLATFORMS[node].image.checksum]["digest"] = None
     lab.exec(node, "tee", f"/{STATE}", input=json.dumps(state))
     assert deployments(lab, node)[0]["origin"] == "fedora:fedora/x86_64/coreos/stable"
 
 
-def test_an_os_update_whose_module_does_not_load_is_rolled_back(lab, site):
-    put_on_the_ostree_remote(lab, "fcos44")
+def test_an_os_update_whose_module_does_not_load_is_rolled_back(lab, site, on_the_ostree_remote):
     before = kernels(lab)
     for node in LAB_NODES:
         sh(lab, node, f"echo {loaded_driver(lab, node)} >/etc/lab/bad-driver")
@@ -72,7 +73,7 @@ def test_an_os_update_whose_module_does_not_load_is_rolled_back(lab, site):
     sh(lab, "rhel7", f"dkms remove nvidia/{loaded_driver(lab, 'rhel7')} -k {NEWER_KERNEL}")
 
 
-def test_one_variable_updates_the_os_and_the_module(lab, site):
+def test_one_variable_updates_the_os_and_the_module(lab, site, on_the_ostree_remote):
     site.run(**UPDATE, gpu_max_unavailable=2).expect(**PROVED)
     assert kernels(lab) == [PLATFORMS["fcos44"].update.kernel, NEWER_KERNEL]
     assert deployments(lab, "fcos44")[0]["container-image-reference"].startswith("ostree-image-signed:")
