@@ -7,7 +7,7 @@ from .._cluster.profiles import PROFILES
 from .._cluster.state import ClusterState
 from .._errors import Refusal
 from .._operator import dra, operands
-from . import node_object, other_plugin, outage, proving, runtime, takeover
+from . import node_object, operator_mig, other_plugin, outage, proving, runtime, takeover
 from .model import Json, NodePlan, Observation
 
 _RUNTIME_NAMES = {"cri-o": "crio"}
@@ -47,6 +47,7 @@ def join(node: Observation, plan: NodePlan, cluster: ClusterState) -> None:
     if plan.gets_plugin:
         dra.check_node(cluster.operator, running)
         _check_rivals(node, member, running)
+        operator_mig.check_without_operator(node)
         tolerations.check(member, node.settings)
     if plan.takes_over:
         takeover.check_stoppable(node, set(map(operands.role, running)))

@@ -100,6 +100,13 @@ def check_offer(fleet: Fleet, operator: OperatorState, spec: Json) -> None:
         )
 
 
+def check_without_operator(node: Observation) -> None:
+    """Our own plugin offers instances only for gpu_mig_layout, and a whole GPU with MIG on runs no CUDA."""
+    found = _theirs(node)
+    if found and all(gpu["enabled"] for gpu in found) and not node.settings.uses_operator:
+        raise Refusal("Somebody else has turned MIG on. It stays on, so no pod could use its GPUs.", _advice(found))
+
+
 def outlasting(node: Observation, member: Json) -> dict[str, str]:
     """The labels that an uninstall must leave, since somebody else's operator comes back to the node."""
     return {_MANAGER: "false"} if _theirs(node) and nodes.labels(member).get(_MANAGER) == "false" else {}

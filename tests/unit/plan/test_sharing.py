@@ -127,6 +127,12 @@ def test_somebody_elses_instances_stay():
     assert mig_steps(plan(theirs, gpu_mig_layout="7g.80gb")) == ["driver.mig"], "the same layout needs no reboot"
 
 
+def test_a_node_with_only_such_gpus_is_not_changed_for_a_proof_that_must_fail():
+    theirs = divided("3g.40gb", "3g.40gb")
+    assert "gpu_mig_layout: {3g.40gb: 2}" in blocker(plan_in(member(), theirs))
+    assert "proof.pods" in ids(plan_in(member(), theirs, gpu_mig_layout={"3g.40gb": 2}))
+
+
 def test_our_layout_is_forgotten_only_once_mig_is_off():
     removal = plan(divided("7g.80gb", layout="7g.80gb"))
     assert mig_steps(removal) == ["driver.mig", "boot.mig", "boot.mig-unit"]
