@@ -39,7 +39,7 @@ def test_a_file_is_missed_named_and_brought_back(lab, site, path, cause, link):
     diagnose(lab, site, "rhel7", cause, link)
     before = [boots(lab, node) for node in LAB_NODES]
     run = site.run(gpu_max_unavailable=4).expect(**PROVED)
-    assert all("driver.repair" in run.steps(node) for node in LAB_NODES)
+    assert all({"driver.repair", "toolkit.repair"} & set(run.steps(node)) for node in LAB_NODES)
     assert [boots(lab, node) for node in LAB_NODES] == [before[0] + 1, *before[1:]]
     assert [loaded_driver(lab, node) for node in LAB_NODES] == versions
     assert "gpuready" not in sh(lab, "fcos39", "cat /proc/cmdline")

@@ -17,6 +17,7 @@ _TROUBLE_JOBS = (
     "driver.files",
     "driver.repair",
     "toolkit.packages",
+    "toolkit.repair",
     "boot.files",
     "journal.restore",
 )

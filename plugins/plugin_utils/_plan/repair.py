@@ -13,6 +13,7 @@ from .model import Call, Json, Observation, Step
 from .provider import Needs, Packages
 
 _MARK = "gpuready.redeploy"
+_TOOLKIT_REPOSITORY = "gpuready-toolkit"
 
 
 def damage(facts: Json) -> dict[str, str | None]:
@@ -32,47 +33,53 @@ def _lasting(node: Observation, lacks: Needs, packages: Packages) -> dict[str, s
     return {path: package for path, package in damage(node.facts).items() if lasts(package)}
 
 
-def _redeploy(node: Observation, summary: str) -> list[Step]:
+def _redeploy(node: Observation, paths: list[str]) -> list[Step]:
     """A change of kernel arguments has rpm-ostree assemble the same packages anew, from its own cache."""
     settings = node.settings
     args = {"kernel_arguments": [_MARK], "pending": settings.pending_deployment, "timeout": settings.install_timeout}
     args |= {"lock_finalization": True, "resume_zincati": False}
+    summary = f"Stage the same deployment anew, to bring back {', '.join(paths)}"
     unmark = Call("rpm_ostree", {**args, "state": "absent"})
     return [
-        Step("driver.repair", "stage", f"Stage the same deployment anew, {summary}", Call("rpm_ostree", args)),
+        Step("driver.repair", "stage", summary, Call("rpm_ostree", args)),
         Step("driver.repair-mark", "stage", f"Take the kernel argument {_MARK} out of it again", unmark),
     ]
 
 
-def _reinstall(node: Observation, names: list[str], summary: str) -> Step:
+def _reinstall(node: Observation, part: str, found: dict[str, str | None]) -> list[Step]:
+    """The CUDA repository has the toolkit too, under a key that it does not name, and dnf's reinstall heeds no cost."""
+    names = sorted(set(filter(None, found.values())))
     ours = [os.path.basename(path).removesuffix(".repo") for path in node.facts["files"] if path.endswith(".repo")]
+    is_apart = part == "toolkit" and _TOOLKIT_REPOSITORY in ours
     args = {
         "packages": names,
         "reinstall": True,
-        "enablerepo": ours,
-        "disablerepo": ["*"] if platforms.platform_of(node.facts).vault else [],
+        "enablerepo": [_TOOLKIT_REPOSITORY] if is_apart else ours,
+        "disablerepo": ["*"] if is_apart or platforms.platform_of(node.facts).vault else [],
         "timeout": node.settings.install_timeout,
     }
-    return Step("driver.repair", "activate", f"Install {', '.join(names)} again, {summary}", Call("os_packages", args))
+    summary = f"Install {', '.join(names)} again, to bring back {', '.join(found)}"
+    return [Step(f"{part}.repair", "activate", summary, Call("os_packages", args))] if names else []
 
 
 def add(node: Observation, lacks: Needs, packages: Packages) -> Packages:
     """Raises Refusal for a driver that is not ours to install."""
     found = _lasting(node, lacks, packages)
     of_driver = {path: package for path, package in found.items() if package not in pins.TOOLKIT_PACKAGES}
+    of_toolkit = {path: package for path, package in found.items() if path not in of_driver}
     if lacks.method == "container":
-        found = {path: package for path, package in found.items() if path not in of_driver}  # Its next start does.
-    elif of_driver and lacks.method == "preinstalled":
+        of_driver = {}  # Its next start brings them back.
+    if of_driver and lacks.method == "preinstalled":
         raise Refusal(
             f"Its driver is not ours, and no GPU pod can start without a whole {', '.join(of_driver)}.",
             "Repair it with the tool that installed it.",
         )
-    if not found or packages.deployment:
+    if not (of_driver or of_toolkit) or packages.deployment:
         return packages
-    summary = f"to bring back {', '.join(found)}"
     if not node.facts["os"]["immutable"]:
-        step = _reinstall(node, sorted(set(filter(None, found.values()))), summary)
-        return replace(packages, steps=[*packages.steps, step])
+        steps = [*_reinstall(node, "driver", of_driver), *_reinstall(node, "toolkit", of_toolkit)]
+        return replace(packages, steps=[*packages.steps, *steps])
     ostree.check_pending(node)
     others = [step for step in packages.steps if step.id != "driver.tidy"]
-    return replace(packages, steps=[*others, *_redeploy(node, summary), ostree.tidy_up(node)], deployment=True)
+    steps = [*_redeploy(node, [*of_driver, *of_toolkit]), ostree.tidy_up(node)]
+    return replace(packages, steps=[*others, *steps], deployment=True)

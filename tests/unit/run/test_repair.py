@@ -45,6 +45,20 @@ def test_a_file_that_has_gone_comes_back_at_the_same_version(name, path, package
     assert world.run().expect("proved").taken == []
 
 
+def test_the_toolkit_comes_back_from_its_own_repository_alone():
+    world, calls = damaged("rocky-packages", CTK, TOOLKIT), []
+    world.host.facts["damage"][CUDA] = "nvidia-driver-cuda"
+    install = world.host.os_packages
+    world.host.os_packages = lambda **args: (calls.append(args), install(**args))[1]
+    world.run().expect("proved")
+    assert "gpuready-cuda" in calls[0]["enablerepo"]
+    assert [calls[1][key] for key in ("packages", "enablerepo", "disablerepo")] == [
+        [TOOLKIT],
+        ["gpuready-toolkit"],
+        ["*"],
+    ]
+
+
 def test_a_repair_that_is_killed_leaves_no_kernel_argument_behind():
     world = damaged("fcos-prebuilt", CUDA, OWN)
     world.run(faults={"driver.repair": kill})

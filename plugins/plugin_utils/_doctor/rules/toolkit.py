@@ -154,7 +154,10 @@ RULES = (
         "toolkit-broken",
         "One of the toolkit's programs cannot run.",
         "Install all four of the toolkit's packages again, at one version.",
-        {"operator-toolkit": "Delete the node's toolkit pod, which then installs it again."},
+        {
+            "operator-toolkit": "Delete the node's toolkit pod, which then installs it again.",
+            "managed": RUN_SITE + "brings back files that have gone. Otherwise, install its four packages again.",
+        },
         signs=(
             f"{_PROGRAMS}(.real|): (error while loading shared libraries|symbol lookup error)",
             f"{_PROGRAMS}: exec format error",
