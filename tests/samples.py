@@ -1,8 +1,8 @@
 """Facts, survey answers and Nodes for the planner's tests. The lab's tests cover the same against real programs."""
 
-import base64
 import copy
-import hashlib
+
+from sample_key import FINGERPRINT, KEY
 
 from ansible_collections.gpuready.k8s.plugins.module_utils._gpu_ids import architecture_of
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._cluster.state import ClusterState
@@ -19,13 +19,6 @@ F39_KERNEL = "6.5.11-300.fc39.x86_64"
 EL7_KERNEL = "3.10.0-1160.el7.x86_64"
 BASE = {"name": "aaa.0", "base": "aaa", "origin": "fedora:fedora/x86_64/coreos/stable", "version": "39.20231119.3.0"}
 
-_KEY_PACKET = b"\x99\x00\x06\x04\x00\x00\x00\x00\x01"
-FINGERPRINT = hashlib.sha1(_KEY_PACKET).hexdigest()
-KEY = f"""-----BEGIN PGP PUBLIC KEY BLOCK-----
-
-{base64.b64encode(_KEY_PACKET).decode()}
------END PGP PUBLIC KEY BLOCK-----
-"""
 USUAL = {"gpu_key_fingerprints": dict.fromkeys(pins.KEY_FINGERPRINTS, FINGERPRINT)}
 
 

@@ -13,7 +13,7 @@ description:
   - A command runs as a transient systemd service, so it carries on while the container runtime, kubelet or the API
     server restarts. After a reboot, a new pod is made.
 requirements:
-  - kubernetes >= 26.1
+  - kubernetes >= 28.1, != 32.0.0
   - A node with systemd, on which kubelet can start a pod.
 options:
   node:

@@ -13,7 +13,7 @@ description:
   - The variables are C(k8s_node_name), C(k8s_labels), C(k8s_addresses), C(k8s_node_info) and C(k8s_ready).
   - The source's name must end in C(nodes.yml) or C(nodes.yaml).
 requirements:
-  - kubernetes >= 26.1
+  - kubernetes >= 28.1, != 32.0.0
 extends_documentation_fragment:
   - ansible.builtin.constructed
   - ansible.builtin.inventory_cache

@@ -57,6 +57,8 @@ class Cluster:
         self.evicted = []
         # Parts of the names of images that cannot be pulled, and the images that each node has.
         self.unpullable, self.pulled = set(), set()
+        # What the container of such an image waits for.
+        self.pull_state = "ImagePullBackOff"
         # Called with each request. It may raise a refusal.
         self.intercept = None
         for name in hosts:
@@ -91,7 +93,7 @@ class Cluster:
         if not any(part in wanted[1] for part in self.unpullable):
             self.pulled.add(wanted)
         if wanted not in self.pulled:
-            waiting = {"reason": "ImagePullBackOff", "message": "Back-off pulling image"}
+            waiting = {"reason": self.pull_state}
             pod["status"] = {"phase": "Pending", "containerStatuses": [{"state": {"waiting": waiting}}]}
         return wanted in self.pulled
 
@@ -116,6 +118,14 @@ class Cluster:
                 marks = {"labels": labels, "ownerReferences": owners}
                 if self._can_pull(self.add_pod(node, name, 0, namespace, marks, **template["spec"])) and PLUGIN in name:
                     self.hosts[node].facts["has_usable_plugin_spec"] = "cdi" in name
+
+    def _count_pods(self, daemon_set):
+        spec = daemon_set["spec"]
+        own = [pod for pod in self.pods() if spec["selector"]["matchLabels"].items() <= nodes.labels(pod).items()]
+        updated = [
+            pod for pod in own if pod["spec"] == {**spec["template"]["spec"], "nodeName": pod["spec"]["nodeName"]}
+        ]
+        daemon_set["status"] = {"currentNumberScheduled": len(own), "updatedNumberScheduled": len(updated)}
 
     def _running(self, program, node):
         found = (pod for pod in self.pods(program) if pod["spec"]["nodeName"] == node)
@@ -199,6 +209,8 @@ class Cluster:
         if not asked or asked["kind"] not in self.objects:
             raise refusal(404, "the server could not find the requested resource")
         kind, key = asked["kind"], (asked["namespace"], asked["name"])
+        for daemon_set in self.objects["daemonsets"].values() if kind == "daemonsets" else ():
+            self._count_pods(daemon_set)
         if method == "GET" and not asked["name"]:
             found = (one for (namespace, _), one in self.objects[kind].items() if key[0] in (None, namespace))
             return {"items": [one for one in found if _is_selected(one, query)], "metadata": {}}

@@ -19,6 +19,7 @@ from in_process import copied
 
 # Above the kernel's highest.
 NO_PROCESS = 2**22 + 1
+SOFTWARE_FILES = (_paths.CONTAINER_UNIT_FILE, _paths.MIG_LAYOUT)
 
 
 def require(condition, complaint):
@@ -111,6 +112,11 @@ class Host:
         return ""
 
     def gpu_facts(self):
+        if self.facts["journal"] and "pending" in self.points:
+            files, _, (_, others) = self.points["pending"]
+            is_same = all(files.get(path) == self.facts["files"].get(path) for path in SOFTWARE_FILES)
+            has_changed = not is_same or (not self.is_ostree and others["packages"] != self.facts["packages"])
+            self.facts["journal"]["has_changed_software"] = has_changed and self.facts["journal"]["open"]
         return {"ansible_facts": {"gpu_node": copied(self.facts)}}
 
     def gpu_evidence(self):

@@ -21,9 +21,9 @@ _VALUE = r"""(?:(?<=[^\\]")(?:[^"\\\n]|\\.)+|(?<=")[^"\n]+|(?<=')[^'\n]+|(?:(?:b
 _IN_ADDRESSES = [
     re.compile(pattern, re.IGNORECASE)
     for pattern in (
+        # Up to the last @, and without a scheme too. An image's digest follows its tag or port in the same way.
+        r"(?<![\w.%+-])()[\w.%+-]{1,100}:(?!//)[^\s\"']{1,200}(?=@(?!sha\d{3}:)(?:[\w\[\s\"']|$))",
         r"(://)[^/\s\"']{1,500}(?=@)",
-        # Without a scheme, or with a slash in the password. An image's digest follows its tag or port in the same way.
-        r"(?<![\w.%+-])()[\w.%+-]{1,100}:(?!//)[^\s\"']{1,200}(?=@(?!sha\d{3}:)[\w\[])",
         r"(\bhttps?://[^\s?\"']{1,500}\?)[^\s\"']*[^\s\"'.,:;)`\\]",
         rf"([?&][\w-]{{0,30}}?{_NAME}=)[^\s\"'&]+",
     )

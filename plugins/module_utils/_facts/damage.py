@@ -19,6 +19,7 @@ _PROGRAM = r"nvidia-(?:smi|modprobe|ctk|cdi-hook|container-(?:cli|runtime|runtim
 _NEEDED = re.compile(
     rf"(?:{'|'.join(LIBRARY_DIRS)})(?:/nvidia/[\w.-]+)?/{_LIBRARY}|/usr/(?:bin|lib/nvidia/[\w.-]+)/{_PROGRAM}"
 )
+_PACKAGES = ("*nvidia*", "libcuda*")
 _PLUGIN_SPEC = "/var/run/cdi/k8s.device-plugin.nvidia.com-gpu.json"
 
 
@@ -27,12 +28,18 @@ def _is_whole(tree: Tree, path: str) -> bool:
     return bool(status and status.st_size and (".so." in path or status.st_mode & 0o111))
 
 
-def _owners(tree: Tree) -> dict[str, str]:
+def _owners(tree: Tree, module: dict[str, str] | None) -> dict[str, str]:
+    """NVIDIA's installer deletes the files of another driver's packages, which then stay behind to no effect."""
     try:
-        listed = managers.of(tree).files("*nvidia*", "libcuda*")
+        manager = managers.of(tree)
+        versions = {package["name"]: package["version"] for package in manager.installed(*_PACKAGES)}
+        listed = manager.files(*_PACKAGES)
     except NodeError:
         return {}
-    return {path: package for package, path in listed if _NEEDED.fullmatch(path)}
+    in_use = {
+        name for name in versions if "nvidia-container" in name or versions[name] == (module or {}).get("version")
+    }
+    return {path: package for package, path in listed if package in in_use and _NEEDED.fullmatch(path)}
 
 
 def _unfindable(root: Tree, module: dict[str, str] | None) -> list[str]:
@@ -47,7 +54,7 @@ def observe(tree: Tree, driver: dict[str, Any]) -> dict[str, str | None] | None:
     """The package of each, by its path or its soname. None for a file that no package has."""
     if not tree.live:
         return None
-    owners = _owners(tree)
+    owners = _owners(tree, driver["installed"])
     found: dict[str, str | None] = {path: package for path, package in owners.items() if not _is_whole(tree, path)}
     root, module = (Tree(CONTAINER_ROOT), driver["loaded"]) if driver["in_container"] else (tree, driver["installed"])
     for name in _unfindable(root, module):

@@ -6,9 +6,15 @@ from typing import Any
 
 from .._errors import NodeError
 from .._journal import book, transactions
-from .._paths import JOURNAL
+from .._paths import CONTAINER_UNIT_FILE, JOURNAL, MIG_LAYOUT
 from .._system import boot_id
 from .tree import Tree
+
+
+def _has_changed_software(pending: dict[str, Any]) -> bool:
+    """Apart from a deployment: packages, a driver container, the MIG layout, or what the runtime has loaded."""
+    has_files = not {CONTAINER_UNIT_FILE, MIG_LAYOUT}.isdisjoint(pending.get("files", {}))
+    return bool(has_files or pending.get("packages") or (pending.get("runtime") or {}).get("restart"))
 
 
 def observe(tree: Tree) -> dict[str, Any] | None:
@@ -31,6 +37,7 @@ def observe(tree: Tree) -> dict[str, Any] | None:
         "added_packages": [name for name, before in original["packages"].items() if before is None],
         "open": bool(pending),
         "way_back": pending.get("boot"),
+        "has_changed_software": _has_changed_software(pending),
         "pinned": journal["pinned"],
         "staged": staged["what"] if staged.get("boot_id") == boot_id() else None,
         "transaction": journal["transaction"] and ("running" if is_busy else "cut"),

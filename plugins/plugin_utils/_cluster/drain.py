@@ -27,11 +27,15 @@ def _has_gpu_pods(running: list[Json]) -> bool:
     return any(pods.holds_gpu(pod) and not pods.is_proof(pod) for pod in running)
 
 
-def check_consent(settings: Settings, is_serving: bool, leaving: list[Json]) -> None:
-    theirs = [pod for pod in leaving if not pods.is_proof(pod)]
-    if theirs and is_serving and not settings.drain:
+def check_consent(settings: Settings, is_serving: bool, running: list[Json], leaving: list[Json]) -> None:
+    """A DaemonSet's pod or a static one is not evicted, and loses its GPU all the same."""
+    theirs, evictable = [pod for pod in leaving if not pods.is_proof(pod)], pods.evictable(running)
+    staying = [pod for pod in running if pods.holds_gpu(pod) and pod not in evictable]
+    harms = [f"evict {pods.names(theirs)}"] if theirs and is_serving else []
+    harms += [f"disrupt {pods.names(staying)}"] if staying else []
+    if harms and not settings.drain:
         raise Refusal(
-            f"It serves GPUs and must be drained, which would evict {pods.names(theirs)}.",
+            f"It serves GPUs and must be drained, which would {' and '.join(harms)}.",
             "Allow that with gpu_drain: true.",
         )
     if not settings.drain_force:
@@ -71,7 +75,7 @@ def drain(member: Member, only_gpu_pods: bool, has_served: bool | None = None) -
         running = pods.on_node(member.api, member.name)
         jobs, leaving = sort(running, settings, only_gpu_pods)
         is_serving = serves_gpus(member.read(), running) if has_served is None else has_served or _has_gpu_pods(running)
-        check_consent(settings, is_serving, leaving)
+        check_consent(settings, is_serving, running, leaving)
         if jobs:
             raise NotYet(f"{pods.names(jobs)} still running.")
         return leaving

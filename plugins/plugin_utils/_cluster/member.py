@@ -11,7 +11,7 @@ from typing import TypeVar
 from .._operator import operands
 from .._settings.schema import Settings
 from .._waiting import NotYet, Progress, wait_for
-from . import daemon_sets, machine_pools, manifests, nodes, openshift, pods
+from . import daemon_sets, machine_pools, manifests, nodes, openshift, pods, stragglers
 from .api import FIELD_MANAGER, Api, ApiError, Json
 
 T = TypeVar("T")
@@ -71,12 +71,9 @@ class Member:
         return self.our_pods(manifests.PLUGIN)
 
     def _is_outdated(self, pod: Json) -> bool:
-        """Our DaemonSets replace no pod by themselves, so that a new version reaches a canary first."""
         owner = next(iter(pod["metadata"].get("ownerReferences", [])), None)
         scope = f"/apis/apps/v1/namespaces/{self.settings.namespace}/daemonsets"
-        found = owner and self.api.find(f"{scope}/{owner['name']}")
-        generation = found and found["metadata"]["annotations"].get("deprecated.daemonset.template.generation")
-        return bool(generation) and pod["metadata"]["labels"].get("pod-template-generation") != generation
+        return bool(owner) and stragglers.is_outdated(pod, owner and self.api.find(f"{scope}/{owner['name']}"))
 
     def clear_pods(self, restart_plugin: bool) -> None:
         """Remove a dead run's proof pods, and components that are outdated or would sit out a crash back-off."""

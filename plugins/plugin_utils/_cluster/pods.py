@@ -28,11 +28,6 @@ def on_node(api: Api, node_name: str) -> list[Json]:
     return list(api.items("/api/v1/pods", fieldSelector=selector))
 
 
-def nodes_with_proofs(api: Api, namespace: str) -> frozenset[str]:
-    found = api.items(path(namespace), labelSelector=f"{MANAGED_SELECTOR},{NAME_LABEL}={PROOF}")
-    return frozenset(pod["spec"]["nodeName"] for pod in found if "deletionTimestamp" not in pod["metadata"])
-
-
 def title(found: Json) -> str:
     return "{namespace}/{name}".format(**found["metadata"])
 

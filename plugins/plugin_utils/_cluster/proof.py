@@ -48,6 +48,16 @@ class _Pull:
         return time.monotonic() - self._since > self._patience
 
 
+def _warnings(member: Member, pod: Json) -> list[Json]:
+    """Its events of that type, if they can be read."""
+    selector = f"involvedObject.uid={pod['metadata']['uid']},type=Warning"
+    with suppress(ApiError):
+        return list(
+            member.api.items(f"/api/v1/namespaces/{pod['metadata']['namespace']}/events", fieldSelector=selector)
+        )
+    return []
+
+
 def admit_pods(member: Member) -> None:
     """On the only node, our drain may have evicted a webhook without which no pod is admitted. It gets back first."""
     manifest = manifests.proof_pod(member.settings, member.name, "none", None, None)
@@ -64,9 +74,9 @@ def admit_pods(member: Member) -> None:
 
 
 def fetch_image(member: Member, image: str) -> None:
-    """Have kubelet pull it while the node still serves. Raises Refusal only if the pull fails.
+    """Have kubelet pull it while the node still serves. Raises Refusal if the pull fails or hangs.
 
-    A node on which no pod starts may be one that the run has come to repair.
+    A node on which no sandbox starts may be one that the run has come to repair.
     """
     api, settings, pull = member.api, member.settings, _Pull(member.settings.proof_timeout)
 
@@ -80,11 +90,14 @@ def fetch_image(member: Member, image: str) -> None:
         if pod["status"]["phase"] == "Pending" and reason in ("ContainerCreating", *_NOT_PULLABLE):
             raise NotYet(pods.describe(pod))
 
-    with suppress(ApiError, Overdue):
+    with suppress(ApiError):
         manifest = manifests.proof_pod(settings, member.name, image, ["true"], None)
         created = api.hasty.call("POST", pods.path(settings.namespace), manifest)
         try:
-            member.wait_for(image, settings.proof_timeout, probe)
+            member.wait_for(f"the pull of {image}", settings.proof_timeout, probe)
+        except Overdue as overdue:
+            if all(event.get("reason") != "FailedCreatePodSandBox" for event in _warnings(member, created)):
+                raise Refusal(overdue.cause, f"{_COPY} If it is only slow, raise gpu_proof_timeout.") from None
         finally:
             with suppress(ApiError):
                 api.find(pods.path_of(created), "DELETE")
@@ -151,12 +164,7 @@ class Proof:
 
     def _evidence(self, pod: Json) -> str:
         lines = [pods.describe(pod)]
-        with suppress(ApiError):
-            selector = f"involvedObject.uid={pod['metadata']['uid']},type=Warning"
-            events = self.member.api.items(
-                f"/api/v1/namespaces/{pod['metadata']['namespace']}/events", fieldSelector=selector
-            )
-            lines += [event.get("message", "") for event in events][-2:]
+        lines += [event.get("message", "") for event in _warnings(self.member, pod)][-2:]
         with suppress(ApiError):
             lines.append(tail(self._log(pod), 8))
         return "\n".join(filter(None, lines))

@@ -13,7 +13,7 @@ from .._operator.policy import Fleet
 from .._plan import never_upgrade, node_object, outage
 from .._plan.model import NodePlan, Observation
 from .._settings.schema import Settings
-from . import admission, exporter, leftovers, machine_pools, manifests, nodes, openshift, pods, shield
+from . import admission, exporter, leftovers, machine_pools, manifests, nodes, openshift, pods, shield, stragglers
 from .api import Api, Json, kubeconfig_of
 from .profiles import Variant
 from .state import ClusterState, change_of
@@ -74,7 +74,8 @@ def _read(settings: Settings, observed: dict[str, Observation], plans: dict[str,
         wanted = _wanted(settings, Fleet.of(observed, plans, state.nodes), state, on_openshift, version)
         state.outdated = list(filter(None, (change_of(api, manifest) for manifest in wanted)))
         state.unwanted = exporter.unwanted(api, settings)
-        state.with_proof_pods = pods.nodes_with_proofs(api, settings.namespace)
+        state.with_proof_pods = stragglers.with_proof_pods(api, settings.namespace)
+        state.with_outdated_plugins = stragglers.with_outdated_plugins(api, wanted)
         state.has_runtime_class = bool(api.find("/apis/node.k8s.io/v1/runtimeclasses/nvidia"))
         never_upgrade.keep_objects(settings, state)
     for host, plan in plans.items():

@@ -47,8 +47,9 @@ class ClusterState:
     # Only for an uninstall.
     leftovers: Leftovers = field(default_factory=Leftovers)
     operator: OperatorState = field(default_factory=OperatorState)
-    # The Nodes on which a dead run has left pods.
+    # The Nodes on which a dead run has left pods, and those whose plugin is older than its DaemonSet.
     with_proof_pods: frozenset[str] = frozenset()
+    with_outdated_plugins: frozenset[str] = frozenset()
     # The planner's findings: the run changes the operator, and perhaps even how its operands give pods their GPUs.
     changes_operator: bool = False
     alters_operands: bool = False

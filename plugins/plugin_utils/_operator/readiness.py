@@ -97,10 +97,14 @@ def _suspects(member: Member) -> list[Json]:
 
 
 def restart_operands(member: Member, everything: bool) -> None:
-    """Operands read the driver only when they start. Restarting the driver or the toolkit would end GPU pods."""
+    """Operands read the driver only when they start. A restart of the driver, the toolkit or MPS ends GPU pods."""
     for pod in operands.among(pods.on_node(member.api, member.name)):
         is_crashing = get(stuck_container(pod), "state", "waiting", "reason") == "CrashLoopBackOff"
-        if (everything or is_crashing) and operands.role(pod) not in (operands.DRIVER, operands.TOOLKIT):
+        is_mps = "nvidia.com/mps.capable" in pod["spec"].get("nodeSelector", {})
+        if ((everything and not is_mps) or is_crashing) and operands.role(pod) not in (
+            operands.DRIVER,
+            operands.TOOLKIT,
+        ):
             member.api.find(pods.path_of(pod), "DELETE")
 
 

@@ -30,6 +30,12 @@ def way_back(node: Observation) -> str | None:
     return name if base and (node.settings.update_os or base == state["booted"]["base"]) else None
 
 
+def has_unproved_software(node: Observation) -> bool:
+    """Whether an earlier run has changed the driver, the toolkit or the runtime, and no proof has passed since."""
+    name, state = way_back(node), node.facts["ostree"]
+    return bool(name and (_state(node).get("has_changed_software") or (state and state["booted"]["name"] != name)))
+
+
 def closing(node: Observation, changes: bool = False) -> list[Step]:
     state, steps = _state(node), []
     if changes or state.get("way_back") or state.get("pinned"):

@@ -111,7 +111,7 @@ def steps(
 def check_consent(node: Observation, plan: NodePlan, running: list[Json]) -> None:
     for step in (step for step in plan.steps if step.id == "drain.node"):
         _, leaving = drain.sort(running, node.settings, **step.call.args)
-        drain.check_consent(node.settings, plan.standing.serves_gpus, leaving)
+        drain.check_consent(node.settings, plan.standing.serves_gpus, running, leaving)
 
 
 def go_without_cluster(node: Observation, plan: NodePlan) -> None:

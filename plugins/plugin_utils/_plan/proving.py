@@ -17,10 +17,21 @@ _INERT = (
     "journal.arm", "driver.guard", "driver.open-files", "driver.persistence", "driver.fallback", "driver.nouveau",
     "driver.initramfs",
 )  # fmt: skip
+_BOOT_SCRIPT = ("boot.script", "boot.cdi-spec")
 
 
-def _changes_host(plan: NodePlan) -> bool:
-    return any(step.phase == "activate" and step.id not in _INERT for step in plan.steps)
+def _host_changes(node: Observation, plan: NodePlan) -> list[Step]:
+    """The unit of a node whose GPUs are up is started only to run its new script."""
+    facts, driver = node.facts, node.facts["driver"]
+    is_up = driver["loaded"] and not driver["missing_device_nodes"] and "failed" not in (facts["units"] or {}).values()
+    is_rerun = is_up and any(step.id in _BOOT_SCRIPT for step in plan.steps)
+    inert = (*_INERT, *_BOOT_SCRIPT, *(["boot.start"] if is_rerun else []))
+    return [step for step in plan.steps if step.phase == "activate" and step.id not in inert]
+
+
+def _is_light(step: Step) -> bool:
+    """A new launcher or hook needs no restart of the runtime, nor of the plugin."""
+    return step.id == "runtime.config" and step.disruption == "none"
 
 
 def proof_image(node: Observation, driver: Driver | None) -> str:
@@ -63,25 +74,29 @@ def steps(node: Observation, plan: NodePlan, member: Json, is_new: bool, cluster
     """`is_new` says that the node gets a device plugin that it does not have yet."""
     if not plan.gets_plugin:
         return []
-    proved, key = nodes.proof(member), nodes.proof_key(node.facts, node.settings)
+    proved, key, standing = nodes.proof(member), nodes.proof_key(node.facts, node.settings), plan.standing
     reached = [(program, change) for change in cluster.outdated if (program := _program_changed(change, member))]
-    is_other_version = bool(proved and proved["plugin"] != key["plugin"])
-    is_change = any(
-        (is_new, _changes_host(plan), plan.standing.is_unproved, is_other_version, cluster.alters_operands)
-    ) or any(program in (daemon_sets.PLUGIN, daemon_sets.MPS) for program, _ in reached)
+    is_lagging = nodes.name(member) in cluster.with_outdated_plugins and not node.settings.never_upgrade
+    is_other_plugin = is_lagging or bool(proved and proved["plugin"] != key["plugin"])
+    changes = _host_changes(node, plan)
+    changes_host = not all(map(_is_light, changes))
+    changes_pods = any(program in (daemon_sets.PLUGIN, daemon_sets.MPS) for program, _ in reached)
+    voids = any((is_new, changes_host, changes_pods, is_other_plugin, cluster.alters_operands, standing.is_unproved))
+    # The operator's plugin need not use CDI on a node that could.
+    uses_cdi = str(plan.profile).startswith("cdi") and not node.settings.uses_operator
+    lacks_spec = uses_cdi and node.facts.get("has_usable_plugin_spec") is False
+    is_in_doubt = lacks_spec or standing.cordoned_by_us or bool(plan.toolkit and node.facts.get("toolkit_faults"))
     is_serving = nodes.is_ready(member) and nodes.offered_gpus(member) == advertised(node.facts, node.settings)
-    lacks_spec = str(plan.profile).startswith("cdi") and node.facts.get("has_usable_plugin_spec") is False
-    is_in_doubt = lacks_spec or (plan.toolkit and node.facts.get("toolkit_faults"))
-    holds = is_serving and proved == key and not (is_in_doubt or is_change or plan.standing.cordoned_by_us)
+    holds = is_serving and proved == key and not (voids or is_in_doubt)
     has_leftovers = nodes.name(member) in cluster.with_proof_pods
     found = []
-    if holds and not (node.settings.prove_again or reached or cluster.changes_operator or has_leftovers):
+    if holds and not (node.settings.prove_again or changes or reached or cluster.changes_operator or has_leftovers):
         plan.result = "proved"
     else:
-        plan.renews_plugin = is_other_version or any(change.before for _, change in reached)
+        plan.renews_plugin = is_other_plugin or any(change.before for _, change in reached)
         # The plugin reads the driver and writes its CDI spec only when it starts.
-        restart = (_changes_host(plan) or lacks_spec) and not plan.reboots and not is_new
-        found = _proof_steps(node, plan, cluster, restart, {"is_change": is_change, "holds": holds})
+        restart = (changes_host or lacks_spec) and not plan.reboots and not is_new
+        found = _proof_steps(node, plan, cluster, restart, {"is_change": voids or bool(changes), "holds": holds})
     features = nodes.feature_labels(node.facts)
     is_published = operator_node.will_have_feature_discovery(node, member, cluster)
     if not is_published and (found or not features.items() <= nodes.labels(member).items()):
@@ -96,7 +111,7 @@ def fetch_images(node: Observation, plan: NodePlan, member: Json, drains: bool) 
         return []
     # A rollback leaves no record of a proof.
     is_ours = nodes.proof(member) or (nodes.PROFILE_LABEL in nodes.labels(member) and nodes.offered_gpus(member))
-    if not (drains or (is_ours and (_changes_host(plan) or plan.renews_plugin))):
+    if not (drains or (is_ours and (_host_changes(node, plan) or plan.renews_plugin))):
         return []
     images = [proof_image(node, plan.driver)]
     images += [node.settings.plugin_image] if plan.renews_plugin and not node.settings.uses_operator else []

@@ -12,8 +12,7 @@ from .._errors import Refusal
 from . import services
 from .model import Json, Observation
 
-_ALWAYS_WRITTEN = (_paths.BOOT_SCRIPT, _paths.BOOT_UNIT_FILE)
-_DRIVER = r"(?!.*nvidia-container).*nvidia.*"
+_DRIVER = r"(?:kmod-|lib)?nvidia-.*"
 
 
 def lacks_record(facts: Json) -> bool:
@@ -22,7 +21,7 @@ def lacks_record(facts: Json) -> bool:
     if not journal:
         return True
     created = set(journal["files"]) - set(journal.get("replaced_files", []))
-    return any(path in facts["files"] and path not in created for path in _ALWAYS_WRITTEN)
+    return _paths.BOOT_UNIT_FILE in facts["files"] and _paths.BOOT_UNIT_FILE not in created
 
 
 def has_repository(facts: Json, name: str) -> bool:
@@ -46,9 +45,12 @@ def packages(node: Observation) -> list[str]:
     facts, installed = node.facts, node.facts["packages"] or {}
     patterns = ["gpuready-.*", *facts.get("kept_packages", [])]
     patterns += pins.TOOLKIT_PACKAGES if has_repository(facts, "toolkit") else []
-    patterns += [_DRIVER] if has_repository(facts, "cuda") and node.settings.driver_method != "preinstalled" else []
+    modules = [name for name in installed if re.fullmatch(MODULE_PACKAGES, name)]
+    if has_repository(facts, "cuda") and node.settings.driver_method != "preinstalled":
+        versions = [installed[name] for name in modules]
+        patterns += [name for name, version in installed.items() if re.fullmatch(_DRIVER, name) and version in versions]
     found = [name for name in installed if re.fullmatch("|".join(patterns), name)]
-    _check_known(node, [name for name in installed if re.fullmatch(MODULE_PACKAGES, name) and name not in found])
+    _check_known(node, [name for name in modules if name not in found])
     return found
 
 

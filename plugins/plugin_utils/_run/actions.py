@@ -13,6 +13,7 @@ from .._cluster.member import Member
 from .._cluster.proof import Busy, Inconclusive, Proof, admit_pods, fetch_image
 from .._errors import Refusal
 from .._operator import changing, readiness
+from .._plan import journal
 from .._plan.model import Driver, Json, Step
 from .._supply.model import Parcel
 from .._waiting import NotYet, Progress, heartbeat, wait_for
@@ -146,7 +147,7 @@ class Actions:
     def do_close_journal(self) -> None:
         """Without a proof, the way back stays."""
         outcome = self.record.outcome
-        if not outcome.failure and outcome.result != "inconclusive":
+        if not outcome.failure and (outcome.result != "inconclusive" or outcome.keeps_proof):
             self.remote.module("node_journal", {"action": "close"})
 
     def do_fetch_images(self, images: list[str]) -> None:
@@ -163,9 +164,11 @@ class Actions:
             outcome.result = "proved"
         except Inconclusive as reason:
             outcome.result = "inconclusive"
-            was_drained = "drain.node" in outcome.done or record.plan.standing.cordoned_by_us
+            is_owed = journal.has_unproved_software(record.before) and not record.node.settings.skip_drain
+            was_drained = "drain.node" in outcome.done or record.plan.standing.cordoned_by_us or is_owed
             if is_change and (was_drained or not isinstance(reason, Busy)):
                 raise Inconclusive(f"It has changed, and is not proved. {reason.cause}", reason.fix) from None
+            outcome.keeps_proof = holds
             outcome.notices.append(f"{reason} Its earlier proof still holds." if holds else str(reason))
 
     def do_await_exporter(self) -> None:

@@ -27,6 +27,8 @@ class Outcome:
     failed_step: str | None = None
     failure: Refusal | None = None
     result: Result | None = None
+    # The proof could not run, and an earlier one holds.
+    keeps_proof: bool = False
     # The GPU pod's output.
     output: str | None = None
     notices: list[str] = field(default_factory=list)

@@ -12,7 +12,7 @@ CUDA, NVML = (f"/usr/lib64/{name}.so.{VERSION}" for name in ("libcuda", "libnvid
 FILES = {
     CUDA: "driver-cuda",
     NVML: "driver-libs",
-    "/usr/bin/nvidia-ctk": "toolkit",
+    "/usr/bin/nvidia-ctk": "nvidia-container-toolkit",
     f"/usr/lib/libcuda.so.{VERSION}": "driver-32-bit",
     "/usr/bin/nvidia-settings": "settings",
 }
@@ -41,6 +41,8 @@ def root(tmp_path):
 
 def observe(root, monkeypatch, files=FILES):
     manager = SimpleNamespace(files=lambda *_: [(package, path) for path, package in files.items()])
+    versions = {"nvidia-container-toolkit": "1.20.0", "libnvidia-compute-535": "535.309.01"}
+    manager.installed = lambda *_: [{"name": name, "version": versions.get(name, VERSION)} for name in files.values()]
     monkeypatch.setattr(damage.managers, "of", lambda tree: manager)
     return damage.observe(Running(str(root)), {"in_container": False, "installed": {"version": VERSION}})
 
@@ -51,7 +53,7 @@ def observe(root, monkeypatch, files=FILES):
         (CUDA, lambda file: file.unlink(), {CUDA: "driver-cuda"}),
         (NVML, lambda file: file.write_text(""), {NVML: "driver-libs"}),
         ("/usr/lib64/libcuda.so.1", lambda file: file.unlink(), {"libcuda.so.1": "driver-cuda"}),
-        ("/usr/bin/nvidia-ctk", lambda file: file.chmod(0o644), {"/usr/bin/nvidia-ctk": "toolkit"}),
+        ("/usr/bin/nvidia-ctk", lambda file: file.chmod(0o644), {"/usr/bin/nvidia-ctk": "nvidia-container-toolkit"}),
         (f"/usr/lib/libcuda.so.{VERSION}", lambda file: file.unlink(), {}),
         ("/usr/bin/nvidia-settings", lambda file: file.unlink(), {}),
     ],
@@ -66,6 +68,10 @@ def test_a_driver_without_packages(root, monkeypatch):
     assert observe(root, monkeypatch, {}) == {}
     (root / CUDA[1:]).unlink()
     assert observe(root, monkeypatch, {}) == {"libcuda.so.1": None}
+
+
+def test_the_remains_of_an_earlier_driver_are_no_damage(root, monkeypatch):
+    assert observe(root, monkeypatch, {"/usr/lib64/libcuda.so.535.309.01": "libnvidia-compute-535"}) == {}
 
 
 def test_the_plugins_cdi_spec(root):

@@ -38,6 +38,8 @@ SECRET = "s3cr3tS3cr3ts3cr3tS3cr3t"
         "https_proxy=me:{}@proxy:3128",
         "https://me:a/{}@proxy",
         "proxy=bob:{}@proxy:3128",
+        "proxy=bob:{}@",
+        "http://bob:a@b/{}@proxy:1",
         "dial bob:a/{}@proxy:3128 failed",
         "curl --proxy-user bob:{} host",
         "curl -sU 'bob:a {}' host",

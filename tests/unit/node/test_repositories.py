@@ -6,7 +6,7 @@ import shutil
 import subprocess
 
 import pytest
-from samples import FINGERPRINT, KEY
+from sample_key import FINGERPRINT, KEY
 
 from ansible_collections.gpuready.k8s.plugins.module_utils import _openpgp, _repodata, _survey
 from ansible_collections.gpuready.k8s.plugins.module_utils._errors import NodeError

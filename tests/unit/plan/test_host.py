@@ -1,6 +1,7 @@
 import pytest
 import tomlkit
-from samples import B200, K80, KEY, T4, blocker, el7, fcos, gpu, ids, observe, plan, step, with_driver
+from sample_key import KEY
+from samples import B200, K80, T4, blocker, el7, fcos, gpu, ids, observe, plan, step, with_driver
 
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._data import pins
 

@@ -2,7 +2,8 @@ import json
 
 import pytest
 from ansible.errors import AnsibleFilterError
-from samples import B200, FINGERPRINT, K80, T4, V100, blocker, fcos, headers, ids, observe, package, step
+from sample_key import FINGERPRINT
+from samples import B200, K80, T4, V100, blocker, fcos, headers, ids, observe, package, step
 from samples import plan_packages as plan
 
 from ansible_collections.gpuready.k8s.plugins.filter.choose_driver import choose_driver

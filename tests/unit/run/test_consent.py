@@ -26,9 +26,15 @@ def test_a_node_whose_plugin_has_gone_still_needs_it(sign):
 
     for playbook in ("site", "uninstall"):
         assert (
-            "evict work/theirs.\n  Allow that with gpu_drain" in world.run(playbook, **UNASKED).expect("blocked").output
+            "must be drained, which would evict work/theirs" in world.run(playbook, **UNASKED).expect("blocked").output
         )
     assert (cluster.evicted, world.host.reboots) == ([], 1)
+
+
+def test_so_does_a_gpu_pod_that_no_drain_evicts():
+    world = serving(NAME)
+    world.cluster.add_pod("gpu-0", "miner", gpus=1, owner="DaemonSet")
+    assert "would disrupt work/miner" in world.run(**UNASKED).expect("blocked").output
 
 
 def test_a_node_that_has_never_served_gpus_does_not():

@@ -4,7 +4,7 @@ import pytest
 from in_process.journeys import change, fresh, serving
 from in_process.world import kill
 
-from ansible_collections.gpuready.k8s.plugins.module_utils._paths import KERNEL_HOOK
+from ansible_collections.gpuready.k8s.plugins.module_utils._paths import BOOT_SCRIPT, KERNEL_HOOK
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._cluster import nodes, pods
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._data import pins
 
@@ -41,6 +41,22 @@ def test_it_spares_the_pods_of_a_fresh_node_too():
     assert (world.cluster.evicted, world.host.reboots) == ([], 0)
 
 
+@pytest.mark.parametrize("has_sandbox", [True, False])
+def test_so_does_a_pull_that_hangs_but_not_a_runtime_that_may_need_the_change(has_sandbox):
+    world = serving(NAME)
+    world.cluster.unpullable.add("nowhere")
+    world.cluster.pull_state = "ContainerCreating"
+
+    def complain(method, path):
+        for pod in world.cluster.pods(pods.PROOF) if not has_sandbox else ():
+            event = {"metadata": {}, "involvedObject": pod["metadata"], "reason": "FailedCreatePodSandBox"}
+            world.cluster.objects["events"]["gpuready", "event"] = event
+
+    world.cluster.intercept = complain
+    run = world.run(**change(NAME), **NOWHERE).expect("failed")
+    assert ("drain.node" in run.steps()) != has_sandbox
+
+
 def lose_the_image(world):
     world.cluster.pulled = {pair for pair in world.cluster.pulled if "sample" not in pair[1]}
     world.cluster.unpullable.add("sample")
@@ -71,6 +87,34 @@ def test_a_change_that_is_not_proved_keeps_its_way_back_and_stops_the_run(obstac
     run = world.run(**change(NAME)).expect(*["proved"] * 3)
     assert run.report["batches"][0] == ["gpu-0"]
     assert world.host.facts["journal"]["way_back"] is None
+
+
+@pytest.mark.parametrize("name", [NAME, "rhel7-packages", "fcos-container"])
+def test_repeating_the_run_does_not_roll_it_on(name):
+    world = serving(name, 2)
+    take_the_gpu(world)
+    for _ in range(2):
+        world.run(**change(name)).expect("inconclusive", "not-run", status=2)
+
+
+def test_new_scripts_of_ours_cost_a_busy_node_nothing():
+    """As after an upgrade of the collection."""
+    world = serving(NAME)
+    take_the_gpu(world)
+    facts, before = world.host.facts, (proof(world), [pod["metadata"]["uid"] for pod in world.cluster.pods()])
+    facts["files"][BOOT_SCRIPT]["content"] += "# An earlier one.\n"
+    facts["runtime"]["files"][facts["runtime"]["launcher"]] += "# An earlier one.\n"
+    assert {"boot.script", "runtime.config"} <= set(world.run().expect("inconclusive").steps())
+    assert (proof(world), [pod["metadata"]["uid"] for pod in world.cluster.pods()]) == before
+    assert world.run().expect("proved").taken == []
+
+
+def test_the_next_run_renews_the_plugins_that_an_interrupted_one_has_not():
+    world, secrets = serving(NAME, 2), {"gpu_image_pull_secrets": ["mirror"]}
+    world.run(faults={"proof.pods": kill}, **secrets)
+    run = world.run(**secrets).expect("proved", "proved")
+    assert ("proof.pods" in run.steps("gpu-0"), "proof.pods" in run.steps("gpu-1")) == (False, True)
+    assert all(pod["spec"]["imagePullSecrets"] for pod in world.cluster.pods())
 
 
 def test_a_plugin_upgrade_goes_on_past_a_busy_node():

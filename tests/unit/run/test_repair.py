@@ -1,9 +1,16 @@
 """A node on which no GPU pod can start is not `proved`, whatever its annotation says."""
 
+import json
+
 import pytest
 from in_process.journeys import serving
 from in_process.world import World, kill
-from samples import fcos
+from samples import fcos, observe
+
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._cluster import nodes
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._cluster.state import ClusterState
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._plan import proving
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._plan.model import NodePlan
 
 CUDA, NVML, CTK = "/usr/lib64/libcuda.so.550.90.07", "/usr/lib64/libnvidia-ml.so.550.90.07", "/usr/bin/nvidia-ctk"
 OWN, TOOLKIT = "gpuready-nvidia-driver", "nvidia-container-toolkit-base"
@@ -77,6 +84,17 @@ def test_the_plugin_writes_its_cdi_spec_again():
     world.host.facts["has_usable_plugin_spec"] = False
     assert world.run().expect("proved").steps() == ["proof.pods", "proof.features"]
     assert world.host.facts["has_usable_plugin_spec"]
+
+
+def test_the_operators_plugin_need_have_no_such_spec():
+    world = World(fcos(containerd="1.7.24"))
+    world.run().expect("proved")
+    node = observe({**world.host.facts, "has_usable_plugin_spec": False}, gpu_cluster_mode="operator")
+    member = world.cluster.node("gpu-0")
+    key = nodes.proof_key(node.facts, node.settings)
+    member["metadata"]["annotations"][nodes.PROOF_ANNOTATION] = json.dumps({"format": 1, "key": key})
+    plan = NodePlan(profile="cdi")
+    assert (proving.steps(node, plan, member, False, ClusterState()), plan.result) == ([], "proved")
 
 
 def test_a_toolkit_that_does_not_answer_voids_the_proof():

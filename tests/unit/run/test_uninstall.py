@@ -33,6 +33,14 @@ def test_somebody_elses_driver_stays_then_too():
     assert left(world)[:2] == ({"version": "550.90.07", "flavor": "proprietary"}, [])
 
 
+def test_so_do_others_packages_with_nvidia_in_their_names():
+    world, theirs = serving("rhel7-packages"), {"pcp-pmda-nvidia-gpu": "4.3.2", "nvidia-docker2": "2.13.0"}
+    world.host.facts["packages"] |= theirs
+    world.host.lose_journal()
+    world.run("uninstall").expect("uninstalled")
+    assert left(world)[1] == list(theirs)
+
+
 def test_a_distributions_driver_that_may_be_ours_is_not_passed_over():
     world = serving("ubuntu-packages")
     world.host.lose_journal()

@@ -4,13 +4,17 @@ import json
 import time
 from pathlib import Path
 
+import pytest
 from samples import fcos, member, plan, step
 
-from ansible_collections.gpuready.k8s.plugins.module_utils import _lock
+from ansible_collections.gpuready.k8s.plugins.module_utils import _lock, _paths
+from ansible_collections.gpuready.k8s.plugins.module_utils._facts import journal as journal_facts
+from ansible_collections.gpuready.k8s.plugins.module_utils._facts.tree import Tree
 from ansible_collections.gpuready.k8s.plugins.module_utils._journal import book
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._cluster import nodes, shield
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._doctor import offline
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._doctor.output import report
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._plan import traces
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._run import bundling
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._supply.bundle import Bundle
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._supply.model import RECIPE, Inputs
@@ -30,6 +34,14 @@ def test_the_journal_of_a_proved_node():
     original = book.parse((STORED / "journal-el7.json").read_text())["original"]
     assert original["files"]["/etc/default/grub"]["before"]["mode"] == 0o644
     assert original["packages"]["kmod-nvidia-latest-dkms"] is None
+
+
+@pytest.mark.parametrize("name", ["journal-coreos.json", "journal-el7.json"])
+def test_neither_is_taken_for_one_that_was_begun_anew(tmp_path, name):
+    (tmp_path / _paths.JOURNAL[1:]).parent.mkdir(parents=True)
+    (tmp_path / _paths.JOURNAL[1:]).write_bytes((STORED / name).read_bytes())
+    files = {path: {} for path in (_paths.BOOT_SCRIPT, _paths.BOOT_UNIT_FILE)}
+    assert not traces.lacks_record({"journal": journal_facts.observe(Tree(str(tmp_path))), "files": files})
 
 
 def test_the_lock(monkeypatch):

@@ -1,6 +1,8 @@
 """Which release gpu_update_os fetches. The versions are the stable stream's barriers, and one later release."""
 
 import json
+from types import SimpleNamespace
+from unittest.mock import Mock
 
 import pytest
 from samples import blocker, fcos, observe, plan, step, with_driver
@@ -62,7 +64,11 @@ def fetch(tmp_path, monkeypatch):
         planned = plan(facts_of(version, origin), gpu_update_os=True, gpu_driver_method="packages")
         followed = stream.Stream(**step(planned, "driver.fetch").call.args["stream"])
         base = status.Deployment(0, "", version, "aaa", origin, [], [], {}, False, False)
-        layer.Layer(layer.Request(), check_mode=False)._fetch(stream.commands(followed, base), [])
+        state = SimpleNamespace(booted=base, next_boot=base, pending=None, transaction=None)
+        monkeypatch.setattr(status, "read", lambda: state)
+        monkeypatch.setattr(layer, "staged", Mock(**{"unrecorded.return_value": []}))
+        monkeypatch.setattr(layer, "zincati", Mock())
+        layer.Layer(layer.Request(), check_mode=False).update_base(followed)
         return taken
 
     return run
