@@ -13,6 +13,8 @@ from . import services
 from .model import Json, Observation
 
 _DRIVER = r"(?:kmod-|lib)?nvidia-.*"
+# It comes with the driver, at a version of its own.
+_PLUGIN = r"(?:yum|dnf)-plugin-nvidia"
 
 
 def lacks_record(facts: Json) -> bool:
@@ -47,6 +49,7 @@ def packages(node: Observation) -> list[str]:
     patterns += pins.TOOLKIT_PACKAGES if has_repository(facts, "toolkit") else []
     modules = [name for name in installed if re.fullmatch(MODULE_PACKAGES, name)]
     if has_repository(facts, "cuda") and node.settings.driver_method != "preinstalled":
+        patterns.append(_PLUGIN)
         versions = [installed[name] for name in modules]
         patterns += [name for name, version in installed.items() if re.fullmatch(_DRIVER, name) and version in versions]
     found = [name for name in installed if re.fullmatch("|".join(patterns), name)]

@@ -35,7 +35,7 @@ def test_somebody_elses_driver_stays_then_too():
 
 def test_so_do_others_packages_with_nvidia_in_their_names():
     world, theirs = serving("rhel7-packages"), {"pcp-pmda-nvidia-gpu": "4.3.2", "nvidia-docker2": "2.13.0"}
-    world.host.facts["packages"] |= theirs
+    world.host.facts["packages"] |= {**theirs, "yum-plugin-nvidia": "0.5"}
     world.host.lose_journal()
     world.run("uninstall").expect("uninstalled")
     assert left(world)[1] == list(theirs)
