@@ -49,9 +49,14 @@ def file_pattern(name: str, version: str) -> str:
     return f"{PACKAGE_DIR}/{name}[-_]{version}[-._]*"
 
 
+def kept_files(versions: dict[str, str]) -> dict[str, str]:
+    """The file of each of these packages that we have kept at that version."""
+    return {name: found[0] for name, version in versions.items() if (found := glob.glob(file_pattern(name, version)))}
+
+
 def _install(manager: Manager, versions: dict[str, str], timeout: int, displaces: bool = False) -> None:
     """From the file that we have kept, or else from our repositories."""
-    files = {name: found[0] for name, old in versions.items() if (found := glob.glob(file_pattern(name, old)))}
+    files = kept_files(versions)
     now, held = transactions.versions(), manager.holds()
     fetched = {name: old for name, old in versions.items() if name not in files}
     request = Request(

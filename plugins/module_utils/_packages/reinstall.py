@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import glob
 from typing import Any
 
 from .._errors import NodeError
 from .._journal import transactions
-from .._journal.packages import file_pattern
+from .._journal.packages import kept_files
 from . import managers
 from .base import Request
 
@@ -19,9 +18,9 @@ def reinstall(request: Request, check_mode: bool) -> dict[str, Any]:
         raise NodeError(f"{', '.join(absent)} is not installed any more. Run again.")
     if check_mode:
         return {"changed": True}
-    kept = {name: found[0] for name in request.packages if (found := glob.glob(file_pattern(name, versions[name])))}
+    kept, holds = kept_files({name: versions[name] for name in request.packages}), manager.holds()
     fetched = [manager.request_for(name, versions[name]) for name in request.packages if name not in kept]
-    held = [name for name in request.packages if name in manager.holds()]
+    held = [name for name in request.packages if name in holds]
     with transactions.recorded(request.packages):
         try:
             if fetched:

@@ -26,6 +26,11 @@ def lacks_record(facts: Json) -> bool:
     return _paths.BOOT_UNIT_FILE in facts["files"] and _paths.BOOT_UNIT_FILE not in created
 
 
+def has_lost_record(facts: Json) -> bool:
+    """Unlike a node that we have never set up, which lacks one too."""
+    return lacks_record(facts) and _paths.BOOT_SCRIPT in facts["files"]
+
+
 def has_repository(facts: Json, name: str) -> bool:
     return f"/etc/yum.repos.d/gpuready-{name}.repo" in facts["files"]
 

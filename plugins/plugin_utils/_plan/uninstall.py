@@ -25,7 +25,7 @@ def _deployment(node: Observation) -> list[Step]:
         return []
     added = (facts["journal"] or {}).get("kernel_arguments", [])
     requests = removal.layered(node)
-    if traces.lacks_record(facts) and _paths.BOOT_SCRIPT in facts["files"]:
+    if traces.has_lost_record(facts):
         added = list(dict.fromkeys([*added, *ostree.KERNEL_ARGUMENTS]))
     arguments = [word for word in added if word in facts["blacklist_arguments"]]
     if not requests and not arguments:
@@ -86,8 +86,8 @@ def _host_steps(node: Observation) -> list[Step]:
 @guarded
 def plan_host(node: Observation) -> NodePlan:
     steps = _host_steps(node)
-    is_guessed = traces.lacks_record(node.facts) and _paths.BOOT_SCRIPT in node.facts["files"]
-    return NodePlan(steps=steps, notices=[_NO_RECORD] if is_guessed else [], result="uninstalled")
+    notices = [_NO_RECORD] if traces.has_lost_record(node.facts) else []
+    return NodePlan(steps=steps, notices=notices, result="uninstalled")
 
 
 def leave(node: Observation, plan: NodePlan, cluster: ClusterState) -> None:

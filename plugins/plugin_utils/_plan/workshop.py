@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import shlex
 
+from ...module_utils._os_files import KEY_DIRS
 from ...module_utils._versions import RPM_BUILD_TOOLS
 from .._data import pins, platforms
 from .._supply.model import Workshop
@@ -13,8 +14,6 @@ from .repositories import Repository
 
 # The kernel's build uses these too. An image that has them needs no repository that does.
 _OFTEN_THERE = {"cmp": "diffutils", "find": "findutils", "awk": "gawk"}
-# The second is Fedora's from release 45.
-_KEY_FOLDERS = ("/etc/pki/rpm-gpg", "/usr/share/pki/rpm-gpg")
 _OURS = "--setopt=reposdir=/build/repos"
 
 
@@ -44,7 +43,7 @@ def _trust(keys: list[str]) -> str:
     A refusal stops nothing, since CentOS Stream 9 has a post-quantum key that its own rpm rejects, and an image may
     have its key imported already. dnf still refuses each package whose key is missing.
     """
-    paths = " ".join(f"{folder}/{key}" for folder in _KEY_FOLDERS for key in keys)
+    paths = " ".join(f"{folder}/{key}" for folder in KEY_DIRS for key in keys)
     return f'for key in {paths}; do [ ! -e "$key" ] || rpmkeys --import "$key"; done; ' if keys else ""
 
 
