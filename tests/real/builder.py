@@ -5,8 +5,9 @@ import tempfile
 from pathlib import Path
 
 from lab import cache
+from lab.archive import KEYRING, source
 from lab.shell import run
-from real.archive import KEYRING, TOO_NEW_KERNEL, source
+from real.archive import TOO_NEW_KERNEL
 
 _PACKAGES = ("gcc", "make", "kmod", f"linux-headers-{TOO_NEW_KERNEL}")
 # The root is shared, so all that a command writes goes to a folder of its own.

@@ -5,8 +5,9 @@ import subprocess
 from pathlib import Path
 
 from lab import cache
+from lab.archive import KEYRING, source
 from lab.shell import run, write
-from real.archive import KERNEL, KEYRING, source
+from real.archive import KERNEL
 from real.mirror import PATH, SOURCES, mirror
 
 NAME = "docker.io/library/debian:12"

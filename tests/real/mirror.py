@@ -6,9 +6,9 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from lab import cache
+from lab.archive import KEYRING, private_apt
 from lab.distro.bookworm import COMPONENTS
 from lab.shell import run
-from real.archive import KEYRING, private_apt
 
 PATH = "/srv/debian"
 # As on a stock system, the components with the driver are not enabled.

@@ -6,7 +6,8 @@ The rest of kmod is diverted, so that modprobe stays the stand-in and nothing sp
 import subprocess
 
 from lab.api import Lab
-from real.archive import KERNEL, KEYRING
+from lab.archive import KEYRING
+from real.archive import KERNEL
 from real.mirror import PATH, SOURCES, mirror
 
 NODE = "debian"

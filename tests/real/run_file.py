@@ -6,8 +6,8 @@ import tarfile
 from pathlib import Path
 
 from lab import cache
+from lab.archive import private_apt, source
 from lab.shell import run
-from real.archive import private_apt, source
 
 DRIVER = "550.163.01"
 NAME = f"NVIDIA-Linux-x86_64-{DRIVER}.run"
