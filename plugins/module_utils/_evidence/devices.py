@@ -46,7 +46,10 @@ def uvm_major(tree: Tree) -> int | None:
 def selinux(tree: Tree) -> dict[str, Any]:
     is_enforcing = tree.output(["getenforce"]) == "Enforcing\n" or tree.value("/sys/fs/selinux/enforce") == "1"
     answers = {name: tree.output(["getsebool", name]) for name in _BOOLEANS} if is_enforcing else {}
-    return {"enforcing": is_enforcing, "booleans": {name: "--> on" in text for name, text in answers.items() if text}}
+    booleans = {name: "--> on" in text for name, text in answers.items() if text}
+    query = ["rpm", "--query", "--queryformat", "%{VERSION}", "container-selinux"]
+    version = tree.output(query) if booleans.get("container_use_devices") else None
+    return {"enforcing": is_enforcing, "booleans": booleans, "container_policy": version}
 
 
 def _smi(root: str) -> dict[str, Any] | None:

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from ....module_utils._versions import version_key
 from ..case import Case, host_doubt, is_live
 from ..logs.signs import DENIED, Sign
 from ..model import Json, Link, Rule, Seen
 
 _FOR_CONTAINERS = ("container_file_t", "svirt_sandbox_file_t")
+# Before this release of container-selinux, container_use_devices lets a container open a device but not map it.
+_MAPS_DEVICES = "2.213"
 _NOT_FOR_CUDA = ("modeset", "nvswitch", "nvlink", "-fs")
 
 
@@ -34,6 +37,10 @@ def _missing(case: Case) -> Seen | None:
     return None
 
 
+def _cannot_map(selinux: Json) -> bool:
+    return version_key(selinux.get("container_policy") or _MAPS_DEVICES) < version_key(_MAPS_DEVICES)
+
+
 def _closed(case: Case) -> dict[str, str | None]:
     """The nodes that a confined container may not open, with their types. Only the hook shows it the host's own."""
     selinux = case.driver.get("selinux", {})
@@ -43,7 +50,7 @@ def _closed(case: Case) -> dict[str, str | None]:
     def is_open(label: str) -> bool:
         by_type = label == "xserver_misc_device_t" and selinux["booleans"].get("container_use_xserver_devices")
         by_class = label.endswith("device_t") and selinux["booleans"].get("container_use_devices")
-        return bool(label in _FOR_CONTAINERS or by_type or by_class)
+        return bool(label in _FOR_CONTAINERS or by_type or (by_class and not _cannot_map(selinux)))
 
     return {path: node["label"] for path, node in _needed(case).items() if not is_open(node["label"] or "")}
 
@@ -53,6 +60,8 @@ def _denied(case: Case) -> Seen | None:
     # Where none is open, a policy module of the site's may allow what we cannot see.
     is_partial = len(closed) < len(_needed(case))
     evidence = "\n".join(f"{path} has the SELinux type {label}" for path, label in closed.items())
+    if closed and _cannot_map(case.driver["selinux"]):
+        evidence += f"\ncontainer_use_devices is on, but allows mmap only from container-selinux {_MAPS_DEVICES}"
     return Seen(evidence, is_suspicion=not is_partial) if closed else None
 
 
@@ -95,7 +104,8 @@ RULES = (
         "selinux-device-denied",
         "SELinux keeps confined containers from opening the GPU's device nodes, so only privileged pods work.",
         "Once all nodes exist, nvidia-uvm and nvidia-uvm-tools too, run `chcon -t container_file_t /dev/nvidia*`, at "
-        "every boot; or `setsebool -P container_use_devices on`, which opens all devices.",
+        f"every boot. From container-selinux {_MAPS_DEVICES}, `setsebool -P container_use_devices on` does it too, and "
+        "opens all devices.",
         {
             "managed": "Run `systemctl restart gpuready-devices`, which labels the nodes after it has made them all.",
             "driver-container": "Once all nodes exist, nvidia-uvm and nvidia-uvm-tools too, run `chcon -t "
