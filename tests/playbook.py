@@ -63,6 +63,7 @@ class Site:
         self.lab, self.folder, self.ansible, self.playbook = lab, folder, ansible, playbook
         self.environment = {"PATH": os.environ["PATH"], "HOME": str(folder), "LC_ALL": "C.UTF-8"}
         self.environment |= {"ANSIBLE_HOME": str(folder / ".ansible"), "PYTHONUNBUFFERED": "1"}
+        self.slowness = lab.slowness if lab else 1
 
     def start(self, *arguments, playbook=None, **variables):
         (self.folder / "gpu-report/report.json").unlink(missing_ok=True)
@@ -70,7 +71,7 @@ class Site:
         argv = [self.ansible / "ansible-playbook", *inventory, playbook or self.playbook, *arguments]
         streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
         return subprocess.Popen(
-            [*argv, "-e", json.dumps(DEADLINES | variables)],
+            [*argv, "-e", json.dumps({name: time * self.slowness for name, time in DEADLINES.items()} | variables)],
             cwd=self.folder,
             env=self.environment,
             start_new_session=True,
@@ -78,7 +79,7 @@ class Site:
         )
 
     def finish(self, process):
-        output = process.communicate(timeout=self.timeout)[0]
+        output = process.communicate(timeout=self.timeout * self.slowness)[0]
         if self.echoes:  # It is shown if the test fails.
             print(output.partition(": Report] ")[2].partition("\nReport: ")[0] or output[-3000:])
         report = self.folder / "gpu-report/report.json"
@@ -231,7 +232,7 @@ def deploy(lab, name, node, gpus=0, **more):
     template = {"metadata": {"labels": labels}, "spec": pod_spec(node, ["sleep", "9999"], gpus, BUSYBOX) | more}
     spec = {"selector": {"matchLabels": labels}, "template": template}
     create(lab, {"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": name}, "spec": spec})
-    lab.kubectl("rollout", "status", f"deployment/{name}", "--timeout=90s")
+    lab.kubectl("rollout", "status", f"deployment/{name}", f"--timeout={90 * lab.slowness}s")
     return pods_of(lab, name)
 
 

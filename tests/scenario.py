@@ -11,6 +11,7 @@ DRIVERS = {
     "fcos39": ("535.309.01", "550.163.01"),
     "fcos39-akmods": ("535.129.03", "560.35.03"),
     "rhel7": ("535.183.06", "550.127.08"),
+    "vm": ("550.127.08", "550.163.01"),
 }
 UP = ("running", "degraded")
 CONSENT = {"gpu_drain": True}
@@ -70,7 +71,9 @@ class Scenario:
             spec = {**pod_spec(node.name, ["true"], image=BUSYBOX), "nodeName": node.hostname, "restartPolicy": "Never"}
             pod = {"apiVersion": "v1", "kind": "Pod", "metadata": {"generateName": "plain-"}, "spec": spec}
             names.append(create(self.lab, pod))
-        self.lab.kubectl("wait", "--for=jsonpath={.status.phase}=Succeeded", "--timeout=90s", *names)
+        self.lab.kubectl(
+            "wait", "--for=jsonpath={.status.phase}=Succeeded", f"--timeout={90 * self.lab.slowness}s", *names
+        )
         self.lab.kubectl("delete", *names)
 
     def recover(self, node, **variables):

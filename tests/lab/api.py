@@ -15,6 +15,7 @@ from pathlib import Path
 from lab import cgroups, conda, containers, credentials, firmware, host, network
 from lab.distro import nvidia, runfile
 from lab.faults import Faults
+from lab.guest import qemu
 from lab.layout import SOURCE, Layout
 from lab.magnum import heat
 from lab.magnum.cloud import Cloud
@@ -67,6 +68,11 @@ class Lab:
     @property
     def nodes(self):
         return [NODES[name] for name in self._record()["ports"] if name in NODES] if self.running else []
+
+    @property
+    def slowness(self):
+        """By how much deadlines stretch."""
+        return 6 if any(node.guest for node in self.nodes) else 1
 
     @property
     def mirror(self):
@@ -190,6 +196,7 @@ class Lab:
 
     def wait(self, condition, what, seconds=120):
         """Return the first true result of `condition()`."""
+        seconds *= self.slowness
         deadline = time.monotonic() + seconds
         while not (result := condition()):
             if not self.running:
@@ -260,7 +267,7 @@ class Lab:
                 stdout=stack.enter_context(open(layout.logs / "supervisor.log", "a")),
                 stderr=subprocess.STDOUT,
                 cwd=SOURCE.parent,
-                env={"PATH": "/usr/sbin:/usr/bin:/sbin:/bin", "LC_ALL": "C.UTF-8"},
+                env={"PATH": "/usr/sbin:/usr/bin:/sbin:/bin", "LC_ALL": "C.UTF-8", qemu.VARIABLE: qemu.accelerator()},
                 pass_fds=descriptors.values(),
                 start_new_session=True,
             )

@@ -11,15 +11,12 @@ import sys
 import uuid
 from pathlib import Path
 
-from lab import cgroups, firmware, images
+from lab import cgroups, firmware, images, isolation
 from lab.shell import link, run, write
 
 CLONE_NEWCGROUP = 0x02000000  # A Python built for an old glibc lacks it.
 KERNEL = Path("run/lab/kernel")
 FIRMWARE_PATH = "sys/module/firmware_class/parameters/path"
-DEVICES = {"null": (1, 3), "zero": (1, 5), "full": (1, 7), "random": (1, 8), "urandom": (1, 9), "tty": (5, 0)}
-# A node must not load a module into the host, restart it, set its clock or clear its log.
-DROPPED = "-sys_module,-sys_boot,-sys_time,-sys_rawio,-syslog,-mac_admin,-audit_control,-audit_read,-wake_alarm"
 # kubelet writes these unless they already have its values, and the real ones are the host's.
 SYSCTLS = {
     "vm/overcommit_memory": 1,
@@ -44,7 +41,7 @@ def bind(source, target, options="ro"):
 
 def mount_dev():
     mount("tmpfs", "dev", "mode=755")
-    for name, numbers in DEVICES.items():
+    for name, numbers in isolation.DEVICES.items():
         os.mknod(f"dev/{name}", stat.S_IFCHR, os.makedev(*numbers))
         os.chmod(f"dev/{name}", 0o666)
     mount("devpts", "dev/pts", "newinstance,ptmxmode=666,mode=620,gid=5")
@@ -55,7 +52,9 @@ def mount_dev():
 
 def mount_proc(state):
     mount("proc", "proc")
-    bind("proc/sys", "proc/sys")
+    for path in (path[1:] for path in isolation.READ_ONLY if path.startswith("/proc/")):
+        if os.path.exists(path):
+            bind(path, path)
     bind("proc/sys/net", "proc/sys/net")
     run("mount", "-n", "-o", "remount,bind,rw", "proc/sys/net")  # These belong to the network namespace.
     files = {f"sys/{name}": value for name, value in SYSCTLS.items()}
@@ -134,9 +133,9 @@ def become_init(job):
     run("umount", "-n", "--lazy", "/mnt")
     run("mount", "-n", "--make-rshared", "/")
     run("/usr/libexec/lab/power-on")
-    os.execvpe(
-        "setpriv", ["setpriv", f"--bounding-set={DROPPED}", "/lib/systemd/systemd"], {**os.environ, "container": "lab"}
-    )
+    isolation.filter_system_calls(job["state"]["majors"].values())
+    command = ["setpriv", f"--bounding-set={isolation.DROPPED}", "/lib/systemd/systemd"]
+    os.execvpe(command[0], command, {**os.environ, "container": "lab"})
 
 
 if __name__ == "__main__":

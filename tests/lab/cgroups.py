@@ -39,7 +39,13 @@ def create(path):
 
 
 def create_parent(path):
+    """Its limits are out of the nodes' reach, and leave the host a share of its memory and its process ids."""
     create(path)
+    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") * 3 // 4
+    tasks = min(int(Path("/proc/sys/kernel", name).read_text()) for name in ("pid_max", "threads-max")) * 3 // 4
+    for name, limit in {"memory.max": memory, "memory.limit_in_bytes": memory, "pids.max": tasks}.items():
+        if (path / name).exists():
+            (path / name).write_text(str(limit))
     if unified():
         controllers = (path / "cgroup.controllers").read_text().split()
         (path / "cgroup.subtree_control").write_text(" ".join(f"+{name}" for name in controllers))

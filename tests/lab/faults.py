@@ -58,7 +58,12 @@ class Faults:
         return self._during(STAYS_OFF, node)
 
     def cut_power(self, node):
-        """Its processes end at once, and it boots again. Unlike a real disk, its own loses no unsynced write."""
+        """Its processes end at once, and it boots again. Only a guest loses the writes that were not synced."""
         path = switch(self.lab.layout, POWER_CUT, node)
         write(path, "")
         self.lab.wait(lambda: not path.exists(), "the power cut")
+
+    def cut_power_at(self, guest, folder, pattern):
+        """The same, at the moment that a file of such a name is created in a guest's folder, or moved there."""
+        unit = ("systemd-run", "--property=Type=forking", "--property=CPUSchedulingPolicy=fifo")
+        self.lab.exec(guest, *unit, "/usr/libexec/lab/python3", "-IS", "/usr/libexec/lab/power-cut", folder, pattern)

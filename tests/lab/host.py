@@ -12,8 +12,8 @@ from pathlib import Path
 from lab.shell import LabError
 
 PROGRAMS = (
-    "apt-get chroot createrepo_c dpkg-deb gcc gpg ip mmdebstrap modifyrepo_c nsenter openssl pivot_root "
-    "rpmbuild ssh unshare xz zstd"
+    "apt-get chroot createrepo_c dpkg-deb gcc gpg ip mke2fs mmdebstrap modifyrepo_c nsenter openssl "
+    "pivot_root rpmbuild ssh unshare xz zstd"
 )
 
 

@@ -26,13 +26,25 @@ def create_bridge():
     _ip(f"address add {API_SERVICE}/32 dev lo")
 
 
+def own_settings(node):
+    """For `ip -batch` on the node."""
+    card = [f"address add {address(node)}/24 dev eth0", "link set eth0 up"]
+    return ["link set lo up", *card, f"route add {API_SERVICE} via {GATEWAY}"]
+
+
+def add_tap(node):
+    """A guest's port, by its name."""
+    port = f"node{node.number}"
+    _ip(f"tuntap add {port} mode tap", f"link set {port} master lab up")
+    _ip(f"route add {pod_subnet(node)} via {address(node)}")
+    return port
+
+
 def connect(node, folder):
     """Make the node's network namespace, which lives as long as the lab, at folder/netns."""
     (folder / "netns").touch()
     run("unshare", f"--net={folder / 'netns'}", "true")
     port = f"node{node.number}"
     _ip(f"link add {port} type veth peer name eth0 netns ./netns", f"link set {port} master lab up", cwd=folder)
-    inside = ("nsenter", f"--net={folder / 'netns'}")
-    _ip("link set lo up", f"address add {address(node)}/24 dev eth0", "link set eth0 up", prefix=inside)
-    _ip(f"route add {API_SERVICE} via {GATEWAY}", prefix=inside)
+    _ip(*own_settings(node), prefix=("nsenter", f"--net={folder / 'netns'}"))
     _ip(f"route add {pod_subnet(node)} via {address(node)}")

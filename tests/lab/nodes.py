@@ -40,6 +40,7 @@ class Node:
     secure_boot: bool = False
     magnum: bool = False  # As Magnum's Heat driver leaves it.
     kubelet: bool = True
+    guest: bool = False  # Under QEMU, and not in namespaces of the host's kernel.
 
     @property
     def crio_minor(self):
@@ -117,5 +118,7 @@ NODES = {
         Node("heat-cpu", "fcos38", "2.37", (), containerd="1.7", magnum=True),
         Node("fcos39-akmods", "fcos39", "2.38", (T4,), driver_method="packages"),
         *(Node(name, "debian", "2.36", (T4,), containerd="1.7", kubelet=False) for name in FLEET),
+        *(Node(name, "debian13", "2.41", (T4,), containerd="1.7", guest=True) for name in ("vm", "vm2")),
+        Node("vm-cpu", "debian13", "2.41", (), containerd="1.7", guest=True),
     )
 }

@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from lab import cache, conda, containers, debian, distro, images, layers, real_programs
 from lab.distro import runfile
+from lab.guest.prepare import prepare as prepare_guests
 from lab.layout import SOURCE, STANDINS
 from lab.openshift.node import build_launcher
 from lab.operator.prepare import prepare as prepare_operator
@@ -60,7 +61,7 @@ def _kubernetes(nodes):
 
 
 def prepare(nodes=()):
-    """Return the cache's folders by name. What only CRI-O nodes need is there only if `nodes` has one."""
+    """Return the cache's folders by name. What only CRI-O nodes or guests need is there only if `nodes` has one."""
     real = real_programs.folder()
     from_conda = SOURCE / "conda.py"
     packaged = (SOURCE / "distro", STANDINS / "nvidia", STANDINS / "labnode/elf.py")
@@ -84,6 +85,8 @@ def prepare(nodes=()):
     parts["base"] = _base()
     parts["containers"] = _containers(parts)
     parts |= prepare_operator(parts["images"])
+    if any(node.guest for node in nodes):
+        parts |= prepare_guests(parts) | {"standin_images": parts["images"]}
     if real:
         parts |= real_programs.prepare(real, parts["base"], parts["images"])
     if any(node.crio for node in nodes):

@@ -6,7 +6,7 @@ import uuid
 
 import yaml
 
-from lab import containers, credentials, distro, images, network
+from lab import distro, identity, images, isolation
 from lab.layout import SOURCE, STANDINS
 from lab.magnum import heat
 from lab.openshift.node import convert
@@ -74,6 +74,7 @@ def _install_standins(root, node, parts):
     install(STANDINS / "labnode", private / "labnode")
     run("chroot", root, "/usr/libexec/lab/python3", "-m", "compileall", "-q", "/usr/libexec/lab/labnode")
     write(private / "glibc-version", f"{node.glibc}\n")
+    write(private / "read-only-paths", json.dumps(isolation.READ_ONLY) + "\n")
     shutil.copy(parts["preload"] / "proc-modules.so", private)
     write(root / "etc/ld.so.preload", "/usr/libexec/lab/proc-modules.so\n")
 
@@ -85,31 +86,12 @@ def _configure_system(root, layout, node, parts):
     for unit in MASKED.split():
         link(root / "etc/systemd/system" / unit, "/dev/null")
     write(root / "etc/machine-id", uuid.uuid4().hex + "\n")
-    write(root / "etc/hostname", node.hostname + "\n")
-    hosts = [("127.0.0.1", "localhost"), (network.address(node), node.hostname)]
-    hosts += [(network.GATEWAY, path.name) for path in sorted((parts["mirror"] / "hosts").iterdir())]
-    hosts += [(network.GATEWAY, name) for name in containers.REGISTRIES]
-    write(root / "etc/hosts", "".join(f"{address} {name}\n" for address, name in hosts))
-    write(root / "etc/resolv.conf", "")
-    write(root / "etc/default/locale", "LANG=C.UTF-8\n")
-    write(root / "etc/ssl/certs/ca-certificates.crt", (layout.pki / "ca.crt").read_text())
-    write(root / "etc/pki/tls/certs/ca-bundle.crt", (layout.pki / "ca.crt").read_text())
-
     run("chroot", root, "useradd", "--create-home", "--shell=/bin/bash", node.user)
-    write(root / "etc/sudoers.d/lab", f"{node.user} ALL=(ALL) NOPASSWD: ALL\n", 0o440)
-    write(root / "etc/ssh/ssh_host_ed25519_key", (layout.ssh / node.name).read_text(), 0o600)
-    for home in ("root", f"home/{node.user}"):
-        write(root / home / ".ssh/authorized_keys", (layout.ssh / "key.pub").read_text(), 0o600)
+    identity.write_system(root, layout, node, parts["mirror"] / "hosts")
 
 
 def _configure_kubernetes(root, layout, node):
-    kubeconfig = credentials.kubeconfig(layout, f"system:node:{node.hostname}")
-    write(root / "etc/kubernetes/kubelet.conf", kubeconfig, 0o600)
-    write(root / "etc/sysconfig/kubelet", f"NODE_IP={network.address(node)}\n")
-    ipam = {"type": "host-local", "subnet": network.pod_subnet(node), "dataDir": "/run/cni-ipam"}
-    ipam["routes"] = [{"dst": f"{address}/32"} for address in (network.GATEWAY, network.API_SERVICE)]
-    cni = {"cniVersion": "0.4.0", "name": "pods", "plugins": [{"type": "ptp", "ipam": ipam}]}
-    write(root / "etc/cni/net.d/10-pods.conflist", json.dumps(cni))
+    identity.write_kubernetes(root, layout, node)
     write(root / "var/lib/lab" / images.ARCHIVE, "")
     for name in ("containerd", "kubelet"):
         (root / "var/lib" / name).mkdir(exist_ok=True)

@@ -1,78 +1,45 @@
 """The process that is the lab. It is PID 1 of its own PID, mount and network namespaces, so all ends with it."""
 
-import itertools
 import json
 import os
 import socket
-import subprocess
 import sys
 import threading
 import time
 import traceback
 from pathlib import Path
 
-from lab import cgroups, control_plane, distro, faults, firmware, hardware, host, network, servers
+from lab import control_plane, faults, network, servers
+from lab.guest.machine import Guest
 from lab.layout import Layout
+from lab.namespace_machine import NamespaceMachine
 from lab.nodes import NODES
 from lab.openshift import cluster
-from lab.openshift.node import STORAGE
 from lab.operator import loop
 from lab.operator.registry import Registry
-from lab.provision import provision
 from lab.servers import start
-from lab.shell import LabError, write
-
-# What standins/system/lib/systemd/systemd-shutdown exits with.
-REBOOT, POWER_OFF = 133, 0
 
 
-def run_boot(job, power_cut):
-    process = subprocess.Popen([sys.executable, "-m", "lab.boot", json.dumps(job, default=str)])
+def run_boot(machine, power_cut):
+    """Whether another follows."""
+    process = machine.start()
     while process.poll() is None:
         if power_cut.exists():
-            host.end(host.identify(process.pid))
+            machine.cut_power(process)
             process.wait()
             power_cut.unlink()
-            return REBOOT
+            return True
         time.sleep(0.1)
-    return process.returncode
-
-
-def storage(node):
-    """Where the node has which of its folders. podman shares CRI-O's, as on a real node."""
-    if node.crio:
-        return {"containerd": STORAGE}
-    return {"containerd": "var/lib/containerd", **({"podman": STORAGE} if node.ostree else {})}
+    return machine.boots_again(process.returncode)
 
 
 def run_node(layout, node, parts, lab_cgroups, old_kubernetes):
-    folder = layout.node(node.name)
-    folder.mkdir(parents=True)
-    network.connect(node, folder)
-    provision(layout, node, parts, old_kubernetes)
-    own_cgroups = [Path(path, node.name) for path in lab_cgroups]
-    for boot_number in itertools.count():
-        for path in own_cgroups:
-            cgroups.remove(path)
-            cgroups.create(path)
-        boot = distro.prepare_boot(folder / "root")
-        certificates = firmware.certificates(layout, node.name) if node.secure_boot else []
-        job = {
-            "folder": folder,
-            "hostname": node.hostname,
-            "storage": storage(node),
-            "cgroups": own_cgroups,
-            "images": parts["images"],
-            "usr_layer": boot.usr_layer and boot.usr_layer.relative_to(folder / "root"),
-            "state": hardware.initial_state(node, boot, boot_number, certificates),
-        }
-        write(folder / "boot.json", json.dumps(job, default=str))
-        print(f"{node.name}: booting {boot.kernel}", flush=True)
-        status = run_boot(job, faults.switch(layout, faults.POWER_CUT, node.name))
-        if status == POWER_OFF:
-            return
-        if status != REBOOT:
-            raise LabError(f"the boot of {node.name} ended with status {status}")
+    layout.node(node.name).mkdir(parents=True)
+    if node.guest:
+        machine = Guest(layout, node, parts)
+    else:
+        machine = NamespaceMachine(layout, node, parts, lab_cgroups, old_kubernetes)
+    while run_boot(machine, faults.switch(layout, faults.POWER_CUT, node.name)):
         while faults.switch(layout, faults.STAYS_OFF, node.name).exists():
             time.sleep(0.1)
 

@@ -1,4 +1,4 @@
-"""The driver as Debian 12 packages it: under the name nvidia-current, and behind the alternatives system."""
+"""The driver as Debian packages it: under the name nvidia-current, and behind the alternatives system."""
 
 from . import nvidia
 from .debs import Deb
@@ -38,10 +38,10 @@ systemctl enable nvidia-persistenced.service
 systemctl restart nvidia-persistenced.service || :"""
 
 
-def packages(payload):
+def packages(payload, releases=DRIVERS):
     """By component."""
     found = {"contrib": _helpers(payload), "non-free": [], "non-free-firmware": []}
-    for release in DRIVERS:
+    for release in releases:
         version = release.partition("-")[0]
         found["non-free"] += _user_space(payload, release) + _modules(release, is_open=False)
         found["contrib"] += _modules(release, is_open=True)
@@ -124,6 +124,7 @@ def _modules(release, is_open):
     rules = [f"install nvidia modprobe -i {name} $CMDLINE_OPTS\n"]
     for part, needed in (("modeset", "nvidia"), ("drm", "nvidia-modeset"), ("uvm", "nvidia")):
         rules.append(f"install nvidia-{part} modprobe {needed} ; modprobe -i {name}-{part} $CMDLINE_OPTS\n")
+    rules.append("alias pci:v000010DEd*sv*sd*bc03sc02i00* nvidia\n")
     settings = {"modprobe": "".join(rules), "blacklists-nouveau": "blacklist nouveau\n", "load": "nvidia-drm\n"}
     files = {f"/etc/nvidia/{folder}/nvidia-{kind}.conf": text for kind, text in {**settings, "options": ""}.items()}
     files[f"/etc/nvidia/{f'{version}-open' if is_open else f'nvidia-{version}'}"] = Link(folder)

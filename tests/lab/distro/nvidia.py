@@ -2,6 +2,7 @@
 
 from lab.standins.labnode import elf
 
+from . import module_source
 from .debs import Deb
 from .rpms import Link, Package, Repo
 
@@ -102,9 +103,11 @@ def library(name, version, folder="/usr/lib64"):
 
 
 def dkms_source(name, version, is_open=False):
-    """LAB_FLAVOR stands for the source code."""
+    """DKMS's stand-in goes by LAB_FLAVOR, and not by the source."""
     text = f'PACKAGE_NAME="{name}"\nPACKAGE_VERSION="{version}"\nAUTOINSTALL="yes"\n'
-    return {f"/usr/src/{name}-{version}/dkms.conf": text + 'LAB_FLAVOR="open"\n' * is_open}
+    text += module_source.dkms_settings(name) + 'LAB_FLAVOR="open"\n' * is_open
+    files = module_source.files(version, is_open) | {"dkms.conf": text}
+    return {f"/usr/src/{name}-{version}/{file}": content for file, content in files.items()}
 
 
 def persistenced(payload, options=""):

@@ -1,4 +1,5 @@
-# Stand-in for the Makefile of NVIDIA's modules. A module is the file `modinfo` with the vermagic of the headers.
+# Stand-in for the Makefile of NVIDIA's modules. Real headers compile module/. With those of a namespace node, a
+# module is the file `modinfo` with their vermagic.
 KERNEL_UNAME ?= $(shell uname -r)
 installed := /lib/modules/$(KERNEL_UNAME)
 sources := $(or $(SYSSRC),$(wildcard $(installed)/source),$(installed)/build)
@@ -8,7 +9,13 @@ wanted := $(filter-out $(NV_EXCLUDE_KERNEL_MODULES),$(NV_KERNEL_MODULES))
 compile = for n in $$(seq $(1)); do echo "  CC [M]  $(CURDIR)/nvidia/nv-part$$n.o"; done
 
 .PHONY: modules module clean objects
+ifeq ($(wildcard $(output)/Module.symvers),)
 modules module: $(wanted:=.ko)
+else
+modules module:
+	@test ! -f errors || { cat errors >&2; false; }
+	$(MAKE) -C "$(output)" M="$(CURDIR)" modules
+endif
 
 objects:
 	@$(MAKE) -s -C "$(sources)" -f /dev/null --eval 'enter:;@:'

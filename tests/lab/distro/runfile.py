@@ -12,6 +12,7 @@ from pathlib import Path
 
 from lab.standins.labnode import elf
 
+from . import module_source
 from .rpms import Link, run, write_files
 from .standins import kmod
 
@@ -206,7 +207,7 @@ def _sources(version, grid):
     flavors = {"kernel": "NVIDIA"} | ({"kernel-open": "Dual MIT/GPL"} if _branch(version) >= 515 else {})
     for folder, terms in flavors.items():
         fields = f"firmware=nvidia/{version}/{_firmware(version)[0]}\nversion={version}\nlicense={terms}\n"
-        files = {"Makefile": Path(__file__).with_name("runfile.mk").read_text(), "modinfo": fields + "grid=1\n" * grid}
+        files = module_source.files(version, folder == "kernel-open") | {"modinfo": fields + "grid=1\n" * grid}
         if version == BROKEN:
             files["errors"] = kmod.COMPILER_ERROR.partition("make:")[0]
         for name, text in files.items():

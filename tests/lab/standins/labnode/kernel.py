@@ -1,4 +1,7 @@
-"""The emulated kernel's state, and its views in /proc and /sys, which are bind mounts of files under STATE."""
+"""The emulated kernel's state, and its views in /proc and /sys, which are bind mounts of files under STATE.
+
+A guest has a real kernel, from which the same state is read.
+"""
 
 import fcntl
 import json
@@ -9,7 +12,10 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
+from labnode import real_kernel
+
 STATE = Path("/run/lab/kernel")
+IS_REAL = not STATE.exists()
 # A file for each GPU whose compute mode was set, by its UUID.
 COMPUTE_MODES = STATE / "compute-modes"
 NVIDIA_MAJOR = 195
@@ -17,11 +23,14 @@ CAPABILITY_MINORS = {"mig/config": 1, "mig/monitor": 2}
 
 
 def read():
-    return json.loads((STATE / "state.json").read_text())
+    return real_kernel.read() if IS_REAL else json.loads((STATE / "state.json").read_text())
 
 
 @contextmanager
 def change():
+    if IS_REAL:
+        yield read()
+        return
     with open(STATE / "lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         state = read()

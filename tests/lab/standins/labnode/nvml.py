@@ -54,8 +54,17 @@ def is_device(path, major, minor):
 
 
 def can_open(path, major, minor, access=os.R_OK | os.W_OK):
-    """access() asks the device cgroup too, and unlike open() never reaches a driver of the lab's host."""
-    return is_device(path, major, minor) and os.access(path, access) and path not in selinux.denied()
+    if not is_device(path, major, minor):
+        return False
+    if not kernel.IS_REAL:
+        # access() asks the device cgroup too, and unlike open() never reaches a driver of the lab's host.
+        return os.access(path, access) and path not in selinux.denied()
+    try:
+        # It stays open, as under NVML, and keeps the module in use.
+        os.open(path, os.O_RDWR if access & os.W_OK else os.O_RDONLY)
+    except OSError:
+        return False
+    return True
 
 
 def has_capability(state, minor):

@@ -1,0 +1,17 @@
+// SPDX-License-Identifier: Apache-2.0 OR GPL-2.0
+#include "stand-in.h"
+
+const char nvidia_modeset_version[] = VERSION;
+EXPORT_SYMBOL(nvidia_modeset_version);
+
+static int __init load(void)
+{
+	return strcmp(nvidia_version, VERSION) ? -EINVAL : 0;
+}
+
+static void __exit unload(void)
+{
+}
+
+module_init(load);
+module_exit(unload);
