@@ -6,6 +6,7 @@ import os
 from contextlib import suppress
 from typing import Any, Callable
 
+from ._disk import sync_entries
 from ._errors import NodeError
 from ._system import run, which
 
@@ -32,6 +33,7 @@ def ensure(kernel: str, newer_than: str, timeout: int, check_mode: bool) -> dict
             with open(candidate, "rb") as file:
                 os.fsync(file.fileno())
             os.replace(candidate, path)
+            sync_entries("/boot")
         finally:
             with suppress(FileNotFoundError):
                 os.unlink(candidate)

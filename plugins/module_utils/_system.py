@@ -12,6 +12,7 @@ import tempfile
 from contextlib import contextmanager, suppress
 from typing import Iterator, NamedTuple, Sequence
 
+from ._disk import sync_entries
 from ._errors import NodeError
 from ._evidence.redact import redact
 
@@ -122,6 +123,7 @@ def make_directory(path: str) -> None:
         make_directory(os.path.dirname(os.path.abspath(path)))
         os.mkdir(path)
         os.chmod(path, 0o755)
+        sync_entries(os.path.dirname(os.path.abspath(path)))
 
 
 def write_atomic(path: str, data: bytes, mode: int | None = None) -> None:
@@ -147,3 +149,4 @@ def write_atomic(path: str, data: bytes, mode: int | None = None) -> None:
             os.unlink(temporary)
     if os.path.exists("/sys/fs/selinux/enforce"):
         run(["restorecon", path], check=False)
+    sync_entries(directory)

@@ -11,6 +11,7 @@ import os
 from contextlib import contextmanager
 from typing import Any, Dict, Iterator
 
+from .._disk import sync_system
 from .._errors import NodeError
 from .._formats import USE_NEWER, is_newer
 from .._paths import JOURNAL
@@ -65,8 +66,11 @@ def editing() -> Iterator[Json]:
     """Nothing is saved if the block raises."""
     with exclusively(os.path.dirname(JOURNAL)):
         journal = read()
-        before = json.dumps(journal)
+        before, under_way = json.dumps(journal), [key for key in ("pending", "transaction") if journal[key]]
         yield journal
+        # The disk must have the work before it has the word that the work is done.
+        if not all(journal[key] for key in under_way):
+            sync_system()
         if json.dumps(journal) != before:
             write_atomic(JOURNAL, json.dumps(journal, indent=1).encode(), 0o600)
 

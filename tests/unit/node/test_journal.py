@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from ansible_collections.gpuready.k8s.plugins.module_utils import _dkms, _host_files, _lock
+from ansible_collections.gpuready.k8s.plugins.module_utils import _disk, _dkms, _host_files, _lock
 from ansible_collections.gpuready.k8s.plugins.module_utils._errors import NodeError
 from ansible_collections.gpuready.k8s.plugins.module_utils._journal import book, points
 from ansible_collections.gpuready.k8s.plugins.module_utils._system import boot_id
@@ -18,6 +18,7 @@ def state(tmp_path, monkeypatch):
     monkeypatch.setattr(points, "GPU_FEATURES", str(tmp_path / "features/gfd"))
     monkeypatch.setattr(points, "is_ostree", lambda: False)
     monkeypatch.setattr(_dkms, "tidy_up", lambda: None)
+    monkeypatch.setattr(_disk, "_SYSTEM", ("/dev/shm",))
     return folder
 
 
@@ -39,6 +40,21 @@ def test_an_uninstall_takes_up_what_a_lost_journal_had(tmp_path):
     points.close()
     points.uninstall([str(ours), str(link)], [], 60)
     assert not os.path.lexists(ours) and not os.path.lexists(link)
+
+
+def test_the_journal_is_on_the_disk_before_a_change_and_the_change_before_its_end(state, tmp_path, monkeypatch):
+    events, path = [], tmp_path / "config"
+
+    def note(what):
+        events.append((what, path.exists(), book.is_armed(book.read())))
+
+    monkeypatch.setattr(os, "fsync", lambda descriptor: note(os.readlink(f"/proc/self/fd/{descriptor}")))
+    monkeypatch.setattr(book, "sync_system", lambda: note("all"))
+    change(path, content="ours")
+    assert events.index((str(state), False, True)) < events.index((str(tmp_path), True, True))
+    events.clear()
+    points.close()
+    assert (events[0], events[-1]) == (("all", True, True), (str(state), True, False))
 
 
 def test_a_rollback_goes_back_one_change_and_an_uninstall_all(tmp_path):
