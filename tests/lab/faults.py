@@ -64,6 +64,10 @@ class Faults:
         self.lab.wait(lambda: not path.exists(), "the power cut")
 
     def cut_power_at(self, guest, folder, pattern):
-        """The same, at the moment that a file of such a name is created in a guest's folder, or moved there."""
+        """The same, at the moment that a file of such a name is created in a guest's folder, or moved there.
+
+        Until then, the guest writes to its disk only what a program syncs.
+        """
+        self.lab.exec(guest, "sh", "-ec", "sync; sysctl vm.dirty_writeback_centisecs=0; mount -o remount,commit=3600 /")
         unit = ("systemd-run", "--property=Type=forking", "--property=CPUSchedulingPolicy=fifo")
         self.lab.exec(guest, *unit, "/usr/libexec/lab/python3", "-IS", "/usr/libexec/lab/power-cut", folder, pattern)

@@ -14,7 +14,7 @@ modules module: $(wanted:=.ko)
 else
 modules module:
 	@test ! -f errors || { cat errors >&2; false; }
-	$(MAKE) -C "$(output)" M="$(CURDIR)" modules
+	$(MAKE) -C "$(output)" M="$(CURDIR)" KCFLAGS=-g0 CONFIG_DEBUG_INFO_BTF_MODULES= modules
 endif
 
 objects:

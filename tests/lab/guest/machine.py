@@ -14,10 +14,16 @@ from lab.shell import LabError, install, link, run, write
 _KEY = "/usr/share/keyrings/lab.asc"
 _SOURCES = f"Types: deb\nURIs: http://{MIRROR}\nSuites: {SUITE}\nComponents: main\nSigned-By: {_KEY}\n"
 _DISKS = ("disk.qcow2", "identity.raw")
+_EXTRA = "extra.raw"
 
 
 def console(layout, name):
     return layout.logs / f"{name}-console.log"
+
+
+def plug_in(layout, name, tree):
+    """From its next boot on, the guest has /dev/vdc with these files."""
+    run("mke2fs", "-q", "-t", "ext4", "-d", tree, layout.node(name) / _EXTRA, "4G")
 
 
 class Guest:
@@ -50,7 +56,8 @@ class Guest:
         card = ["-netdev", f"tap,id=lab,script=no,downscript=no,ifname={self._port}"]
         card += ["-device", f"virtio-net-pci,netdev=lab,romfile=,mac=52:54:00:77:00:{self._node.number:02x}"]
         gpu = ("-smbios", "type=11,value=lab-gpu") if self._node.gpus else ()
-        command = [*qemu.command(self._qemu, "console", *_DISKS), *card, "-uuid", str(self._uuid), *gpu]
+        disks = [name for name in (*_DISKS, _EXTRA) if (self._folder / name).exists()]
+        command = [*qemu.command(self._qemu, "console", *disks), *card, "-uuid", str(self._uuid), *gpu]
         return subprocess.Popen(command, cwd=self._folder)
 
     def cut_power(self, process):

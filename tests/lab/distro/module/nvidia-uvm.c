@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: Apache-2.0 OR GPL-2.0
 /* Its major is whichever is free, as the real one's is. */
 #include <linux/fs.h>
+#include <linux/module.h>
 
 #include "stand-in.h"
 

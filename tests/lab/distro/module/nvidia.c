@@ -2,6 +2,7 @@
 /* Stand-in for nvidia.ko: the real one's majors, files in /proc and refusals. It makes no device node either. */
 #include <linux/dmi.h>
 #include <linux/fs.h>
+#include <linux/module.h>
 #include <linux/pci.h>
 #include <linux/proc_fs.h>
 #include <linux/seq_file.h>
