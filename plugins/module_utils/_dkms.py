@@ -56,7 +56,9 @@ def _unpack_rpm(package: str, version: str, key: str, timeout: int) -> None:
     for path in found[:1]:
         # yum checks a signature only when it installs.
         _rpm_download.verify(path, path, key)
-        run(["sh", "-c", 'cd "$1" && rpm2cpio "$2" | cpio -idm --quiet', "sh", PREBUILT_DIR, path], timeout=timeout)
+        # rpm checks each file against the signed header. On EL7, a good signature need not cover the payload.
+        only_files = ["--nodeps", "--noscripts", "--notriggers", "--nosignature"]
+        run(["rpm", "--install", "--root", PREBUILT_DIR, *only_files, path], timeout=timeout)
 
 
 def _unpack_debs(package: str, version: str, timeout: int) -> None:

@@ -73,7 +73,7 @@ class Manager(ABC):
 
     @abstractmethod
     def transact(self, request: Request, unmet: list[str]) -> str:
-        """Returns the program's output."""
+        """Returns the program's output, or the part of it that says which packages it lacks."""
 
     @abstractmethod
     def install_files(self, paths: list[str], timeout: int) -> None:

@@ -5,12 +5,23 @@ from __future__ import annotations
 import re
 import tempfile
 
-from .._system import failure, run
+from .._errors import NodeError
+from .._system import Result, failure, run
 from .._versions import YUM_HOLDS, split_request, version_key
 from .base import Package, Request
 from .rpm import Rpm
 
 _LISTED = re.compile(r"^(\S+)\.(\w+)\s+(?:(\d+):)?([^\s-]+)-(\S+)\s+(\S+)[ \t]*$", re.MULTILINE)
+
+# Thirty lines on how to do without a repository, which would push its name and its error out of a message.
+_ADVICE = re.compile(r",\n and yum doesn't have enough cached data.*?skip_if_unavailable=true\n\n", re.DOTALL)
+_LACKING = re.compile(r"^(?:No package \S+ available|Installed package .* not available)\.$", re.MULTILINE)
+
+
+def _failure(argv: list[str], result: Result) -> NodeError:
+    """yum names the packages that it lacks on stdout, and on stderr says only "Nothing to do"."""
+    lines = [*_LACKING.findall(result.out), _ADVICE.sub(".\n", result.err)]
+    return failure(argv, result._replace(err="\n".join(lines)))
 
 
 def parse_list(output: str) -> list[Package]:
@@ -42,34 +53,35 @@ class Yum(Rpm):
     pid_file = "/var/run/yum.pid"
 
     def available(self, patterns: list[str], timeout: int, repository: str | None = None) -> list[Package]:
-        with tempfile.TemporaryDirectory(prefix="gpuready-yum-", dir="/var/tmp") as cache:
-            argv = [
-                "yum",
-                "-q",
-                "-y",
-                f"--setopt=cachedir={cache}",
-                *alone(repository),
-                "--showduplicates",
-                "list",
-                *patterns,
-            ]
+        with tempfile.TemporaryDirectory(prefix="gpuready-yum-", dir="/var/tmp") as folder:
+            # -y would leave the keys of signed repositories trusted. The option persistdir comes too late for them.
+            apart = [f"--setopt=cachedir={folder}/cache", f"--setopt=*.base_persistdir={folder}/keys"]
+            argv = ["yum", "-q", "-y", *apart, *alone(repository), "--showduplicates", "list", *patterns]
             result = run(argv, timeout=timeout, check=False)
         if result.rc and "No matching Packages" not in result.err:
-            raise failure(argv, result)
+            raise _failure(argv, result)
         return parse_list(result.out)
 
     def options(self, request: Request) -> list[str]:
         options = [f"--disablerepo={name}" for name in request.disablerepo]
         options += [f"--enablerepo={name}" for name in request.enablerepo]
         options += [f"--exclude={name}" for name in request.exclude]
+        if "kernel" in request.exclude:
+            # Or the running kernel's headers would displace those of another kernel.
+            options.append("--setopt=installonly_limit=0")
         if request.download_only:
-            options.append("--downloadonly")
+            # The plan comes from the repositories as they are, and the cache may be days old.
+            options += ["--downloadonly", "--setopt=*.metadata_expire=0"]
             if set(request.hold) & set(self.holds()):
                 options.append("--disableplugin=versionlock")
         return options
 
     def command(self, request: Request, *words: str) -> str:
-        return run([self.name, "-y", *self.options(request), *words], timeout=request.timeout).out
+        argv = [self.name, "-y", *self.options(request), *words]
+        result = run(argv, timeout=request.timeout, check=False)
+        if result.rc:
+            raise _failure(argv, result)
+        return "".join(f"{line}\n" for line in _LACKING.findall(result.out)) or result.out
 
     def transact(self, request: Request, unmet: list[str]) -> str:
         if request.state == "absent":

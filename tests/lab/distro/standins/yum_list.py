@@ -3,7 +3,7 @@
 from collections import Counter
 
 from . import cli
-from .yum_session import matching
+from .yum_session import matching, origin
 
 _WIDTH = 80
 
@@ -33,7 +33,13 @@ def list_packages(session, words):
 
 
 def _rows(found):
-    return [(f"{p.name}.{p.arch}", p.evr, "installed" if p.installed else p.reponame) for p in sorted(found)]
+    return [(f"{p.name}.{p.arch}", p.evr, _source(p)) for p in sorted(found)]
+
+
+def _source(package):
+    if not package.installed:
+        return package.reponame
+    return f"@{origin(package)}" if origin(package) else "installed"
 
 
 def column_widths(rows):

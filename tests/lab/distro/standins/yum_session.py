@@ -5,6 +5,7 @@ import os
 import sys
 from fnmatch import fnmatchcase
 from pathlib import Path
+from urllib.error import HTTPError
 
 import dnf
 import hawkey
@@ -15,6 +16,18 @@ _PLUGINS = {"rhel": ["product-id", "search-disabled-repos", "subscription-manage
 # The settings that mean the same to libdnf.
 _SHARED = ("gpgcheck", "repo_gpgcheck", "metadata_expire", "proxy", "sslverify", "sslcacert", "timeout")
 
+_FROM_REPO = Path("/var/lib/yum/yumdb")
+# The beginning and the end of yum's thirty lines of advice.
+_REPO_FAILED = """
+
+ One of the configured repositories failed ({name}),
+ and yum doesn't have enough cached data to continue. At this point the only
+ safe thing yum can do is fail. There are a few ways to "fix" this:
+
+            yum-config-manager --save --setopt={id}.skip_if_unavailable=true
+
+{cause}"""
+
 
 class Session:
     def __init__(self, options):
@@ -23,10 +36,13 @@ class Session:
         parser.read("/etc/yum.conf")
         self.settings = dict(parser["main"])
         self._repo_settings = []
+        self._persistdir = None
         for assignment in options.setopt:
             key, _, value = assignment.partition("=")
             pattern, dot, name = key.rpartition(".")
-            if dot:
+            if (pattern, name) == ("*", "base_persistdir"):
+                self._persistdir = value
+            elif dot:
                 self._repo_settings.append((pattern, name, value))
             else:
                 self.settings[key] = value
@@ -94,7 +110,7 @@ class Session:
         self.base.fill_sack(load_available_repos=repos)
         sack = self.base.sack
         sack.installonly = ["kernel", "kernel-devel"]
-        sack.installonly_limit = 0
+        sack.installonly_limit = int(self.settings.get("installonly_limit", 0))
         patterns = [] if {"all", "main"} & {*self.options.disableexcludes} else [self.settings.get("exclude", "")]
         patterns = " ".join(patterns + self.options.exclude).replace(",", " ").split()
         hidden = matching(sack.query().available(), patterns)
@@ -113,11 +129,7 @@ class Session:
         except (dnf.exceptions.Error, OSError) as error:
             cause = self._report_failure(repo, str(error))
             if not skip:
-                raise cli.Error(
-                    f"\n\n One of the configured repositories failed ({repo.name}),\n"
-                    " and yum doesn't have enough cached data to continue. At this point the only\n"
-                    f" safe thing yum can do is fail.\n\n{cause}"
-                ) from None
+                raise cli.Error(_REPO_FAILED.format(name=repo.name, id=repo.id, cause=cause)) from None
             repo.enabled = False
 
     def _report_failure(self, repo, error):
@@ -126,21 +138,40 @@ class Session:
             print(f"Could not retrieve mirrorlist {repo.mirrorlist} error was")
             print(f'14: curl#6 - "Could not resolve host: {host}; Unknown error"')
             return f"Cannot find a valid baseurl for repo: {self.label(repo)}"
-        cause = f"[Errno -1] repomd.xml signature could not be verified for {repo.id}"
-        line = (
-            f"{repo.baseurl[0].rstrip('/')}/repodata/repomd.xml: {cause if 'GPG' in error else f'[Errno 14] {error}'}"
-        )
+        url = f"{repo.baseurl[0].rstrip('/')}/repodata/repomd.xml"
+        unsigned = f"[Errno -1] repomd.xml signature could not be verified for {repo.id}"
+        line = f"{url}: {unsigned if 'GPG' in error else f'[Errno 14] {_http_error(url) or error}'}"
         self.warn(f"{line}\nTrying other mirror.")
         return f"failure: repodata/repomd.xml from {repo.id}: [Errno 256] No more mirrors to try.\n{line}"
 
     def _trust_metadata_key(self, repo):
         """yum keeps these keys apart from RPM's and from its cache, and asks once for each repository."""
-        marker = Path("/var/lib/yum/repos/x86_64", self.releasever, repo.id, "gpgdir")
+        marker = Path(self._persistdir or f"/var/lib/yum/repos/x86_64/{self.releasever}", repo.id, "gpgdir")
         if not marker.is_dir() and not self.confirm():
             return False
         if not os.geteuid():
             marker.mkdir(parents=True, exist_ok=True)
         return True
+
+
+def _http_error(url):
+    """libdnf does not pass the status on."""
+    try:
+        packages.fetch(url)
+    except OSError as error:
+        return f"HTTP Error {error.code} - {error.reason}" if isinstance(error, HTTPError) else None
+    return None
+
+
+def note_origin(package):
+    _FROM_REPO.mkdir(parents=True, exist_ok=True)
+    (_FROM_REPO / packages.nevra(package)).write_text(package.reponame)
+
+
+def origin(package):
+    """The repository that an installed package came from, if yum has installed it."""
+    note = _FROM_REPO / packages.nevra(package)
+    return note.read_text() if note.exists() else None
 
 
 def matching(candidates, patterns):

@@ -1,6 +1,8 @@
 """yum's commands that change packages. libsolv finds the dependencies; what yum 3 would not do is refused."""
 
+import re
 import shutil
+import subprocess
 from pathlib import Path
 
 import dnf
@@ -8,7 +10,7 @@ import hawkey
 
 from . import cli, packages
 from .packages import nevra
-from .yum_session import matching
+from .yum_session import matching, note_origin, origin
 
 
 def _newest(candidates):
@@ -114,7 +116,8 @@ def reinstall(session, words):
         if nevra(package) in offered:
             wanted.append(offered[nevra(package)])
         else:
-            session.info(f"Installed package {_envra(package)} not available.")
+            source = f" (from {origin(package)})" if origin(package) else ""
+            session.info(f"Installed package {_envra(package)}{source} not available.")
     if not wanted:
         raise cli.Error("Error: Nothing to do")
     _carry_out(session, {"Reinstalling": wanted})
@@ -140,6 +143,15 @@ def _envra(package):
     return f"{epoch}{package.name}-{package.version}-{package.release}.{package.arch}"
 
 
+def _problem(session, rules):
+    """In yum's words where nothing provides a requirement, and otherwise in libsolv's."""
+    offered = {nevra(package): package for package in session.available}
+    found = re.search(r"^nothing provides (.+) needed by (\S+)$", "\n".join(rules), re.MULTILINE)
+    if found and (package := offered.get(found[2])):
+        rules = [f"{_envra(package)} ({package.reponame})", f"Requires: {found[1]}"]
+    return "Error: Package: " + "\n           ".join(rules)
+
+
 def _solve(session, wanted, unwanted):
     sack = session.base.sack
     # yum never downgrades a package to meet a dependency.
@@ -151,8 +163,8 @@ def _solve(session, wanted, unwanted):
     for package in unwanted:
         goal.erase(package, clean_deps=session.flag("clean_requirements_on_remove", False))
     if not goal.run(allow_uninstall=bool(unwanted), ignore_weak_deps=True):
-        problems = ["Error: Package: " + "\n           ".join(rules) for rules in goal.problem_rules()]
-        raise cli.Error("\n".join([*problems, " You could try using --skip-broken to work around the problem"]))
+        print(" You could try using --skip-broken to work around the problem")
+        raise cli.Error("\n".join(dict.fromkeys(_problem(session, rules) for rules in goal.problem_rules())))
     for package in goal.list_erasures():
         if package.name in ("yum", "systemd"):
             raise cli.Error(f'Error: Trying to remove "{package.name}", which is protected')
@@ -204,6 +216,8 @@ def _carry_out(session, plan):
     )
     if problems:
         raise cli.Error("\n\nTransaction check error:\n" + "".join(f"  {problem}\n" for problem in problems))
+    for package in remote:
+        note_origin(package)
     for package in [] if session.flag("keepcache", False) else remote:
         if Path(package.localPkg()).is_relative_to(session.base.conf.cachedir):
             Path(package.localPkg()).unlink()
@@ -218,10 +232,15 @@ def _keep_downloads(session, remote):
     session.info('exiting because "Download Only" specified')
 
 
+def _keys():
+    return subprocess.run(["rpm", "--query", "gpg-pubkey"], capture_output=True, check=False).stdout
+
+
 def _check_signature(session, package):
     path, name = package.localPkg(), Path(package.location).name
     state = packages.signature_state(path)
     if state == "nokey" and package.repo.gpgkey:
+        known = _keys()
         for url in package.repo.gpgkey:
             session.info(f"Retrieving key from {url}")
             try:
@@ -231,14 +250,15 @@ def _check_signature(session, package):
             if not session.confirm():
                 raise cli.Error("\n\nDidn't install any keys")
             packages.import_key(key)
-        if packages.signature_state(path) != "ok":
+        if _keys() == known:
             raise cli.Error(
                 f'\n\nThe GPG keys listed for the "{package.repo.name}" repository are already installed but they are '
                 "not correct for this package.\nCheck that the correct key URLs are configured for this repository."
             )
-    elif state == "nokey":
+        state = packages.signature_state(path)
+    if state == "nokey":
         raise cli.Error(f"\n\nPublic key for {name} is not installed")
-    elif state != "ok":
+    if state != "ok":
         raise cli.Error(
             f"\n\nPackage {name} is not signed" if state == "unsigned" else f"\n\nProblem opening package {name}"
         )
