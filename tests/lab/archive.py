@@ -13,6 +13,7 @@ _SUITES = {
     "bookworm": ("Debian", MIRROR),
     "bookworm-security": ("Debian-Security", f"{MIRROR}-security"),
     "trixie": ("Debian", MIRROR),
+    "sid": ("Debian", MIRROR),
 }
 
 

@@ -53,15 +53,16 @@ def _with_rpm(node: Observation, kernel: str, image: str) -> Workshop:
     is_el7, replaces_stock = platform.provider == "yum", platform.immutable or platform.vault
     manager = ["yum" if is_el7 else "dnf", "-y", _OURS if replaces_stock else f"{_OURS},/etc/yum.repos.d"]
     manager += [] if is_el7 else ["--setopt=install_weak_deps=False"]
-    wanted = [[f"kernel-devel-{kernel}"]]
+    # With the options for each. dnf5 takes none between the packages.
+    wanted: dict[str, list[str]] = {f"kernel-devel-{kernel}": []}
     if koji:
-        wanted.append(["--setopt=localpkg_gpgcheck=1", headers.koji_urls(node, koji, kernel, signed=True)[0]])
+        wanted[headers.koji_urls(node, koji, kernel, signed=True)[0]] = ["--setopt=localpkg_gpgcheck=1"]
     if koji and node.settings.allow_unsigned_headers:
-        wanted.append(["--setopt=localpkg_gpgcheck=0", headers.koji_urls(node, koji, kernel, signed=False)[0]])
+        wanted[headers.koji_urls(node, koji, kernel, signed=False)[0]] = ["--setopt=localpkg_gpgcheck=0"]
     extras = "".join(f" $(command -v {program} >/dev/null || echo {name})" for program, name in _OFTEN_THERE.items())
     # yum succeeds even when it knows only some of the names.
     is_ready = f"command -v gcc && command -v make && test -d {shlex.quote(tree)}"
-    commands = (shlex.join([*manager, "install", *RPM_BUILD_TOOLS, *words]) for words in wanted)
+    commands = (shlex.join([*manager, *more, "install", *RPM_BUILD_TOOLS, name]) for name, more in wanted.items())
     attempts = [f"{_trust(keys)}{command}{extras} && {is_ready}" for command in commands]
     definitions = "".join(_definition(node, source) for source in sources)
     skips_unsigned = bool(koji) and not node.settings.allow_unsigned_headers

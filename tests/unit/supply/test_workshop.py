@@ -68,6 +68,12 @@ def test_the_key_of_another_release_is_not_trusted(key, tmp_path):
     assert (tmp_path / "db").exists(), "dnf has run, to take what the image trusts already"
 
 
+def test_no_option_stands_between_the_packages_where_dnf5_would_refuse_it():
+    node = observe(fcos(44), gpu_driver_method="prebuilt", gpu_allow_unsigned_headers=True)
+    _, *attempts = workshop.of(node, node.facts["kernel"]).attempts
+    assert [" --" in attempt.partition(" install ")[2] for attempt in attempts] == [False] * 3
+
+
 class WithoutHeaders:
     """A builder whose every attempt to get them fails."""
 
