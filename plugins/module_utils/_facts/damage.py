@@ -65,6 +65,14 @@ def observe(tree: Tree, driver: dict[str, Any]) -> dict[str, str | None] | None:
     return found
 
 
+def in_store(tree: Tree, facts: dict[str, Any]) -> list[str]:
+    """The damaged files that the booted deployment still has. They are hard links into OSTree's repository."""
+    if not facts["ostree"]:
+        return []
+    top = facts["ostree"]["booted"]["path"]
+    return [path for path in facts["damage"] or {} if tree.exists(top + path) and not _is_whole(tree, top + path)]
+
+
 def has_usable_plugin_spec(tree: Tree) -> bool | None:
     """A runtime starts no container from a CDI spec that names a file which has gone."""
     if not tree.live:

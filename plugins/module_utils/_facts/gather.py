@@ -77,6 +77,7 @@ def gather(root: str = "/") -> dict[str, Any]:
         "vgpu_license_sha256": token and hashlib.sha256(token).hexdigest(),
         "pulled_images": (tree.text(_paths.PULLED_IMAGES) or "").split(),
         "kept_packages": sorted(map(package_in, tree.names(_paths.PACKAGE_DIR) or [])),
+        "damage_in_store": damage.in_store(tree, facts),
         "has_usable_plugin_spec": damage.has_usable_plugin_spec(tree),
         "has_podman": tree.exists("/usr/bin/podman"),
         "mig": mig.observe(tree, facts["gpus"]),

@@ -63,7 +63,7 @@ def _reinstall(node: Observation, part: str, found: dict[str, str | None]) -> li
 
 
 def add(node: Observation, lacks: Needs, packages: Packages) -> Packages:
-    """Raises Refusal for a driver that is not ours to install."""
+    """Raises Refusal for a driver that is not ours to install, and for damage that a new deployment would have too."""
     found = _lasting(node, lacks, packages)
     of_driver = {path: package for path, package in found.items() if package not in pins.TOOLKIT_PACKAGES}
     of_toolkit = {path: package for path, package in found.items() if path not in of_driver}
@@ -73,6 +73,11 @@ def add(node: Observation, lacks: Needs, packages: Packages) -> Packages:
         raise Refusal(
             f"Its driver is not ours, and no GPU pod can start without a whole {', '.join(of_driver)}.",
             "Repair it with the tool that installed it.",
+        )
+    if spoiled := [path for path in (*of_driver, *of_toolkit) if path in node.facts.get("damage_in_store", ())]:
+        raise Refusal(
+            f"rpm-ostree's own copy of {', '.join(spoiled)} is damaged too, and it would put that in each deployment.",
+            "Run uninstall.yml, drop the copy with `rpm-ostree cleanup --rollback` on the node, and run again.",
         )
     if not (of_driver or of_toolkit) or packages.deployment:
         return packages

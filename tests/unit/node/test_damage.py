@@ -64,6 +64,16 @@ def test_what_pods_need_counts_and_nothing_else(root, monkeypatch, path, harm, f
     assert observe(root, monkeypatch) == found
 
 
+def test_only_what_the_deployment_still_has_is_damaged_in_ostrees_store(root):
+    (root / CUDA[1:]).unlink()
+    (root / NVML[1:]).write_text("")
+    (root / "deployment").symlink_to(".")
+    found = dict.fromkeys([CUDA, NVML, "/usr/bin/nvidia-ctk", "libcuda.so.1"])
+    facts = {"damage": found, "ostree": {"booted": {"path": "/deployment"}}}
+    assert damage.in_store(Running(str(root)), facts) == [NVML]
+    assert damage.in_store(Running(str(root)), {**facts, "ostree": None}) == []
+
+
 def test_a_driver_without_packages(root, monkeypatch):
     assert observe(root, monkeypatch, {}) == {}
     (root / CUDA[1:]).unlink()

@@ -66,6 +66,15 @@ def test_the_toolkit_comes_back_from_its_own_repository_alone():
     ]
 
 
+@pytest.mark.parametrize("change", [{}, {"gpu_toolkit_version": "1.20.1"}], ids=["alone", "with another change"])
+def test_a_file_that_is_damaged_in_rpm_ostrees_store_costs_no_reboot(change):
+    world = damaged("fcos-prebuilt", CUDA, OWN)
+    world.host.facts["damage_in_store"], reboots = [CUDA], world.host.reboots
+    run = world.run(gpu_drain=True, **change).expect("blocked")
+    assert "`rpm-ostree cleanup --rollback`" in run.output
+    assert (run.taken, world.host.reboots) == ([], reboots)
+
+
 def test_a_repair_that_is_killed_leaves_no_kernel_argument_behind():
     world = damaged("fcos-prebuilt", CUDA, OWN)
     world.run(faults={"driver.repair": kill})
