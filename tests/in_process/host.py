@@ -41,6 +41,7 @@ class Host:
         self.is_reachable = True
         # The versions whose module does not load.
         self.bad_drivers = set()
+        self.can_finalize = True
         self.reboots = 0
         # Package files and images.
         self.holds = set()
@@ -293,7 +294,7 @@ class Host:
         facts, status = self.facts, self.facts["ostree"]
         if into_deployment and not status["pending"]:
             return {"refused": "No deployment is pending."}
-        if status and (into_deployment or into):
+        if status and (into or (into_deployment and self.can_finalize)):
             software, booted = self.trees[into or status["pending"]["name"]]
             status["other_bases"][status["booted"]["name"]] = booted["base"]
             status["booted"] = booted

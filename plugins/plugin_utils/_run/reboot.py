@@ -38,6 +38,22 @@ def await_return(remote: Remote, node: Observation, progress: Progress) -> None:
         raise Refusal("It went down in the middle of this step, and has booted again.", "Find out why, and run again.")
 
 
+def _check_deployment(remote: Remote, node: Observation, progress: Progress) -> None:
+    """OSTree finishes a deployment during the shutdown. If that fails, the old one boots, and works as before."""
+
+    def probe() -> str:
+        state = remote.module("gpu_facts", {})["ansible_facts"]["gpu_node"]["ostree"]
+        if not state:
+            raise NotYet("`rpm-ostree status --json` gives no answer.")
+        return str(state["booted"]["name"])
+
+    if wait_for("rpm-ostree", node.settings.reboot_timeout, probe, progress) == node.facts["ostree"]["booted"]["name"]:
+        raise Refusal(
+            "It has booted its old deployment again, and not the new one.",
+            "See `journalctl --unit=ostree-finalize-staged` on it. One cause is a full /boot.",
+        )
+
+
 def reboot(
     remote: Remote, node: Observation, progress: Progress, into_deployment: bool = False, into: str | None = None
 ) -> None:
@@ -66,3 +82,5 @@ def reboot(
     except Overdue as overdue:
         fix = "Look at its console. If it is only slow, raise gpu_reboot_timeout."
         raise (Refusal if answers[-1] else Gone)(overdue.cause, fix) from None
+    if node.facts["ostree"] and (into_deployment or into):
+        _check_deployment(remote, node, progress)
