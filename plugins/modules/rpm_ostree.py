@@ -32,6 +32,7 @@ options:
   kernel_arguments:
     description:
       - Whole words of the kernel command line. Another value for the same key is left alone.
+      - A value with spaces goes in double quotes, like C(dyndbg="module nvidia +p").
     type: list
     elements: str
     default: []
@@ -77,7 +78,7 @@ options:
     type: bool
     default: true
   timeout:
-    description: Seconds that the work may take, waiting included.
+    description: Seconds that the work may take, waiting included. A transaction of its own is then cancelled.
     type: int
     default: 3600
 """

@@ -14,7 +14,8 @@ from .._system import failure, run, write_atomic
 from .._versions import split_request
 from . import daemon, staged, status, stream, zincati
 
-_POLL_SECONDS = 2
+_POLL_SECONDS, _CANCEL_SECONDS = 2, 600
+_TIMED_OUT = 124
 _LOCK_FILE = "/run/ostree/staged-deployment-locked"
 _TOO_OLD = (
     "\nAn image has the signing keys of only the next release or two. Let Zincati take it through the update barriers "
@@ -61,7 +62,7 @@ def plan_change(request: Request, wanted: dict[str, str], base: status.Deploymen
         local = [nevra for nevra in base.local_packages if nevra in names or split_request(nevra)[0] in names]
         return [name for name in base.packages if name in names] + local
 
-    words = list(dict.fromkeys(request.kernel_arguments))
+    words = list(dict.fromkeys(status.split_arguments(" ".join(request.kernel_arguments))))
     if request.state == "absent":
         return Change({}, layered(list(wanted)), [], [word for word in words if word in arguments])
     # Installing what is already requested may upgrade every other layered package, so ask only for what is missing.
@@ -83,6 +84,9 @@ class Layer:
             raise NodeError("unstage cannot be combined with packages, kernel_arguments or replaces.")
         if request.replaces and request.state == "absent":
             raise NodeError("replaces needs state: present. To remove packages, list them in packages.")
+        if any(word.count('"') % 2 for word in request.kernel_arguments):
+            # It would make rpm-ostreed abort.
+            raise NodeError("One of kernel_arguments has a double quote that is not closed.")
         self.wanted = {_request_name(package): package for package in request.packages}
 
     def ensure(self) -> dict[str, Any]:
@@ -221,6 +225,9 @@ class Layer:
         argv = ["rpm-ostree", *arguments]
         daemon.allow_open_files()
         while (result := run(argv, timeout=max(self.deadline - time.monotonic(), 60), check=False)).rc:
+            if result.rc == _TIMED_OUT:
+                # Only the client has ended. The daemon would go on, and stage a deployment that nobody has checked.
+                run(["rpm-ostree", "cancel"], timeout=_CANCEL_SECONDS)
             if "Transaction in progress" not in result.err:
                 raise NodeError(f"{failure(argv, result)}{_build_journal() if 'Running %post' in result.err else ''}")
             self._wait(result.err.strip().splitlines()[0])

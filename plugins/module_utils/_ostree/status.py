@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 from typing import Any, NamedTuple
 
 from .._errors import NodeError
@@ -85,8 +86,13 @@ def read() -> Status:
     return parse(run(["rpm-ostree", "status", "--json"], timeout=120).out)
 
 
+def split_arguments(line: str) -> list[str]:
+    """As the kernel and OSTree do: a space between double quotes belongs to its argument."""
+    return re.findall(r'(?:"[^"]*"|\S)+', line)
+
+
 def kernel_arguments(deployment: Deployment) -> list[str]:
-    return run(["rpm-ostree", "kargs", f"--deploy-index={deployment.position}"]).out.split()
+    return split_arguments(run(["rpm-ostree", "kargs", f"--deploy-index={deployment.position}"]).out)
 
 
 def kernel_of(deployment: Deployment, root: str = "/") -> str | None:
