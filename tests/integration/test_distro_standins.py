@@ -3,35 +3,19 @@
 Each command runs in a chroot of the node base, with no network: repositories are read from the mirror's files.
 """
 
-import json
 import os
 import re
-import shutil
-import subprocess
 
 import pytest
+from chroot_node import Node, prepared
 
-from lab import distro, prepare
+from lab import distro
 from lab.distro import el7, nvidia, stream
 from lab.distro.mirror import PUBLISHED_KEYS
 from lab.distro.rpms import write_files
-from lab.layout import STANDINS
 
 pytestmark = [pytest.mark.slow, pytest.mark.lab, pytest.mark.skipif(os.geteuid() != 0, reason="mounts need root")]
 
-ENTER = """\
-mount -t overlay node -o "lowerdir=$BASE,upperdir=root,workdir=work" merged
-cd merged
-[ -z "$LAYER" ] || mount -t overlay usr -o "ro,lowerdir=$LAYER:usr" usr
-mount -t proc proc proc
-mount --bind ../osrelease proc/sys/kernel/osrelease
-mount --bind ../sys sys
-mount --rbind /dev dev
-mount -t tmpfs run run
-mkdir -p mirror
-mount --bind -o ro "$MIRROR" mirror
-exec chroot . sh -c "$1"
-"""
 KOJI = "/mirror/kojipkgs.fedoraproject.org/packages/kernel/6.5.11/300.fc39/x86_64/kernel-devel*.rpm"
 RPMFUSION_KEY = f"{nvidia.RPMFUSION}/RPM-GPG-KEY-rpmfusion-nonfree-fedora-2020"
 REBASE = 'eval rpm-ostree rebase "$(cat /etc/lab/os-rebase)"'
@@ -40,53 +24,9 @@ OPTIONAL = "--enablerepo=rhel-7-server-optional-rpms"
 EL7 = "3.10.0-1160.el7.x86_64"
 
 
-class Node:
-    def __init__(self, folder, platform, base, mirror):
-        self.folder, self.root, self.base, self.mirror = folder, folder / "root", base, mirror
-        for name in ("root", "work", "merged", "sys"):
-            (folder / name).mkdir()
-        distro.install_platform(self.root, platform, mirror)
-        shutil.copytree(STANDINS / "labnode", self.root / "usr/libexec/lab/labnode")
-        for path in self.root.glob("etc/yum.repos.d/*"):
-            path.write_text(path.read_text().replace("https://", "file:///mirror/"))
-        write_files(self.root, {"/usr/bin/systemctl": "#!/bin/sh\n"})
-        self.reboot()
-
-    def reboot(self):
-        self.boot = distro.prepare_boot(self.root)
-        (self.folder / "osrelease").write_text(self.boot.kernel + "\n")
-
-    def add_repo(self, name, url, key, checks="gpgcheck=1"):
-        text = f"[{name}]\nname={name}\nbaseurl=file:///mirror/{url}\ngpgkey=file:///mirror/{key}\n{checks}\n"
-        write_files(self.root, {f"/etc/yum.repos.d/{name}.repo": text})
-
-    def add_gpu(self, device):
-        write_files(self.folder / "sys/bus/pci/devices/0000:00:05.0", {"vendor": "0x10de\n", "device": f"0x{device}\n"})
-
-    def run(self, command, status=0):
-        layer = self.boot.usr_layer.relative_to(self.root) if self.boot.usr_layer else ""
-        result = subprocess.run(
-            ["unshare", "--mount", "--net", "--pid", "--fork", "sh", "-ec", ENTER, "sh", command],
-            cwd=self.folder,
-            env={"PATH": "/usr/sbin:/usr/bin:/sbin:/bin", "BASE": self.base, "MIRROR": self.mirror, "LAYER": layer},
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            text=True,
-            timeout=120,
-            check=False,
-        )
-        assert result.returncode == status, result.stdout
-        return result.stdout
-
-    def deployments(self):
-        return json.loads(self.run("rpm-ostree status --json"))["deployments"]
-
-
 @pytest.fixture(scope="module")
 def parts():
-    folders = prepare.prepare()
-    return f"{folders['layers'] / 'make'}:{folders['base']}", folders["mirror"] / "hosts"
+    return prepared()
 
 
 @pytest.fixture
@@ -194,7 +134,7 @@ def test_rpm_ostree_refusals(fcos39):
         "echo 60 >/etc/lab/transaction-seconds; rpm-ostree cleanup -m & "
         "until rpm-ostree status | grep -q busy; do :; done; rpm-ostree cleanup -p; rpm-ostree cancel"
     )
-    assert "error: Transaction in progress: cleanup -m" in busy
+    assert "Transaction in progress: cleanup -m" in busy
 
 
 def test_signatures_are_checked(fcos44):

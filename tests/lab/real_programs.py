@@ -1,4 +1,4 @@
-"""NVIDIA's own toolkit, device plugin and mock NVML in place of their stand-ins, from $GPUREADY_REAL_PROGRAMS."""
+"""NVIDIA's own toolkit, device plugin and mock NVML, and rpm-ostree, from $GPUREADY_REAL_PROGRAMS."""
 
 import os
 import shutil
@@ -13,16 +13,26 @@ VARIABLE = "GPUREADY_REAL_PROGRAMS"
 TOOLKIT = ("nvidia-ctk", "nvidia-cdi-hook", "nvidia-container-runtime")
 MOCK = "libnvidia-ml.so.1"
 FILES = (*TOOLKIT, *images.PLUGIN_PROGRAMS, MOCK)
+RPM_OSTREE = "rpm-ostree/usr/bin/rpm-ostree"
 # From the backend's folder. The mock finds its config only from such a path.
 _MOCK_PATH = "usr/lib64/libnvidia-ml.so.mock"
 
 
+def rpm_ostree():
+    """The tree into which rpm-ostree was installed, or None."""
+    named = os.environ.get(VARIABLE)
+    return Path(named, "rpm-ostree").resolve() if named and Path(named, RPM_OSTREE).is_file() else None
+
+
 def folder():
-    """The folder that the variable names, or None. Raises LabError unless it has every file."""
+    """The folder with NVIDIA's files, or None. Raises LabError unless it has all of them, or rpm-ostree alone."""
     if not os.environ.get(VARIABLE):
         return None
     path = Path(os.environ[VARIABLE]).resolve()
-    if missing := [name for name in FILES if not (path / name).is_file()]:
+    missing = [name for name in FILES if not (path / name).is_file()]
+    if missing == list(FILES) and rpm_ostree():
+        return None
+    if missing:
         raise LabError(f"{VARIABLE} names {path}, which lacks {', '.join(missing)}; see docs/lab.md")
     for name in FILES:
         with open(path / name, "rb") as file:

@@ -21,8 +21,7 @@ To upgrade a node of OKD as the machine-config-operator does, run this in a shel
 
     eval rpm-ostree rebase "$(cat /etc/lab/os-rebase)"
 
-A command that the real program has and its stand-in lacks exits with 99 and says so. A transaction ends with its
-client, since there is no rpm-ostree daemon.
+A command that the real program has and its stand-in lacks exits with 99 and says so.
 """
 
 from .boot import Boot, prepare_boot

@@ -32,7 +32,8 @@ def assemble(sysroot, base, tree, files, replace_files):
         _check_importable(packages.header(file))
     headers, problems = packages.transact(tree, install=files, scripts=False, replace_files=replace_files)
     if problems:
-        raise cli.Error(f"Checkout: {problems[0]}")
+        raise cli.Error(_conflict(files) or f"Checkout: {problems[0]}")
+    _share_files(sysroot, tree, headers)
     for name in ("var", "run"):
         shutil.rmtree(tree / name, ignore_errors=True)
     for name in (*_MOUNT_POINTS, ".node/usr", ".node/etc", "etc"):
@@ -51,6 +52,27 @@ def assemble(sysroot, base, tree, files, replace_files):
     for name in _MOUNT_POINTS:
         shutil.rmtree(tree / name)
     (tree / "etc").rename(tree / "usr/etc")
+
+
+def _conflict(files):
+    """The last package is checked out first."""
+    taken = set()
+    for header in map(packages.header, reversed(files)):
+        for path, digest in zip(header["filenames"], header["filedigests"], strict=True):
+            if digest and path in taken:
+                link = f"{digest[:2]}/{digest[2:]}.file to {Path(path).name}"
+                return f"Checkout {header['nevra']}: Hardlinking {link}: File exists"
+            taken.add(path)
+    return None
+
+
+def _share_files(sysroot, tree, headers):
+    """A package's files are hard links into the repository, so what was done to one in place is in every new tree."""
+    for header in headers:
+        for other in (sysroot.tree(one) for one in sysroot.deployments if header["nevra"] in one.layer):
+            for name in (path[1:] for path in header["filenames"] if path.startswith("/usr/")):
+                if (other / name).is_file() and not (other / name).is_symlink():
+                    shutil.copy(other / name, tree / name)
 
 
 def _check_importable(header):
@@ -86,7 +108,9 @@ def _run_script(tree, header, section, tag):
     if result.stdout and shutil.which("systemd-cat"):
         subprocess.run(["systemd-cat", "-t", identifier], input=result.stdout, check=False)
     if result.returncode:
+        # Until 2025.9 it takes an exit status for a wait status.
+        how = "killed by signal" if cli.rpm_ostree_version() < (2025, 9) else "exited with code"
         raise cli.Error(
-            f"Running {section} for {name}: bwrap({interpreter[0]}): Child process exited with code "
+            f"Running {section} for {name}: bwrap({interpreter[0]}): Child process {how} "
             f"{result.returncode}; run `journalctl -t '{identifier}'` for more information"
         )

@@ -1,6 +1,7 @@
 """rpm-ostree install, uninstall, deploy, upgrade and rebase: edit the pending deployment and stage the result."""
 
 import hashlib
+import re
 import subprocess
 import tempfile
 import time
@@ -11,7 +12,8 @@ from . import cli, ostree_status
 
 METADATA = Path("/var/cache/rpm-ostree/repomd")
 _POLICY = Path("/usr/lib/coreos/coreos-containers-policy.json")
-QUEUED = 'Changes queued for next boot. Run "systemctl reboot" to start a reboot'
+REBOOT = 'Run "systemctl reboot" to start a reboot'
+QUEUED = f"Changes queued for next boot. {REBOOT}"
 
 
 def install(sysroot, options):
@@ -88,7 +90,7 @@ def _check_driver(options):
         return
     if not subprocess.run(["systemctl", "--quiet", "is-active", "zincati.service"], check=False).returncode:
         raise cli.Error(
-            "Updates and deployments are driven by Zincati (zincati.service)\n"
+            "Updates and deployments are driven by Zincati (zincati.service)\nSee Zincati's documentation\n"
             "Use --bypass-driver to bypass Zincati and perform the operation anyways"
         )
 
@@ -111,6 +113,9 @@ def _change(sysroot, options, add=(), remove=(), base=None, kargs=None):
     new.requested.sort()
     new.local.sort()
     new.active = [request for request in new.requested if not solver.in_base(request)]
+    if inactive := [request for request in new.requested if request not in new.active]:
+        providers = (f"{request} (already provided by {solver.in_base(request)[0]})" for request in inactive)
+        print("Inactive requests:", *providers, sep="\n  ")
     imported = {label for deployment in sysroot.deployments for label in deployment.layer}
     # The real one asks again only when its metadata has expired, which a caller with local RPMs cannot count on.
     solver.refresh = bool(add) and all(map(_is_local, add))
@@ -120,7 +125,7 @@ def _change(sysroot, options, add=(), remove=(), base=None, kargs=None):
         print("Exiting because of '--dry-run' option")
         return 0
     if new == pending:
-        print("No change.")
+        print("No upgrade available." if base and not options.words else "No change.")
         options.pop("reboot", None)
         return 77 if "unchanged-exit-77" in options else 0
     files = solver.download(new.layer)
@@ -134,11 +139,27 @@ def _change(sysroot, options, add=(), remove=(), base=None, kargs=None):
         ostree_assemble.assemble(sysroot, new.base, tree, files, "force-replacefiles" in options)
         sysroot.stage(new, tree, "lock-finalization" in options)
     print("Staging deployment...done")
-    for title, one, other in (("Removed", sysroot.booted, new), ("Added", new, sysroot.booted)):
-        if difference := sorted(set(one.layer) - set(other.layer)):
-            print(f"{title}:", *difference, sep="\n  ")
-    print(QUEUED)
+    print_difference(sysroot, sysroot.booted, new)
+    print(REBOOT if base and not options.words else QUEUED)
     return 0
+
+
+def print_difference(sysroot, before, after):
+    def versions(deployment):
+        form = "--queryformat=%{NAME} %{EVR} %{NEVRA}\\n"
+        listed = subprocess.check_output(["rpm", "-qa", "--root", sysroot.tree(deployment), form], text=True)
+        return {name: rest for name, *rest in map(str.split, sorted(listed.splitlines()))}
+
+    old, new = versions(before), versions(after)
+    found = {"Upgraded": [], "Downgraded": []}
+    for name in (name for name in old if name in new and old[name] != new[name]):
+        keys = [list(map(int, re.findall(r"\d+", one[name][0]))) for one in (old, new)]
+        found["Upgraded" if keys[0] < keys[1] else "Downgraded"].append(f"{name} {old[name][0]} -> {new[name][0]}")
+    found["Removed"] = [old[name][1] for name in old if name not in new]
+    found["Added"] = [new[name][1] for name in new if name not in old]
+    for title, lines in found.items():
+        if lines:
+            print(f"{title}:", *lines, sep="\n  ")
 
 
 def _remove_request(deployment, request, idempotent):
@@ -160,7 +181,8 @@ def _add_request(deployment, request, solver, options):
         nevra = solver.import_local(request)
         if solver.in_base(nevra):
             raise cli.Error(f"Package '{nevra}' is already in the base")
-        requests, request, repeated = deployment.local, nevra, f"Package '{nevra}' is already layered"
+        digest = hashlib.sha256(nevra.encode()).hexdigest()
+        requests, request, repeated = deployment.local, nevra, f"Package '{digest}:{nevra}' is already layered"
     else:
         if "allow-inactive" not in options and (providers := solver.in_base(request)):
             raise cli.Error(

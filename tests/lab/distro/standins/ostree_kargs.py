@@ -1,5 +1,6 @@
 """rpm-ostree kargs."""
 
+import re
 from dataclasses import replace
 
 from . import cli
@@ -53,7 +54,7 @@ def _edited(old, options):
     for word in options.get("replace", []):
         key, *values = word.split("=", 2)
         args[_find(args, f"{key}={values[0]}" if len(values) == 2 else key)] = "=".join([key, *values[-1:]])
-    args += [word for text in options.get("append", []) for word in text.split()]
+    args += [word for text in options.get("append", []) for word in re.findall(r'(?:"[^"]*"|\S)+', text)]
     for word in options.get("append-if-missing", []):
         if compared(word) not in map(compared, args):
             args.append(word)

@@ -14,6 +14,9 @@ _LOCK = Path("/run/rpm-ostree/lock")
 _CURRENT = _LOCK.with_name("transaction.json")
 REBOOTING = _LOCK.with_name("rebooting")
 _DELAY = Path("/etc/lab/transaction-seconds")
+_FROM_CLEANUP = (
+    "cleanup: Invoking cleanup: GDBus.Error:org.gtk.GDBus.UnmappedGError.Quark._g_2dio_2derror_2dquark.Code26: "
+)
 
 
 def current():
@@ -34,8 +37,9 @@ def transaction(method, title):
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
+            prefix = _FROM_CLEANUP if method == "Cleanup" else ""
             raise cli.Error(
-                f"Transaction in progress: {(current() or {}).get('title', '')}\n"
+                f"{prefix}Transaction in progress: {(current() or {}).get('title', '')}\n"
                 " You can cancel the current transaction with `rpm-ostree cancel`"
             ) from None
         signal.signal(signal.SIGTERM, _cancelled)

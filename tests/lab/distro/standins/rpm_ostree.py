@@ -31,9 +31,8 @@ def _cleanup(sysroot, options):
         kept = before[index if "pending" in options else 0 : index + 1 if "rollback" in options else None]
         sysroot.deployments = [deployment for deployment in before if deployment in kept or deployment.pinned]
         sysroot.save()
-        change = len(sysroot.deployments) - len(before)
-        done = f"Transaction complete; bootconfig swap: no; deployment count change: {change}"
-        print(done if change else "Deployments unchanged.")
+        if sysroot.deployments == before:
+            print("Deployments unchanged.")
 
 
 def _rollback(sysroot, _options):
@@ -47,6 +46,9 @@ def _rollback(sysroot, _options):
     deployments.remove(target)
     deployments.insert(0, target)
     sysroot.save()
+    if target is not sysroot.booted:
+        ostree_change.print_difference(sysroot, sysroot.booted, target)
+        print(ostree_change.QUEUED)
 
 
 def _finalize(sysroot, options):
@@ -80,7 +82,7 @@ _COMMANDS = {
     "install": (
         f"{_LAYER} uninstall= cache-only|C download-only apply-live|A force-replacefiles",
         ostree_change.install,
-        "PkgChange",
+        "UpdateDeployment",
     ),
     "uninstall": (f"{_LAYER} install= all", ostree_change.uninstall, "PkgChange"),
     "kargs": (f"{_OSNAME} {ostree_kargs.OPTIONS}", ostree_kargs.kargs, "KernelArgs"),
@@ -120,7 +122,8 @@ def main(argv):
         return function(Sysroot(), options)
     if os.geteuid():
         raise cli.Error(f"rpmostreed OS operation {method} not allowed for user")
-    with ostree_lock.transaction(method, " ".join(argv)):
+    ostree_daemon.detach()
+    with ostree_lock.transaction(method, "".join(f"{word} " for word in argv)):
         ostree_daemon.inherit_limit()
         status = function(Sysroot(), options)
         if "reboot" in options and "dry-run" not in options:
