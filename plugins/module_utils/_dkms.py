@@ -14,6 +14,7 @@ from contextlib import contextmanager
 from typing import Any, Iterator
 
 from . import _build_log, _kernel_module, _rpm_download
+from ._disk import sync_system
 from ._errors import NodeError
 from ._paths import APT_DIR, PREBUILT_DIR
 from ._system import RUN_DIR, make_directory, read_text, run, tail, write_atomic
@@ -27,6 +28,13 @@ _SWITCH, _SWITCH_TARGET = "/etc/dkms/no-autoinstall", f"{RUN_DIR}/no-autoinstall
 def _is_built(version: str, kernel: str) -> bool:
     module = _kernel_module.installed(kernel)
     return module is not None and module["version"] == version
+
+
+def _drop_emptied(tree: str, version: str) -> None:
+    """DKMS syncs nothing. After a power cut it would take a build of empty files for done, and install them."""
+    for module in glob.glob(f"{tree}/nvidia*/{version}/*/*/module/nvidia*.ko*"):
+        if os.path.exists(module) and not os.path.getsize(module):
+            shutil.rmtree(os.path.dirname(os.path.dirname(module)))
 
 
 def _name(sources: str, version: str) -> str:
@@ -71,9 +79,11 @@ def _unpack_debs(package: str, version: str, timeout: int) -> None:
 def prebuild(package: str, version: str, kernel: str, key: str | None, timeout: int) -> dict[str, Any]:
     """From the package manager's cache. If the source is not there, the package's script builds as it always does."""
     modules = f"{_OWN_TREE}/nvidia*/{version}/{kernel}/*/module/nvidia*.ko*"
+    _drop_emptied(_OWN_TREE, version)
     if glob.glob(modules):
         return {"changed": False}
-    shutil.rmtree(PREBUILT_DIR, ignore_errors=True)
+    # A build that an interrupted run has handed over is about to lose its source.
+    tidy_up()
     make_directory(_OWN_TREE)
     if key:
         _unpack_rpm(package, version, key, timeout)
@@ -84,6 +94,7 @@ def prebuild(package: str, version: str, kernel: str, key: str | None, timeout: 
     error = _build(["build"], _OWN_TREE, _OWN_SOURCES, version, kernel, timeout)
     if not glob.glob(modules):
         raise error
+    sync_system()
     return {"changed": True}
 
 
@@ -141,6 +152,7 @@ def install(version: str, kernel: str, timeout: int) -> dict[str, Any]:
     tidy_up()
     if _is_built(version, kernel):
         return {"changed": False}
+    _drop_emptied(_TREE, version)
     # Where the module's name has changed, the old package's removal takes the new files, and DKMS does not notice.
     error = _build(["install", "--force"], _TREE, "/usr/src", version, kernel, timeout)
     if not _is_built(version, kernel):

@@ -24,8 +24,10 @@ def installed(tree: Tree) -> dict[str, Any]:
     """The version of each package that bears on the driver or the toolkit, and the release of our own driver's."""
     try:
         found = managers.of(tree).installed(*_OF_INTEREST) if tree.live else None
+        cut_off = managers.of(tree).half_installed() if found else set()
     except NodeError:
         found = None
+    found = found and [package for package in found if package["name"] not in cut_off]
     return {
         "packages": None if found is None else {package["name"]: package["version"] for package in found},
         "prebuilt_release": next((p["release"] for p in found or [] if p["name"] == OWN_DRIVER), None),

@@ -106,6 +106,12 @@ def settle(journal: Json) -> None:
     journal["transaction"] = None
 
 
+def settle_earlier() -> None:
+    if book.read()["transaction"]:
+        with book.editing() as journal:
+            settle(journal)
+
+
 @contextmanager
 def recorded(names: list[str], preparing: bool = False) -> Iterator[None]:
     """Outside a run's change, a transaction is the user's own."""

@@ -103,6 +103,9 @@ class Apt(Manager):
         rows = (row for row in _rows() if not patterns or any(fnmatch(row[2], pattern) for pattern in patterns))
         return [_package(*row[2:]) for row in rows]
 
+    def half_installed(self) -> set[str]:
+        return {row[2] for row in _rows() if row[1] == "half-installed"}
+
     def available(self, patterns: list[str], timeout: int) -> list[Package]:
         with tempfile.TemporaryDirectory(prefix="gpuready-apt-", dir="/var/tmp") as folder:
             config = apt_sources.prepare(folder, self._system, self._codename)
@@ -137,7 +140,11 @@ class Apt(Manager):
 
     def _apt_get(self, request: Request, unmet: list[str], *more: str) -> str:
         config = apt_sources.prepare(APT_DIR, self._system, self._codename)
-        if request.download_only or not glob.glob(f"{APT_DIR}/lists/*_Packages*"):
+        lists = glob.glob(f"{APT_DIR}/lists/*_Packages*")
+        if request.download_only or not lists:
+            # apt would keep those that a power cut has emptied, as long as the repository's InRelease is the same.
+            for path in (path for path in lists if not os.path.getsize(path)):
+                os.unlink(path)
             self._update(config, request.timeout)
         options = ["--yes", "--no-install-recommends", "--allow-downgrades", f"-oDPkg::Lock::Timeout={_LOCK_SECONDS}"]
         options += [f"-oDPkg::Options::={option}" for option in _KEEP_CONFIGS]

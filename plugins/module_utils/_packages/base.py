@@ -105,6 +105,10 @@ class Manager(ABC):
     def repair(self, before: list[list[str]]) -> None:
         """After a transaction that may have been cut off. `before` has names, versions and releases."""
 
+    def half_installed(self) -> set[str]:
+        """The names of those among the installed whose unpacking was cut off."""
+        return set()
+
     def await_others(self) -> None:  # noqa: B027
         """So that what they install meanwhile is not taken for ours."""
 

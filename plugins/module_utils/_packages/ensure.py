@@ -15,7 +15,9 @@ from .base import Manager, Package, Request, package_in
 
 def _unmet(manager: Manager, request: Request, installed: list[Package]) -> list[str]:
     wanted = request.state == "present"
-    return [name for name in request.packages if any(manager.satisfies(p, name) for p in installed) != wanted]
+    unusable = manager.half_installed() if wanted else set()
+    usable = [package for package in installed if package["name"] not in unusable]
+    return [name for name in request.packages if any(manager.satisfies(p, name) for p in usable) != wanted]
 
 
 def ensure(request: Request, check_mode: bool) -> dict[str, Any]:
@@ -31,6 +33,8 @@ def ensure(request: Request, check_mode: bool) -> dict[str, Any]:
     if check_mode or not result["changed"]:
         return result
     if request.download_only:
+        # After a transaction that was cut off, apt refuses even this.
+        transactions.settle_earlier()
         with transactions.recorded([], preparing=True) if manager.imports_keys_early else nullcontext():
             manager.transact(request, unmet)
         return result

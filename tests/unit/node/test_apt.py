@@ -1,7 +1,10 @@
 import pytest
 
 from ansible_collections.gpuready.k8s.plugins.module_utils import _build_log
-from ansible_collections.gpuready.k8s.plugins.module_utils._packages import apt, apt_sources
+from ansible_collections.gpuready.k8s.plugins.module_utils._journal import book
+from ansible_collections.gpuready.k8s.plugins.module_utils._packages import apt, apt_sources, managers
+from ansible_collections.gpuready.k8s.plugins.module_utils._packages.base import Request
+from ansible_collections.gpuready.k8s.plugins.module_utils._packages.ensure import ensure
 
 ALL = "main contrib non-free non-free-firmware"
 
@@ -58,3 +61,25 @@ def test_a_build_log_is_cut_down_to_its_errors():
     ]
     assert _build_log.errors("\n".join(log)) == error
     assert _build_log.errors("\n".join(f"a.c:{n}:1: error: no" for n in range(50))).endswith("\nand 45 more errors")
+
+
+def test_after_a_power_cut_dpkg_is_repaired_before_apt_downloads_what_is_half_installed(tmp_path, monkeypatch):
+    """The states are those of a guest that lost its power as libcuda1 was unpacked."""
+    rows = [["install", "half-installed", "libcuda1", "2-1", "amd64"], ["install", "unpacked", "other", "2-1", "amd64"]]
+    calls, manager, lists = [], apt.Apt("debian", "trixie"), tmp_path / "lists"
+    lists.mkdir()
+    (lists / "mirror_main_Packages").touch()
+    monkeypatch.setattr(apt, "_rows", lambda: rows)
+    monkeypatch.setattr(apt, "APT_DIR", str(tmp_path))
+    monkeypatch.setattr(apt, "_change", lambda argv, _: calls.append(argv[argv.index("install") + 1 :]))
+    monkeypatch.setattr(apt_sources, "prepare", lambda *_: "apt.conf")
+    monkeypatch.setattr(manager, "_update", lambda *_: calls.append(f"update of {list(lists.iterdir())}"))
+    monkeypatch.setattr(manager, "repair", lambda _: calls.append("repair"))
+    monkeypatch.setattr(manager, "install_times", list)
+    monkeypatch.setattr(managers, "current", lambda: manager)
+    monkeypatch.setattr(book, "JOURNAL", str(tmp_path / "journal.json"))
+    monkeypatch.setattr(book, "sync_system", lambda: None)
+    with book.editing() as journal:
+        journal["transaction"] = {"before": [], "names": ["libcuda1"], "boot_id": "earlier", "pid": 1, "started": 0}
+    ensure(Request(["libcuda1=2", "other=2"], download_only=True), check_mode=False)
+    assert calls == ["repair", "update of []", ["libcuda1=2-*"]]

@@ -40,3 +40,28 @@ def test_without_a_build_it_is_left_alone(switch):
     (switch.parent / "_TREE/nvidia-current/1.0/source").unlink()
     with _dkms.keeping_our_build():
         assert not os.path.lexists(switch)
+
+
+def test_a_build_that_a_power_cut_has_emptied_is_made_again(switch, monkeypatch):
+    def modules_in(tree):
+        return tree / "nvidia-current/1.0/6.12/x86_64/module"
+
+    def build(_action, tree, *_):
+        folder = modules_in(switch.with_name("_OWN_TREE" if tree == _dkms._OWN_TREE else "_TREE"))
+        folder.mkdir(parents=True)  # DKMS leaves one that exists as it is.
+        (folder / "nvidia.ko").write_text("whole")
+
+    for name in ("_OWN_TREE", "_OWN_SOURCES"):
+        monkeypatch.setattr(_dkms, name, str(switch.with_name(name)))
+    for folder in (modules_in(switch.with_name(name)) for name in ("_TREE", "_OWN_TREE")):
+        folder.mkdir(parents=True)
+        (folder / "nvidia.ko").touch()
+    synced, source = [], switch.with_name("_OWN_SOURCES") / "nvidia-current-1.0"
+    source.mkdir(parents=True)
+    (source / "dkms.conf").touch()
+    monkeypatch.setattr(_dkms, "_build", build)
+    monkeypatch.setattr(_dkms, "_unpack_debs", lambda *_: None)
+    monkeypatch.setattr(_dkms, "sync_system", lambda: synced.append(True))
+    assert _dkms.prebuild("nvidia-kernel-dkms", "1.0", "6.12", None, 60)["changed"] and synced
+    assert _dkms.hand_over("1.0")["changed"]
+    assert (modules_in(switch.with_name("_TREE")) / "nvidia.ko").read_text() == "whole"
