@@ -244,6 +244,12 @@ def test_a_new_node_in_the_lab_has_the_policys_type(policy, lab_node, creator):
         )
 
 
+def test_restorecon_in_the_lab_gives_the_policys_type(policy, monkeypatch):
+    monkeypatch.setattr(Path, "is_char_device", lambda _: True)
+    for path in (*(f"/dev/{node}" for node in NODES), f"{_paths.CONTAINER_ROOT}/dev/nvidia0"):
+        assert standin.default_type(path) == policy.ask("label", "chr_file", path)
+
+
 @pytest.mark.parametrize("name", POLICIES)
 def test_the_recording_is_what_the_real_policy_says(name, tmp_path):
     folder = Path(os.environ.get("GPUREADY_REAL_PROGRAMS") or tmp_path, "selinux", name)

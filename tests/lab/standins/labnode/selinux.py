@@ -60,6 +60,15 @@ def type_of(path):
     return _labels().get(path, created_as)
 
 
+def default_type(path):
+    """What restorecon gives a device node of NVIDIA's, and None for any other file."""
+    if not Path(path).is_char_device():
+        return None
+    return (
+        "xserver_misc_device_t" if path.startswith("/dev/nvidia") else "var_run_t" if path.startswith("/run/") else None
+    )
+
+
 def may_open(path):
     """Whether container_t may open this device node of the host."""
     kind, values = type_of(path), booleans()
