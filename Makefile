@@ -8,7 +8,7 @@ export ANSIBLE_HOME := $(CURDIR)/build/ansible-home
 export LC_ALL := C.UTF-8
 LAB := PYTHONPATH=tests build/venv/bin/python -m lab
 
-.PHONY: demo bench test test-slow test-real-driver lint sanity unit unit-node unit-oldest unit-newest integration faults faults-sample molecule lab-up lab-down docs dist setup setup-demo
+.PHONY: demo bench test test-slow test-vm test-unstable test-real-driver lint sanity unit unit-node unit-oldest unit-newest integration faults faults-sample molecule lab-up lab-down docs dist setup setup-demo
 
 demo: setup-demo
 	@tools/demo
@@ -46,6 +46,12 @@ integration: setup
 test-slow: setup
 	$(MAKE) molecule SCENARIO="$(SLOW_SCENARIOS)"
 	pytest --durations=5 -m slow tests/integration
+
+test-vm: setup
+	pytest --verbose --durations=0 tests/vm
+
+test-unstable: setup
+	pytest --durations=5 tests/real/test_rpm6.py
 
 test-real-driver: setup
 	@tools/setup real-driver

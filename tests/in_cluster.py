@@ -3,7 +3,7 @@
 import json
 
 import yaml
-from playbook import ROOT, Site, node_object, sh
+from playbook import ROOT, Site, node_object, require_guests, sh
 
 from lab.magnum import runner_image
 from lab.nodes import NODES
@@ -17,7 +17,7 @@ def mark(lab, name):
 
 def await_result(lab, name):
     try:
-        lab.wait(lambda: mark(lab, name).get("result") not in (None, "started"), f"{name}'s result", 240)
+        lab.wait(lambda: mark(lab, name).get("result") not in (None, "started"), f"{name}'s result", 600)
     finally:
         print(lab.kubectl("logs", OWN, "--selector=job-name", "--tail=120", "--ignore-errors"))
     return mark(lab, name)
@@ -34,6 +34,7 @@ def add(lab, name):
 
 
 def deploy(lab, folder, **more):
+    require_guests(lab)
     variables = yaml.safe_load(lab.layout.inventory.read_text())["gpu_nodes"]["vars"] | lab.variables_for_pods
     variables |= {"gpu_runner_image": runner_image.NAME, "gpu_runner_schedule": "* * * * *"}
     run = Site(None, folder, playbook=ROOT / "runner.yml").run(**variables | more)

@@ -1,14 +1,7 @@
-import os
-
 import pytest
 from playbook import Site
 
 from lab.api import Lab
-
-needs_disposable_machine = pytest.mark.skipif(
-    os.environ.get("GPUREADY_DISPOSABLE_MACHINE") != "1",
-    reason="may take this machine down (docs/lab.md#isolation), so it needs GPUREADY_DISPOSABLE_MACHINE=1",
-)
 
 
 @pytest.fixture(scope="module")

@@ -189,6 +189,12 @@ def node_object(lab, node):
     return json.loads(lab.kubectl("get", "node", NODES[node].hostname, "--output=json"))
 
 
+def require_guests(lab):
+    """A privileged pod that runs commands as its node's root belongs on a kernel that may go down."""
+    registered = lab.kubectl("get", "nodes", "--output=jsonpath={.items[*].metadata.name}").split()
+    assert all(node.guest for node in lab.nodes if node.hostname in registered), "this runs only on guests"
+
+
 def state_of(lab, *nodes):
     """As a set of lines, so that a failure shows those that differ."""
     lines, script = set(), (ROOT / "molecule/shared/state.sh").read_text()
@@ -217,8 +223,12 @@ def create(lab, manifest):
 
 
 def run_pod(lab, node, command=None, gpus=0):
+    return run_spec(lab, pod_spec(node, command, gpus))
+
+
+def run_spec(lab, spec):
     """A scheduled pod's output, once it has ended."""
-    spec = {**pod_spec(node, command, gpus), "restartPolicy": "Never"}
+    spec = {**spec, "restartPolicy": "Never"}
     name = create(lab, {"apiVersion": "v1", "kind": "Pod", "metadata": {"generateName": "test-"}, "spec": spec})
     lab.wait(lambda: lab.kubectl("get", name, "--output=jsonpath={.status.phase}") in ("Succeeded", "Failed"), name, 90)
     output = lab.kubectl("logs", name)

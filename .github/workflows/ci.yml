@@ -16,11 +16,10 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        target: [lint sanity unit dist, integration, faults, test-slow, test-real-driver]
+        target: [lint sanity unit dist, integration, faults, test-slow, test-vm, test-unstable, test-real-driver]
     steps:
       - uses: actions/checkout@v4
-      # A hosted runner is thrown away after its job.
-      - run: sudo make ${{ matrix.target }} GPUREADY_DISPOSABLE_MACHINE=1
+      - run: sudo make ${{ matrix.target }}
 
   molecule:
     runs-on: ubuntu-24.04

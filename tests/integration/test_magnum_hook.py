@@ -2,7 +2,6 @@
 
 import pytest
 import yaml
-from lab_fixtures import needs_disposable_machine
 from playbook import OLDEST, ROOT, Site, boots, fingerprint, read_until, run_pod, sh
 
 from lab.nodes import NODES
@@ -55,9 +54,3 @@ def test_after_a_resize_only_the_new_node_changes(lab, hook):
     assert "Test PASSED" in run_pod(lab, "heat2", gpus=1)
     assert sh(lab, "heat2", '. /etc/sysconfig/heat-params; echo "$TRUSTEE_PASSWORD"') not in run.output
     assert lab.cloud.requests("POST /v1/certificates") == 1
-
-
-@needs_disposable_machine
-def test_the_same_cluster_through_pods(hook):
-    run = hook(*LAB_NODES, gpu_magnum_connection="pod").expect(**{CPU: "no-gpu", FIRST: "proved", SECOND: "proved"})
-    assert run.changed == 0 and "SSH:" not in run.output

@@ -118,7 +118,8 @@ NODES = {
         Node("heat-cpu", "fcos38", "2.37", (), containerd="1.7", magnum=True),
         Node("fcos39-akmods", "fcos39", "2.38", (T4,), driver_method="packages"),
         *(Node(name, "debian", "2.36", (T4,), containerd="1.7", kubelet=False) for name in FLEET),
-        *(Node(name, "debian13", "2.41", (T4,), containerd="1.7", guest=True) for name in ("vm", "vm2")),
+        Node("vm", "debian13", "2.41", (T4,), containerd="1.7", guest=True),
+        Node("vm-magnum", "debian13", "2.41", (T4,), containerd="1.7", guest=True, magnum=True),
         Node("vm-cpu", "debian13", "2.41", (), containerd="1.7", guest=True),
     )
 }

@@ -52,11 +52,12 @@ sleep 60
 def _add_hardware(root, kernel):
     install(SOURCE / "guest/hardware", root / "tmp/hardware")
     modules = f"/usr/lib/modules/{kernel}"
-    inside(
-        root,
-        f"make -C {modules}/build M=/tmp/hardware modules; mkdir {modules}/lab; strip -g /tmp/hardware/*.ko; "
-        f"cp /tmp/hardware/*.ko {modules}/lab; rm -r /tmp/hardware; depmod {kernel}; update-initramfs -c -k {kernel}",
-    )
+    inside(root, f"make -C {modules}/build M=/tmp/hardware modules; strip -g /tmp/hardware/*.ko")
+    (root / modules[1:] / "lab").mkdir()
+    for module in (root / "tmp/hardware").glob("*.ko"):
+        # As Debian's are. The policy lets mkinitramfs read no other kind.
+        run("xz", "--check=crc32", "--lzma2=dict=1MiB", shutil.move(module, root / modules[1:] / "lab"))
+    inside(root, f"rm -r /tmp/hardware; depmod {kernel}; update-initramfs -c -k {kernel}")
 
 
 def _add_metapackage(root, kernel):

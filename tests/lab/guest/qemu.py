@@ -1,4 +1,4 @@
-"""Debian 13's QEMU, whatever the host is. Under Debian 12's, a guest's kernel can crash as it starts."""
+"""Debian 13's QEMU, whatever the host is. Under Debian 12's, a guest's kernel has crashed as it started."""
 
 import os
 

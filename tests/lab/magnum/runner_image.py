@@ -18,28 +18,44 @@ from lab.shell import link, run, write
 NAME = "registry.example.com/gpuready:lab"
 # The last release for Debian's Python.
 _ANSIBLE = "ansible-core>=2.19,<2.20"
+# A guest takes a second for each MB of the image, and later clients have 100 more.
+_CLIENT = "kubernetes<32"
+_UNUSED = (
+    "usr/lib/*/libicu* usr/lib/*/libpython* usr/lib/*/libproto* usr/lib/*/libdnf* usr/lib/*/libg[il]* usr/lib/file "
+    "usr/lib/*/libgnutls* usr/lib/*/librpm* usr/lib/python3/dist-packages usr/lib/python3.11/config-* usr/sbin"
+)
+
+
+def _compile(base, tree):
+    """As pip does. The pod's root is read-only, so each of its processes would do it again."""
+    script = (
+        f'mount --bind "$1" "$0/mnt"; chroot "$0" /{PYTHON} -m compileall -qq --invalidation-mode=unchecked-hash /mnt'
+    )
+    run("unshare", "--mount", "sh", "-ec", script, base, tree)
 
 
 def _build_layers(folder, base):
     tree = folder / "tree"
     site = tree / "usr/local/lib/python3.11/dist-packages"
     options = ("--quiet", "--python-version=3.11", "--only-binary=:all:", "--no-compile", f"--target={site}")
-    run(sys.executable, "-m", "pip", "install", *options, _ANSIBLE, "-r", CHECKOUT / "requirements.txt")
+    run(sys.executable, "-m", "pip", "install", *options, _ANSIBLE, _CLIENT, "-r", CHECKOUT / "requirements.txt")
     link(tree / "usr/local/bin/python3", f"/{PYTHON}")
     script = (site / "bin/ansible-playbook").read_text().partition("\n")[2]
     write(tree / "usr/local/bin/ansible-playbook", f"#!/usr/local/bin/python3\n{script}", 0o755)
+    _compile(base, tree)
     run("tar", "-C", tree, "-cf", folder / "packages.tar", ".")
     shutil.rmtree(tree)
-    left_out = (f"--exclude=./{pattern}" for pattern in containers.LEFT_OUT.split())
+    left_out = (f"--exclude=./{pattern}" for pattern in f"{containers.LEFT_OUT} {_UNUSED}".split())
     run("tar", "--numeric-owner", *left_out, "-C", base, "-cf", folder / "base.tar", ".")
 
 
-def _collection_layer(folder):
+def _collection_layer(folder, base):
     galaxy = (Path(sys.executable).with_name("ansible-galaxy"), "collection")
     options = {"stdin": subprocess.DEVNULL, "env": os.environ | {"ANSIBLE_HOME": str(folder / "home")}, "umask": 0o022}
     run(*galaxy, "build", "--output-path", folder, CHECKOUT, **options)
     target = folder / "tree/usr/share/ansible/collections"
     run(*galaxy, "install", "--offline", "--force", "-p", target, *folder.glob("*.tar.gz"), **options)
+    _compile(base, target)
     run("tar", "-C", folder / "tree", "-cf", folder / "collection.tar", ".")
 
 
@@ -54,7 +70,7 @@ def load(lab, node):
     kept = cache.cached("runner", lambda folder: _build_layers(folder, base), base.name, *inputs)
     with tempfile.TemporaryDirectory() as name:
         folder, layers = Path(name), ["base.tar", "packages.tar", "collection.tar"]
-        _collection_layer(folder)
+        _collection_layer(folder, base)
         for layer in layers[:2]:
             link(folder / layer, kept / layer)
         config = {"architecture": "amd64", "os": "linux", "config": {"Env": [containers.PATH], "User": "1000"}}

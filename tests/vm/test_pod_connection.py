@@ -9,31 +9,35 @@ import time
 
 import pytest
 import yaml
-from lab_fixtures import needs_disposable_machine
-from playbook import OLDEST, ROOT, Site, boots, is_cordoned, kill, run_pod, sh
+from playbook import OLDEST, ROOT, Site, boots, is_cordoned, kill, require_guests, run_pod, sh
 
 from lab.nodes import NODES
 
-pytestmark = [pytest.mark.lab, pytest.mark.slow, needs_disposable_machine]
-LAB_NODES = ["twin1"]
-NODE = NODES["twin1"].hostname
-MEBIBYTES = 300
+pytestmark = pytest.mark.lab
+GUEST = "vm-magnum"
+LAB_NODES = [GUEST]
+NODE = NODES[GUEST].hostname
+MEBIBYTES = 150
 
 
 class WithoutSsh(Site):
     def __init__(self, lab, folder):
+        require_guests(lab)
         super().__init__(None, folder)
+        self.slowness = lab.slowness
         self.environment["ANSIBLE_COLLECTIONS_PATH"] = str(ROOT / "collections")
         source = {"plugin": "gpuready.k8s.nodes", "kubeconfig": str(lab.layout.kubeconfig)}
+        source["gpu_selector"] = f"kubernetes.io/hostname={NODE}"
         (folder / "nodes.yml").write_text(json.dumps(source))
         self.variables = yaml.safe_load(lab.layout.inventory.read_text())["gpu_nodes"]["vars"]
+        self.environment |= self.variables.pop("magnum_environment")
 
     def start(self, *arguments, **variables):
         return super().start("--inventory=nodes.yml", *arguments, **self.variables | variables)
 
     def play(self, *tasks, **variables):
         (self.folder / "play.yml").write_text(json.dumps([{"hosts": NODE, "gather_facts": False, "tasks": tasks}]))
-        variables["ansible_python_interpreter"] = "/var/lib/gpuready/python/bin/python3"
+        variables["ansible_python_interpreter"] = "/usr/bin/python3"
         return self.start(playbook=self.folder / "play.yml", **variables)
 
 
@@ -52,14 +56,21 @@ def expecting(script, output):
 
 
 def test_the_main_job_succeeds_with_its_reboot(lab, site):
-    sh(lab, "twin1", "systemctl mask --now ssh.service ssh.socket", check=False)
-    assert not lab.boot_id("twin1")
+    sh(lab, GUEST, "systemctl mask --now ssh.service ssh.socket", check=False)
+    assert not lab.boot_id(GUEST)
     run = site.run().expect(**{NODE: "proved"})
-    assert "boot.reboot" in run.steps(NODE) and boots(lab, "twin1") == 2
-    assert not lab.boot_id("twin1") and not is_cordoned(lab, "twin1")
-    assert "Test PASSED" in run_pod(lab, "twin1", gpus=1)
+    assert "boot.reboot" in run.steps(NODE) and boots(lab, GUEST) == 2
+    assert not lab.boot_id(GUEST) and not is_cordoned(lab, GUEST)
+    assert "Test PASSED" in run_pod(lab, GUEST, gpus=1)
     site.ansible = OLDEST
     assert site.run().expect(**{NODE: "proved"}).changed == 0
+
+
+def test_magnum_yml_takes_the_same_way(lab, site):
+    del site.variables["gpu_kubeconfig"]
+    process = Site.start(site, "-vvvv", playbook=ROOT / "magnum.yml", gpu_magnum_connection="pod", **site.variables)
+    run = site.finish(process).expect(**{NODE: "proved"})
+    assert run.changed == 0 and "SSH:" not in run.output
 
 
 def test_a_large_file_goes_there_and_back_exactly_without_filling_the_memory(site):
@@ -82,10 +93,10 @@ def test_a_large_file_goes_there_and_back_exactly_without_filling_the_memory(sit
 
 
 def test_a_command_runs_once_through_restarts_of_all_that_carries_it(lab, site):
-    script = "echo once >>/run/count; systemctl restart containerd kubelet; sleep 12; cat /run/count"
+    script = "echo once >>/run/count; systemctl restart containerd kubelet; sleep 30; cat /run/count"
     process = site.play(expecting(script, "once"), expecting("ls /run | grep -c gpuready-job", "1"))
-    lab.wait(lambda: connection_pods(lab), "the pod")
-    time.sleep(6)
+    lab.wait(lambda: "Running" in lab.kubectl("get", "pods", "--namespace=kube-system"), "the pod")
+    time.sleep(20)
     with lab.faults.api_down():
         time.sleep(2)
     run = site.finish(process)
@@ -102,7 +113,7 @@ def test_a_failure_keeps_its_status_and_its_streams_apart(site):
 @pytest.mark.parametrize("is_oldest", [False, True])
 def test_an_interrupted_run_removes_its_pod(lab, site, is_oldest):
     site.ansible = OLDEST if is_oldest else site.ansible
-    process = site.play({"raw": "sleep 30"})
+    process = site.play({"raw": "sleep 120"})
     lab.wait(lambda: connection_pods(lab), "the pod")
     os.killpg(process.pid, signal.SIGINT)
     assert site.finish(process).status
@@ -114,7 +125,7 @@ def test_an_interrupted_run_removes_its_pod(lab, site, is_oldest):
     [
         ({"k8s_node_name": "nobody"}, "has no Node nobody"),
         ({"gpu_pod_namespace": "nowhere"}, "Set gpu_pod_namespace"),
-        ({"gpu_pod_image": "registry.example.com/none:1", "gpu_pod_timeout": 6}, "ErrImagePull"),
+        ({"gpu_pod_image": "registry.example.com/none:1", "gpu_pod_timeout": 45}, "ErrImagePull"),
     ],
 )
 def test_a_node_that_cannot_be_reached_says_why(site, variables, words):
