@@ -18,6 +18,8 @@ from ._evidence.redact import redact
 
 STATE_DIR = "/var/lib/gpuready"
 RUN_DIR = "/run/gpuready"
+# A module starts in the home of the user who logged in, which a confined program or root over NFS may not enter.
+WORKING_DIR = "/"
 
 # sudo's secure_path leaves out some of these.
 _SYSTEM_PATH = ("/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin")
@@ -60,6 +62,7 @@ def run(argv: Sequence[str], timeout: float = 60, check: bool = True) -> Result:
             encoding="utf-8",
             errors="replace",
             env=environment(),
+            cwd=WORKING_DIR,
             timeout=timeout,
             check=False,
             # A dropped SSH connection must not hang up on a package transaction.

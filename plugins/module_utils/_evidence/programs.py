@@ -11,7 +11,7 @@ import tempfile
 from contextlib import contextmanager, suppress
 from typing import IO, Iterator, Sequence
 
-from .._system import Result, environment
+from .._system import WORKING_DIR, Result, environment
 
 _SECONDS = 30
 HUNG, ABSENT = 124, 127
@@ -23,7 +23,13 @@ def streams_of(argv: Sequence[str]) -> Iterator[tuple[int, IO[bytes], IO[bytes]]
     with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
         try:
             process = subprocess.Popen(
-                argv, stdin=subprocess.DEVNULL, stdout=out, stderr=err, env=environment(), start_new_session=True
+                argv,
+                stdin=subprocess.DEVNULL,
+                stdout=out,
+                stderr=err,
+                env=environment(),
+                cwd=WORKING_DIR,
+                start_new_session=True,
             )
             status = process.wait(_SECONDS)
         except OSError:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import glob
+import os
 import re
 import time
 from dataclasses import dataclass, field
@@ -87,7 +88,8 @@ class Layer:
         if any(word.count('"') % 2 for word in request.kernel_arguments):
             # It would make rpm-ostreed abort.
             raise NodeError("One of kernel_arguments has a double quote that is not closed.")
-        self.wanted = {_request_name(package): package for package in request.packages}
+        packages = (os.path.abspath(name) if name.endswith(".rpm") else name for name in request.packages)
+        self.wanted = {_request_name(package): package for package in packages}
 
     def ensure(self) -> dict[str, Any]:
         state = self._idle_status()
