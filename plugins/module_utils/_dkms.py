@@ -11,7 +11,7 @@ import os
 import re
 import shutil
 from contextlib import contextmanager
-from typing import Any, Iterator
+from typing import Any, Iterable, Iterator
 
 from . import _build_log, _kernel_module, _rpm_download
 from ._disk import sync_system
@@ -20,7 +20,8 @@ from ._paths import APT_DIR, PREBUILT_DIR
 from ._system import RUN_DIR, make_directory, read_text, run, tail, write_atomic
 from ._versions import version_key
 
-_TREE = "/var/lib/dkms"
+_TREE, _MODULES = "/var/lib/dkms", "/lib/modules"
+_DRIVER = re.compile(r"nvidia(-current)?(-open)?(-drm|-modeset|-peermem|-uvm)?")
 _OWN_TREE, _OWN_SOURCES = f"{PREBUILT_DIR}/dkms", f"{PREBUILT_DIR}/usr/src"
 _SWITCH, _SWITCH_TARGET = "/etc/dkms/no-autoinstall", f"{RUN_DIR}/no-autoinstall"
 
@@ -146,6 +147,27 @@ def tidy_up() -> None:
         else:
             shutil.rmtree(os.path.dirname(link))
     shutil.rmtree(PREBUILT_DIR, ignore_errors=True)
+
+
+def remove_leftovers(packages: Iterable[str]) -> None:
+    """After `packages` were taken back. DKMS deletes only the modules that modinfo finds equal to its own copies.
+
+    Debian's SELinux policy keeps modinfo from reading those, so the driver would stay, and load at the next boot.
+    """
+    if not any(re.match(r"nvidia.*-dkms", name) for name in packages):
+        return
+    for folder in glob.glob(f"{_MODULES}/*/updates/dkms"):
+        kernel = folder.split("/")[-3]
+        built = {_stem(path) for path in glob.glob(f"{_TREE}/*/*/{glob.escape(kernel)}/*/module/*")}
+        left = [name for name in os.listdir(folder) if _DRIVER.fullmatch(_stem(name)) and _stem(name) not in built]
+        for name in left:
+            os.unlink(f"{folder}/{name}")
+        if left:
+            run(["depmod", "-a", kernel])
+
+
+def _stem(path: str) -> str:
+    return os.path.basename(path).partition(".ko")[0]
 
 
 def install(version: str, kernel: str, timeout: int) -> dict[str, Any]:

@@ -15,6 +15,8 @@ pytestmark = pytest.mark.lab
 LAB_NODES = ["vm"]
 # The last runs the rule `install` of Debian's driver packages. gpuready-devices loads the modules all the same.
 DEBIANS_OWN = r"scontext=\w+:\w+:(syslogd|systemd_tmpfiles|udev|sshd|systemd_modules_load)_t:"
+# DKMS asks modinfo about the builds in its tree. The last test shows that we make up for that.
+DEBIANS_OWN += r'|comm="modinfo" name="lib" .*:var_lib_t:'
 OPEN_DEVICES = "for name in 0 ctl -uvm; do : <>/dev/nvidia$name; done; echo opened"
 
 
@@ -122,3 +124,8 @@ def test_an_upgrade_whose_module_does_not_load_is_rolled_back(lab, scenario):
     assert "could not insert" in report["failure"]["cause"], report
     assert (loaded_driver(lab, "vm"), is_cordoned(lab, "vm")) == (OLDER_DRIVER, False)
     assert "Test PASSED" in run_pod(lab, "vm", gpus=1)
+
+
+def test_an_uninstall_gives_the_card_back(lab, site):
+    site.uninstall(**CONSENT).expect(vm="uninstalled")
+    assert (sh(lab, "vm", "find /lib/modules/ -name 'nvidia*.ko*'"), holder_of_the_card(lab)) == ("", "nouveau")

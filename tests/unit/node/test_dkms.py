@@ -1,4 +1,4 @@
-"""DKMS is switched off only while a .deb would throw our build away."""
+"""What we do around DKMS: switch it off while a .deb would throw our build away, and tidy up after it."""
 
 import os
 
@@ -65,3 +65,23 @@ def test_a_build_that_a_power_cut_has_emptied_is_made_again(switch, monkeypatch)
     assert _dkms.prebuild("nvidia-kernel-dkms", "1.0", "6.12", None, 60)["changed"] and synced
     assert _dkms.hand_over("1.0")["changed"]
     assert (modules_in(switch.with_name("_TREE")) / "nvidia.ko").read_text() == "whole"
+
+
+@pytest.mark.parametrize(
+    ("package", "gone"),
+    [("nvidia-kernel-dkms", True), ("nvidia-dkms-580-server", True), ("nvidia-container-toolkit", False)],
+)
+def test_modules_that_dkms_has_forgotten_go_with_their_package(switch, monkeypatch, package, gone):
+    modules, ran = switch.with_name("modules"), []
+    monkeypatch.setattr(_dkms, "_MODULES", str(modules))
+    monkeypatch.setattr(_dkms, "run", ran.append)
+    forgotten = [modules / f"6.12/updates/dkms/nvidia-current{part}.ko.xz" for part in ("", "-uvm")]
+    others = [modules / f"6.12/updates/dkms/{name}.ko.xz" for name in ("zfs", "nvidia-fs")]
+    others += [modules / "6.13/updates/dkms/nvidia-current.ko.xz"]
+    others += [switch.with_name("_TREE") / "nvidia-current/1.0/6.13/x86_64/module/nvidia-current.ko"]
+    for path in (*forgotten, *others):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.touch()
+    _dkms.remove_leftovers([package])
+    assert [path for path in (*forgotten, *others) if not path.exists()] == (forgotten if gone else [])
+    assert ran == ([["depmod", "-a", "6.12"]] if gone else [])
