@@ -78,9 +78,8 @@ def on_node(lab, tmp_path_factory):
 
 
 def privileged(script, *options):
-    return shlex.join(
-        ["ctr", "run", "--rm", "--privileged", *options, "--rootfs", "/srv/root", "one", "sh", "-c", script]
-    )
+    start = ("ctr", "run", "--rm", "--privileged", "--env=PATH=/bin", *options, "--rootfs", "/srv/root")
+    return shlex.join([*start, "one", "sh", "-c", script])
 
 
 def settings(lab):
