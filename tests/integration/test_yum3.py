@@ -12,6 +12,8 @@ from rpm_systems import el7
 from rpm_systems.el7 import KMOD, NEW, OLD
 from rpm_systems.supply import OWN
 
+from lab import real_programs
+
 RECORDED = json.loads(el7.RECORDING.read_text())
 # With the words that the error must have. All other steps succeed.
 FAILURES = {
@@ -43,7 +45,7 @@ def standin(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def real(tmp_path_factory):
-    if not el7.real_root():
+    if not real_programs.tree("yum3"):
         pytest.skip("GPUREADY_REAL_PROGRAMS has no yum3")
     return el7.with_real_yum(tmp_path_factory.mktemp("real"))
 

@@ -1,4 +1,4 @@
-"""NVIDIA's own toolkit, device plugin and mock NVML, and rpm-ostree, from $GPUREADY_REAL_PROGRAMS."""
+"""Programs that no package has, from $GPUREADY_REAL_PROGRAMS, and how NVIDIA's get into nodes."""
 
 import os
 import shutil
@@ -13,24 +13,24 @@ VARIABLE = "GPUREADY_REAL_PROGRAMS"
 TOOLKIT = ("nvidia-ctk", "nvidia-cdi-hook", "nvidia-container-runtime")
 MOCK = "libnvidia-ml.so.1"
 FILES = (*TOOLKIT, *images.PLUGIN_PROGRAMS, MOCK)
-RPM_OSTREE = "rpm-ostree/usr/bin/rpm-ostree"
+TREES = ("cri-dockerd", "crio", "rpm-ostree", "selinux", "yum3")
 # From the backend's folder. The mock finds its config only from such a path.
 _MOCK_PATH = "usr/lib64/libnvidia-ml.so.mock"
 
 
-def rpm_ostree():
-    """The tree into which rpm-ostree was installed, or None."""
-    named = os.environ.get(VARIABLE)
-    return Path(named, "rpm-ostree").resolve() if named and Path(named, RPM_OSTREE).is_file() else None
+def tree(name):
+    """One of TREES or a folder in it, or None."""
+    path = Path(os.environ.get(VARIABLE) or os.devnull, name)
+    return path.resolve() if path.is_dir() else None
 
 
 def folder():
-    """The folder with NVIDIA's files, or None. Raises LabError unless it has all of them, or rpm-ostree alone."""
+    """The folder with NVIDIA's files, or None. Raises LabError unless it has all of them, or only trees."""
     if not os.environ.get(VARIABLE):
         return None
     path = Path(os.environ[VARIABLE]).resolve()
     missing = [name for name in FILES if not (path / name).is_file()]
-    if missing == list(FILES) and rpm_ostree():
+    if missing == list(FILES) and any(map(tree, TREES)):
         return None
     if missing:
         raise LabError(f"{VARIABLE} names {path}, which lacks {', '.join(missing)}; see docs/lab.md")
@@ -64,10 +64,10 @@ def _build_layer(layer, programs):
 def prepare(programs, base, standin_images):
     """The cache's folders by name: a layer for the nodes, and the images that replace `standin_images`."""
 
-    def add_plugin(tree, _):
-        images.LAYERS["plugin"](tree, base)
+    def add_plugin(layer, _):
+        images.LAYERS["plugin"](layer, base)
         for name in images.PLUGIN_PROGRAMS:
-            _copy(programs / name, tree / "usr/bin" / name)
+            _copy(programs / name, layer / "usr/bin" / name)
 
     inputs = (*(programs / name for name in FILES), SOURCE / "real_programs.py")
     layers = images.LAYERS | {"plugin": add_plugin}

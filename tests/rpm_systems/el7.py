@@ -6,7 +6,6 @@ To record them again, into `yum3.json`:
 """
 
 import json
-import os
 import shutil
 import tempfile
 from dataclasses import replace
@@ -18,7 +17,7 @@ from samples import mutable, observe
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._data.pins import TOOLKIT_PACKAGES
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._plan import repositories, workshop
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._plan.repositories import Repository
-from lab import prepare
+from lab import prepare, real_programs
 from lab.distro import el7, etc, nvidia
 from lab.distro.platforms import EL7_KERNEL, PLATFORMS
 from lab.distro.rpms import Link, Package, Repo, launcher, write_files
@@ -209,14 +208,8 @@ def _take(chroot, platform="rhel7", names=None):
     return chroot.take({name: steps[name] for name in names or steps})
 
 
-def real_root():
-    """A root file system with yum 3, its plugin versionlock, rpm 4.11 and Python 3.8 or later; or None."""
-    root = Path(os.environ.get("GPUREADY_REAL_PROGRAMS") or os.devnull, "yum3")
-    return root.resolve() if root.is_dir() else None
-
-
 def with_real_yum(folder):
-    chroot = Chroot(folder, real_root())
+    chroot = Chroot(folder, real_programs.tree("yum3"))
     chroot.run("mv", _PLUGIN, _PLUGIN_ASIDE)
     return _take(chroot)
 

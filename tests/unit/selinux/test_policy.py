@@ -5,7 +5,6 @@ answers.json is the output of ask.py for selinux-policy 41.24, `targeted`, with 
 
 import itertools
 import json
-import os
 import re
 import shutil
 import subprocess
@@ -20,6 +19,7 @@ from ansible_collections.gpuready.k8s.plugins.module_utils._runtime import ranch
 from ansible_collections.gpuready.k8s.plugins.module_utils._runtime.files import launcher_path
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._doctor.rules import devices
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._supply import run_archive, user_space
+from lab import real_programs
 from lab.distro import runfile
 from lab.openshift.node import BOOLEANS
 from lab.standins.labnode import selinux as standin
@@ -252,7 +252,7 @@ def test_restorecon_in_the_lab_gives_the_policys_type(policy, monkeypatch):
 
 @pytest.mark.parametrize("name", POLICIES)
 def test_the_recording_is_what_the_real_policy_says(name, tmp_path):
-    folder = Path(os.environ.get("GPUREADY_REAL_PROGRAMS") or tmp_path, "selinux", name)
+    folder = (real_programs.tree("selinux") or tmp_path) / name
     if not folder.is_dir():
         pytest.skip(f"GPUREADY_REAL_PROGRAMS has no selinux/{name}")
     (tmp_path / name).symlink_to(folder.resolve())
