@@ -11,17 +11,18 @@ import os
 import re
 import shutil
 from contextlib import contextmanager
-from typing import Any, Iterable, Iterator
+from typing import Any, Iterable, Iterator, Mapping
 
 from . import _build_log, _kernel_module, _rpm_download
 from ._disk import sync_system
 from ._errors import NodeError
 from ._paths import APT_DIR, PREBUILT_DIR
 from ._system import RUN_DIR, make_directory, read_text, run, tail, write_atomic
-from ._versions import version_key
+from ._versions import DKMS_DEBS, version_key
 
 _TREE, _MODULES = "/var/lib/dkms", "/lib/modules"
 _DRIVER = re.compile(r"nvidia(-current)?(-open)?(-drm|-modeset|-peermem|-uvm)?")
+_PACKAGE = re.compile(DKMS_DEBS)
 _OWN_TREE, _OWN_SOURCES = f"{PREBUILT_DIR}/dkms", f"{PREBUILT_DIR}/usr/src"
 _SWITCH, _SWITCH_TARGET = "/etc/dkms/no-autoinstall", f"{RUN_DIR}/no-autoinstall"
 
@@ -149,21 +150,28 @@ def tidy_up() -> None:
     shutil.rmtree(PREBUILT_DIR, ignore_errors=True)
 
 
-def remove_leftovers(packages: Iterable[str]) -> None:
+def remove_leftovers(packages: Iterable[str], installed: Mapping[str, str]) -> None:
     """After `packages` were taken back. DKMS deletes only the modules that modinfo finds equal to its own copies.
 
     Debian's SELinux policy keeps modinfo from reading those, so the driver would stay, and load at the next boot.
     """
-    if not any(re.match(r"nvidia.*-dkms", name) for name in packages):
+    if not any(map(_PACKAGE.fullmatch, packages)):
         return
+    # Their builds may be in a tree that the administrator has moved.
+    staying = {version for name, version in installed.items() if _PACKAGE.fullmatch(name)}
     for folder in glob.glob(f"{_MODULES}/*/updates/dkms"):
         kernel = folder.split("/")[-3]
         built = {_stem(path) for path in glob.glob(f"{_TREE}/*/*/{glob.escape(kernel)}/*/module/*")}
         left = [name for name in os.listdir(folder) if _DRIVER.fullmatch(_stem(name)) and _stem(name) not in built]
+        left = [name for name in left if _version_of(f"{folder}/{name}") not in staying]
         for name in left:
             os.unlink(f"{folder}/{name}")
         if left:
             run(["depmod", "-a", kernel])
+
+
+def _version_of(path: str) -> str | None:
+    return (_kernel_module.describe(path) or {}).get("version")
 
 
 def _stem(path: str) -> str:

@@ -13,6 +13,10 @@ YUM_HOLDS, DNF_HOLDS = "yum-plugin-versionlock", "python3-dnf-plugin-versionlock
 MODULE_PACKAGES = f"{DKMS_PACKAGES}|{OWN_DRIVER}"
 
 
+def is_driver(name: str) -> bool:
+    return bool(re.search(r"nvidia|^libcuda|^libnv(?:cuvid|optix)|^gpuready-", name)) and "nvidia-container" not in name
+
+
 def version_key(version: str) -> tuple[int, ...]:
     """A sort key from the numbers in a version: `550.90.07` gives (550, 90, 7)."""
     return tuple(int(number) for number in re.findall(r"\d+", version))

@@ -17,6 +17,7 @@ from functools import partial
 
 from plugins.module_utils import _dkms, _rpm_download
 from plugins.module_utils._errors import NodeError
+from plugins.module_utils._journal import book
 from plugins.module_utils._ostree import layer
 from plugins.module_utils._packages import managers, rpm
 from plugins.module_utils._packages.base import Request
@@ -65,7 +66,13 @@ def _cut_and_repair(request):
     return {"left": left, "is_busy": managers.current().is_busy()}
 
 
+def _own(names):
+    with book.editing() as journal:
+        journal["original"]["packages"] = dict.fromkeys(names)
+
+
 _ACTIONS = {
+    "own": _own,
     "cut": _cut_and_repair,
     "ensure": lambda request: ensure(Request(**request), check_mode=False)["changed"],
     "reinstall": lambda request: reinstall(Request(**request), check_mode=False)["changed"],

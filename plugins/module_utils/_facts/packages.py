@@ -26,10 +26,10 @@ def installed(tree: Tree) -> dict[str, Any]:
         found = managers.of(tree).installed(*_OF_INTEREST) if tree.live else None
         cut_off = managers.of(tree).half_installed() if found else set()
     except NodeError:
-        found = None
-    found = found and [package for package in found if package["name"] not in cut_off]
+        found, cut_off = None, set()
     return {
         "packages": None if found is None else {package["name"]: package["version"] for package in found},
+        "half_installed": sorted(cut_off),
         "prebuilt_release": next((p["release"] for p in found or [] if p["name"] == OWN_DRIVER), None),
     }
 

@@ -15,7 +15,7 @@ from .._packages.base import Manager, Request
 from .._packages.ensure import ensure
 from .._paths import APT_DIR, BOOT_UNIT, FABRIC_UNIT, PACKAGE_DIR, PERSISTENCE_UNIT, VGPU_UNIT
 from .._system import is_ostree, run, running_kernel
-from .._versions import DKMS_PACKAGES, MODULE_PACKAGES
+from .._versions import DKMS_PACKAGES, MODULE_PACKAGES, is_driver
 from . import transactions
 from .book import Json
 
@@ -74,10 +74,10 @@ def _install(manager: Manager, versions: dict[str, str], timeout: int, displaces
 def _downgrade(manager: Manager, earlier: dict[str, str], added: list[str], timeout: int) -> list[str]:
     """Returns the toolkit's packages if they cannot come back. Unlike the driver, it works at either version."""
     toolkit = {name: old for name, old in earlier.items() if "nvidia-container" in name}
-    driver = {name: old for name, old in earlier.items() if transactions.is_driver(name)}
+    driver = {name: old for name, old in earlier.items() if is_driver(name)}
     if driver:
         # A package that only the newer driver brought requires that one.
-        _install(manager, driver, timeout, displaces=any(map(transactions.is_driver, added)))
+        _install(manager, driver, timeout, displaces=any(map(is_driver, added)))
     for name in (name for name in driver if re.fullmatch(DKMS_PACKAGES, name)):
         _dkms.install(driver[name], running_kernel(), timeout)
     try:
@@ -98,7 +98,7 @@ def restore(point: Json, downgrade: bool, timeout: int) -> list[str]:
     earlier = {name: old for name, old in point["packages"].items() if old and old != now.get(name)}
     stuck = _downgrade(manager, earlier, _added(point, now), timeout) if downgrade else []
     if not downgrade:
-        manager.replace_holds([name for name in earlier if "nvidia" in name or transactions.is_driver(name)], [])
+        manager.replace_holds([name for name in earlier if "nvidia" in name or is_driver(name)], [])
     added = _added(point, transactions.versions())
     unneeded = _unneeded(manager, added)
     _remove(manager, unneeded, timeout)

@@ -82,7 +82,7 @@ def restore(name: str, failed_deployment: str | None, timeout: int) -> Json:
         if point["packages"]:
             with transactions.undoing():
                 kept = packages.restore(point, name == "pending", timeout)
-                _dkms.remove_leftovers(point["packages"])
+                _dkms.remove_leftovers(point["packages"], transactions.versions())
     except NodeError:
         if name == "pending":  # The runtime's old config is worth having without the old packages too.
             _restore_files(book.read()[name], timeout)

@@ -21,10 +21,6 @@ _SCRIPTLET_SECONDS = 60
 _KERNEL = r"kernel(?:-core|-modules|-modules-core)?-\d|linux-(?:image|modules)-"
 
 
-def is_driver(name: str) -> bool:
-    return bool(re.search(r"nvidia|^libcuda|^libnv(?:cuvid|optix)|^gpuready-", name)) and "nvidia-container" not in name
-
-
 def _edited() -> list[str]:
     return [os.path.realpath(path) for path in ("/etc/default/grub", TOOLKIT_CONFIG, *managers.current().edits)]
 
@@ -107,9 +103,14 @@ def settle(journal: Json) -> None:
 
 
 def settle_earlier() -> None:
-    if book.read()["transaction"]:
+    """Taking our packages back is no transaction of the journal, and can be cut off all the same."""
+    journal, manager = book.read(), managers.current()
+    if journal["transaction"]:
         with book.editing() as journal:
             settle(journal)
+    elif not manager.interrupted().isdisjoint(journal["original"]["packages"]):
+        manager.await_others()
+        manager.repair(manager.listing())
 
 
 @contextmanager

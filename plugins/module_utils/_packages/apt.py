@@ -20,9 +20,12 @@ from .base import Manager, Package, Request
 # needrestart would restart the container runtime.
 _QUIETLY = ("env", "DEBIAN_FRONTEND=noninteractive", "NEEDRESTART_SUSPEND=1", "APT_LISTCHANGES_FRONTEND=none")
 _KEEP_CONFIGS = ("--force-confdef", "--force-confold")
+# Without the option, a package whose unpacking was cut off could not be taken back.
+_PURGE = ("dpkg", "--purge", "--force-remove-reinstreq")
 _FORMAT = r"${db:Status-Want} ${db:Status-Status} ${Package} ${Version} ${Architecture}\n"
 _LOCK_SECONDS = 600
 _INFO = "/var/lib/dpkg/info"
+_UPDATES = "/var/lib/dpkg/updates/[0-9]*"
 
 
 def _package(name: str, whole_version: str, arch: str) -> Package:
@@ -106,6 +109,10 @@ class Apt(Manager):
     def half_installed(self) -> set[str]:
         return {row[2] for row in _rows() if row[1] == "half-installed"}
 
+    def interrupted(self) -> set[str]:
+        entries = (read_text(path) or "" for path in glob.glob(_UPDATES))
+        return {name for entry in entries for name in re.findall(r"(?m)^Package: (\S+)", entry)}
+
     def available(self, patterns: list[str], timeout: int) -> list[Package]:
         with tempfile.TemporaryDirectory(prefix="gpuready-apt-", dir="/var/tmp") as folder:
             config = apt_sources.prepare(folder, self._system, self._codename)
@@ -136,7 +143,9 @@ class Apt(Manager):
                 _change(["apt-mark", verb, *names], 60)
 
     def transact(self, request: Request, unmet: list[str]) -> str:
-        return self._apt_get(request, unmet) if unmet else ""
+        # apt takes a half-installed package for its version.
+        again = ["--reinstall"] if self.half_installed().intersection(map(self.name_in, unmet)) else []
+        return self._apt_get(request, unmet, *again) if unmet else ""
 
     def _apt_get(self, request: Request, unmet: list[str], *more: str) -> str:
         config = apt_sources.prepare(APT_DIR, self._system, self._codename)
@@ -166,14 +175,14 @@ class Apt(Manager):
         return [(lists[path], line) for path in wanted for line in (read_text(path) or "").splitlines()]
 
     def needed_by_others(self, keys: list[str]) -> set[str]:
-        result = run(["dpkg", "--dry-run", "--purge", *keys], timeout=300, check=False)
+        result = run([*_PURGE, "--dry-run", *keys], timeout=300, check=False)
         needed = set(re.findall(r"dependency problems prevent removal of ([^\s:]+)", result.err)).intersection(keys)
         if result.rc and not needed:
             raise NodeError(f"dpkg cannot remove {', '.join(keys)}:\n{tail(result.err)}")
         return needed
 
     def remove(self, keys: list[str], timeout: int) -> None:
-        _change(["dpkg", "--purge", *keys], timeout)
+        _change([*_PURGE, *keys], timeout)
 
     def is_busy(self) -> bool:
         return _is_locked()
@@ -188,5 +197,5 @@ class Apt(Manager):
 
     def repair(self, before: list[list[str]]) -> None:
         """apt refuses all work while dpkg's own journal has entries. What still fails is the next step's to report."""
-        if glob.glob("/var/lib/dpkg/updates/[0-9]*"):
+        if glob.glob(_UPDATES):
             run([*_QUIETLY, "dpkg", *_KEEP_CONFIGS, "--configure", "--pending"], timeout=3600, check=False)

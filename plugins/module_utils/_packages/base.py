@@ -109,6 +109,10 @@ class Manager(ABC):
         """The names of those among the installed whose unpacking was cut off."""
         return set()
 
+    def interrupted(self) -> set[str]:
+        """The names in a transaction that the manager has not finished, and that stops others until `repair`."""
+        return set()
+
     def await_others(self) -> None:  # noqa: B027
         """So that what they install meanwhile is not taken for ours."""
 

@@ -9,6 +9,7 @@ from .. import _dkms
 from .._errors import NodeError
 from .._journal import transactions
 from .._system import tail
+from .._versions import is_driver
 from . import managers
 from .base import Manager, Package, Request, package_in
 
@@ -32,16 +33,16 @@ def ensure(request: Request, check_mode: bool) -> dict[str, Any]:
     result = {"changed": bool(listing or unheld), "diff": {"before": before, "after": after}}
     if check_mode or not result["changed"]:
         return result
+    # After a transaction that was cut off, apt refuses even a download.
+    transactions.settle_earlier()
     if request.download_only:
-        # After a transaction that was cut off, apt refuses even this.
-        transactions.settle_earlier()
         with transactions.recorded([], preparing=True) if manager.imports_keys_early else nullcontext():
             manager.transact(request, unmet)
         return result
 
     from_files = list(map(package_in, request.files))
     # A hold on a package that is to make way would stop the transaction.
-    rivals = [name for name in held if request.allow_erasing and transactions.is_driver(name)]
+    rivals = [name for name in held if request.allow_erasing and is_driver(name)]
     with transactions.recorded(
         [*map(manager.name_in, unmet), *from_files], request.preparing
     ), _dkms.keeping_our_build():

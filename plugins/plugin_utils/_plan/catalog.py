@@ -7,7 +7,7 @@ import re
 from ...module_utils._versions import DKMS_PACKAGES
 from .._data import platforms
 from .._errors import Refusal
-from . import choice, debian, el, el7, repositories
+from . import choice, debian, el, el7, repair, repositories
 from .distribution import Distribution, Family
 from .model import Driver, Json, Observation
 from .provider import Needs
@@ -53,7 +53,8 @@ class Catalog:
     @property
     def _missing_tools(self) -> list[str]:
         wanted = [*self.distribution.HOLDS * self._holds, *self.build_tools * self._compiles]
-        return [name for name in wanted if name not in self.facts["packages"]]
+        whole = self.facts["packages"].keys() - repair.half_installed(self.facts)
+        return [name for name in wanted if name not in whole]
 
     @property
     def is_needed(self) -> bool:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from ...module_utils._versions import branch_of, version_key
+from ...module_utils._versions import branch_of, is_driver, version_key
 from .._data import gpus, pins, platforms
 from .._errors import Refusal
 from .._settings.load import unaccepted_cves
@@ -52,7 +52,8 @@ def toolkit_version(facts: Json) -> str | None:
 
 
 def _toolkit_to_install(facts: Json, settings: Settings) -> str | None:
-    installed = toolkit_version(facts)
+    is_cut = not repair.half_installed(facts).isdisjoint(pins.TOOLKIT_PACKAGES)
+    installed = None if is_cut else toolkit_version(facts)
     if settings.toolkit_version:
         return None if installed == settings.toolkit_version else settings.toolkit_version
     is_safe = installed and version_key(installed) >= version_key(pins.TOOLKIT_OLDEST)
@@ -76,7 +77,7 @@ def _staying_driver(node: Observation, chosen: str, came_by: str | None) -> Driv
     if chosen == "preinstalled":
         return driver
     # After a transaction that was cut off, packages can look whole whose scriptlets have not run.
-    is_cut = (facts["journal"] or {}).get("transaction") == "cut"
+    is_cut = (facts["journal"] or {}).get("transaction") == "cut" or any(map(is_driver, repair.half_installed(facts)))
     if not driver or chosen != came_by or is_cut or os_update.applies(node):
         return None
     return None if chosen == "prebuilt" and prebuilt.is_outdated(node, driver) else driver

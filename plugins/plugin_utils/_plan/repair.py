@@ -21,6 +21,11 @@ def damage(facts: Json) -> dict[str, str | None]:
     return dict(facts.get("damage") or {})
 
 
+def half_installed(facts: Json) -> set[str]:
+    """The packages whose unpacking was cut off. They count as ours, and must be installed again."""
+    return set(facts.get("half_installed") or ())
+
+
 def _lasting(node: Observation, lacks: Needs, packages: Packages) -> dict[str, str | None]:
     """The damage that the plan's other steps would leave."""
 

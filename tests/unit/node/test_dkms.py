@@ -68,13 +68,20 @@ def test_a_build_that_a_power_cut_has_emptied_is_made_again(switch, monkeypatch)
 
 
 @pytest.mark.parametrize(
-    ("package", "gone"),
-    [("nvidia-kernel-dkms", True), ("nvidia-dkms-580-server", True), ("nvidia-container-toolkit", False)],
+    ("package", "installed", "gone"),
+    [
+        ("nvidia-kernel-dkms", {}, True),
+        ("nvidia-dkms-580-server", {}, True),
+        ("nvidia-kernel-dkms", {"nvidia-kernel-dkms": "0.9", "nvidia-modprobe": "1.0"}, True),
+        ("nvidia-kernel-dkms", {"nvidia-kernel-dkms": "1.0"}, False),
+        ("nvidia-container-toolkit", {}, False),
+    ],
 )
-def test_modules_that_dkms_has_forgotten_go_with_their_package(switch, monkeypatch, package, gone):
+def test_modules_that_dkms_has_forgotten_go_with_their_package(switch, monkeypatch, package, installed, gone):
     modules, ran = switch.with_name("modules"), []
     monkeypatch.setattr(_dkms, "_MODULES", str(modules))
     monkeypatch.setattr(_dkms, "run", ran.append)
+    monkeypatch.setattr(_dkms._kernel_module, "describe", lambda _: {"version": "1.0"})
     forgotten = [modules / f"6.12/updates/dkms/nvidia-current{part}.ko.xz" for part in ("", "-uvm")]
     others = [modules / f"6.12/updates/dkms/{name}.ko.xz" for name in ("zfs", "nvidia-fs")]
     others += [modules / "6.13/updates/dkms/nvidia-current.ko.xz"]
@@ -82,6 +89,6 @@ def test_modules_that_dkms_has_forgotten_go_with_their_package(switch, monkeypat
     for path in (*forgotten, *others):
         path.parent.mkdir(parents=True, exist_ok=True)
         path.touch()
-    _dkms.remove_leftovers([package])
+    _dkms.remove_leftovers([package], installed)
     assert [path for path in (*forgotten, *others) if not path.exists()] == (forgotten if gone else [])
     assert ran == ([["depmod", "-a", "6.12"]] if gone else [])

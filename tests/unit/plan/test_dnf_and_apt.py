@@ -166,3 +166,19 @@ def test_rhel_in_image_mode_is_told_the_cause_and_a_way_that_works():
     advised = {"gpu_cluster_mode": "operator", "gpu_operator_manages": "driver-and-toolkit"}
     node = plan(facts, gpu_driver_method="auto", **advised)
     assert (node.blockers, node.delegated) == ([], ("driver", "toolkit"))
+
+
+@pytest.mark.parametrize(
+    ("name", "again"),
+    [
+        ("nvidia-kernel-dkms", ["driver.packages"]),
+        ("libcuda1", ["driver.packages"]),
+        ("nvidia-container-toolkit-base", ["toolkit.packages"]),
+        ("somebody-elses", []),
+    ],
+)
+def test_a_half_installed_package_stays_ours_and_is_installed_again(name, again):
+    facts = with_driver(mutable("debian", "12", "apt", "6.1.0-47-amd64"), "535.261.03") | {"half_installed": [name]}
+    facts["packages"]["nvidia-kernel-dkms"] = facts["packages"].pop("kmod-nvidia-latest-dkms")
+    node = plan(facts, {"own": [*TOOLS, package("dkms", "1.0"), package("nvidia-kernel-dkms", "535.261.03")]})
+    assert (node.blockers, [one for one in ids(node) if one in ("driver.packages", "toolkit.packages")]) == ([], again)
