@@ -26,7 +26,7 @@ echo "gpuready:architecture=$(uname -m)"
 echo "gpuready:glibc=$(getconf GNU_LIBC_VERSION 2>/dev/null)"
 [ ! -e @JOURNAL@ ] && [ ! -e @SCRIPT@ ] || echo gpuready:prepared=yes
 echo "gpuready:free=$(df -Pm /var/lib | { read -r _; read -r _ _ _ free _; echo "$free"; })"
-check="import sys, ssl, lzma, bz2, zlib; sys.exit(not (3, $1) <= sys.version_info[:2] <= (3, $2))"
+check="import sys, ssl, ctypes, lzma, bz2, zlib; sys.exit(not (3, $1) <= sys.version_info[:2] <= (3, $2))"
 shift 2
 for python; do
     if "$python" -B -c "$check" >/dev/null 2>&1; then echo "gpuready:python=$(command -v "$python")"; break; fi
