@@ -83,18 +83,16 @@ def _declare_version(config: Config) -> None:
 def _enable_cdi(config: Config) -> None:
     if config.release < (2, 0):
         _declare_version(config)
-        document, cri = config.cri()
-        document.set((*cri, "enable_cdi"), True, marked=True)
+        config.set(("enable_cdi",), True)
     else:
-        for document, path in config.setters("enable_cdi"):
-            document.set(path, True, marked=True)
+        if config.get("enable_cdi") is not None:
+            config.set(("enable_cdi",), True)
         # containerd 1.x skips a byte-order mark; with one, 2.x does not start.
         for document in config.documents:
             document.bom = False
-    for document, path in config.setters("cdi_spec_dirs"):
-        folders = document.get(*path)
-        if isinstance(folders, list) and not has_spec_dir(folders):
-            document.set(path, [*folders, SPEC_DIR], marked=True)
+    folders = config.get("cdi_spec_dirs")
+    if isinstance(folders, list) and not has_spec_dir(folders):
+        config.set(("cdi_spec_dirs",), [*folders, SPEC_DIR])
 
 
 def _only_loses_unread_keys(before: str | None, document: Document, release: tuple[int, ...]) -> bool:

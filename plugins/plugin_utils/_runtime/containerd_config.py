@@ -7,12 +7,10 @@ from typing import Any
 from ...module_utils._runtime.files import parse_version
 from ...module_utils._runtime.toml import Path
 from .._errors import Refusal
+from . import containerd_tables
+from .containerd_tables import CRI_V1, CRI_V2, CRI_V3, RUNTIMES, Place, has
 from .document import Document, Table
 from .edit import require_readable
-
-CRI_V1: Path = ("plugins", "cri")
-CRI_V2: Path = ("plugins", "io.containerd.grpc.v1.cri")
-CRI_V3: Path = ("plugins", "io.containerd.cri.v1.runtime")
 
 # The first release that reads each config version.
 _NEEDS = {1: (1, 0), 2: (1, 3), 3: (2, 0), 4: (2, 3)}
@@ -91,39 +89,45 @@ class Config:
                     "Take it out of that list and restart containerd.",
                 )
 
-    def cri(self) -> tuple[Document, Path]:
-        """The CRI table with the last word on runtimes. Before 2.0, each import replaces the whole table."""
-        if self.release >= (2, 0):
-            places = [(document, table) for document, table in self._places() if document.get(*table, "containerd")]
-            return places[-1] if places else (self.main, _TABLES.get(self.main.get("version") or 1, CRI_V3))
-        table = CRI_V1 if self.version == 1 else CRI_V2
-        holders = [document for document in self.documents if document.get(*table) is not None]
-        return (holders[-1] if holders else self.main), table
+    def cri(self) -> Place:
+        """Where a new runtime has the last word, and hides no other."""
+        if self.release < (2, 0):
+            # Each import replaces the whole table.
+            table = CRI_V1 if self.version == 1 else CRI_V2
+            holders = [document for document in self.documents if document.get(*table) is not None]
+            return (holders[-1] if holders else self.main), table
+        places = self._places(RUNTIMES)
+        if (last := self.setter(*RUNTIMES)) and last[1][:2] != CRI_V3:
+            places = [place for place in places if place[1] != CRI_V3]
+        if found := [place for place in places if has(place, RUNTIMES[:1])]:
+            return found[-1]
+        own = (self.main, _TABLES.get(self.main.get("version") or 1, CRI_V3))
+        return own if own in places else (self.main, CRI_V3)
 
-    def _places(self) -> list[tuple[Document, Path]]:
-        """From 2.0 files are merged key by key, and older tables are migrated, so any of them may count."""
+    def _places(self, key: Path) -> list[Place]:
         if self.release < (2, 0):
             return [self.cri()]
-        return [
-            (document, table)
-            for document in self.documents
-            for table, last_version in ((CRI_V1, 1), (CRI_V2, 2), (CRI_V3, 4))
-            if (document.get("version") or 1) <= last_version
-        ]
+        return containerd_tables.places(self.documents, self.release, key)
 
-    def setters(self, *key: str) -> list[tuple[Document, Path]]:
-        """The places that decide a CRI setting: each table's last word."""
-        last = {table: document for document, table in self._places() if document.get(*table, *key) is not None}
-        return [(document, table + key) for table, document in last.items()]
+    def setter(self, *key: str) -> tuple[Document, Path] | None:
+        """The file and the whole path that decide a CRI setting."""
+        found = [(document, table + key) for document, table in self._places(key) if has((document, table), key)]
+        return found[-1] if found else None
 
     def get(self, *key: str) -> Any:
-        found = self.setters(*key)
-        return found[-1][0].get(*found[-1][1]) if found else None
+        found = self.setter(*key)
+        return found[0].get(*found[1]) if found else None
+
+    def set(self, key: Path, value: object) -> None:
+        """Where it is set now, or else beside the runtimes."""
+        document, table = self.cri()
+        document, path = self.setter(*key) or (document, table + key)
+        document.set(path, value, marked=True)
 
     def runtimes(self) -> dict[str, Table]:
         merged: Table = {}
-        for document, table in self._places():
-            if isinstance(found := document.get(*table, "containerd", "runtimes"), dict):
+        for document, table in self._places(RUNTIMES):
+            if isinstance(found := document.get(*table, *RUNTIMES), dict):
                 merged = _merge(merged, found)
         return {name: table for name, table in merged.items() if isinstance(table, dict)}
 

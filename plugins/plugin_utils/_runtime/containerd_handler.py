@@ -9,11 +9,11 @@ from ...module_utils._runtime.toml import Path
 from .._errors import Refusal
 from . import containerd_options as options
 from .containerd_config import Config
+from .containerd_tables import RUNTIMES
 from .document import Table, leaves, lookup
 from .edit import HANDLER
 from .toolkit import is_operators
 
-RUNTIMES: Path = ("containerd", "runtimes")
 DEFAULT_NAME: Path = ("containerd", "default_runtime_name")
 LEGACY_TYPE: Path = ("containerd", "default_runtime", "runtime_type")
 
@@ -80,7 +80,8 @@ def redirect_operators(config: Config, launcher: str) -> None:
         if not key:
             continue
         _remove_other_spellings(config, name, key)
-        for document, path in config.setters(*RUNTIMES, name, *key):
+        if found := config.setter(*RUNTIMES, name, *key):
+            document, path = found
             document.set(path, launcher, marked=True)
             # Only `runc` has a built-in type, and without one no pod starts.
             if name != "runc" and not runtime.get("runtime_type"):
@@ -91,8 +92,8 @@ def _remove_other_spellings(config: Config, name: str, key: Path) -> None:
     """Which of them would count depends on the release."""
     others = options.spellings(config.runtimes().get(name, {}), key[-1]) if key[:-1] == ("options",) else {}
     for other in others.keys() - {key[-1]}:
-        while found := config.setters(*RUNTIMES, name, "options", other):
-            document, path = found[-1]
+        while found := config.setter(*RUNTIMES, name, "options", other):
+            document, path = found
             document.remove(path)
 
 
@@ -150,6 +151,8 @@ def add(config: Config, launcher: str, *, as_default: bool) -> None:
     settings.update(leaves(handler, (*RUNTIMES, HANDLER)))
     for path, value in settings.items():
         document.set(cri + path, value, marked=True)
+    if as_default and config.get(*DEFAULT_NAME) != HANDLER:
+        config.set(DEFAULT_NAME, HANDLER)
 
 
 def _name_program(handler: Table, launcher: str) -> None:

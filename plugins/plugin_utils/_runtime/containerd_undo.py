@@ -6,8 +6,8 @@ from typing import Any
 
 from ...module_utils._runtime.files import LAUNCHER_NAME
 from ...module_utils._runtime.toml import Path
-from .containerd_config import CRI_V1, CRI_V2, CRI_V3
-from .containerd_handler import BUILT_IN_RUNC, DEFAULT_NAME, LEGACY_TYPE, RUNTIMES, named_programs
+from .containerd_handler import BUILT_IN_RUNC, DEFAULT_NAME, LEGACY_TYPE, named_programs
+from .containerd_tables import CRI_V1, CRI_V2, CRI_V3, RUNTIMES
 from .document import Document, Table, leaves, lookup, starts_with
 from .edit import HANDLER, SPEC_DIR
 from .toolkit import is_operators
