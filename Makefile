@@ -8,7 +8,7 @@ export ANSIBLE_HOME := $(CURDIR)/build/ansible-home
 export LC_ALL := C.UTF-8
 LAB := PYTHONPATH=tests build/venv/bin/python -m lab
 
-.PHONY: demo bench test test-slow test-vm test-unstable test-real-driver lint sanity unit unit-node unit-oldest unit-newest integration faults faults-sample molecule lab-up lab-down docs dist setup setup-demo
+.PHONY: demo bench test test-slow test-vm test-unstable test-runtimes test-real-driver lint sanity unit unit-node unit-oldest unit-newest integration faults faults-sample molecule lab-up lab-down docs dist setup setup-demo
 
 demo: setup-demo
 	@tools/demo
@@ -52,6 +52,9 @@ test-vm: setup
 
 test-unstable: setup
 	pytest --durations=5 tests/real/test_rpm6.py
+
+test-runtimes: setup
+	pytest --durations=5 tests/real/test_containerd2.py tests/real/test_crio.py tests/real/test_dockerd.py
 
 test-real-driver: setup
 	@tools/setup real-driver
