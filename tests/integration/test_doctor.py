@@ -85,7 +85,7 @@ def test_a_toolkit_config_that_an_update_has_reset(lab, site):
 
 def test_a_stale_and_a_missing_cdi_spec(lab, site):
     spec = sh(lab, "fcos44", "ls /var/run/cdi/k8s.device-plugin*")
-    with changed(lab, "fcos44", spec, r"sed -i 's/libcuda\.so\.5/libcuda.so.4/' $file"):
+    with changed(lab, "fcos44", spec, r"sed -i 's/libcuda\.so\.5/libcuda.so.4/g' $file"):
         diagnose(lab, site, "fcos44", "cdi-spec-stale", "toolkit")
     with changed(lab, "fcos44", spec, "rm $file"), pod_on(lab, "fcos44", "unresolvable CDI devices"):
         assert "unresolvable" in diagnose(lab, site, "fcos44", "cdi-device-unresolvable", "runtime")["evidence"]
@@ -126,7 +126,8 @@ def test_a_plugin_that_matches_no_node_or_is_not_admitted(lab, site):
 
 def test_site_names_the_cause_of_a_failed_proof(lab, site):
     spec = sh(lab, "fcos44", "ls /var/run/cdi/k8s.device-plugin*")
-    with changed(lab, "fcos44", spec, "rm $file"):
+    # The run would mend a spec that is missing.
+    with changed(lab, "fcos44", spec, "sed -i 's|nvidia.com/gpu|nvidia.com/other|g' $file"):
         run = site.run("--limit=fcos44", gpu_prove_again=True, gpu_proof_timeout=10).expect(fcos44="failed")
     assert run.nodes["fcos44"]["diagnosis"]["cause"] == "cdi-device-unresolvable"
     assert "CAUSE: cdi-device-unresolvable" in run.output

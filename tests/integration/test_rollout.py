@@ -40,9 +40,9 @@ def original(lab):
     return {node: state_of(lab, node) for node in LAB_NODES}
 
 
-def test_nodes_without_work_go_all_at_once(site):
+def test_idle_nodes_follow_their_canaries_all_at_once(site):
     run = site.run(gpu_driver_branch=535).expect(**PROVED)
-    assert run.report["batches"] == [list(LAB_NODES)]
+    assert run.report["batches"] == [[AKMODS, "rhel7"], ["a100", "rhel7-b"]]
 
 
 @pytest.mark.parametrize(
