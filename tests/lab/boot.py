@@ -118,6 +118,9 @@ def become_init(job):
     mount_dev()
     mount_proc(job["state"])
     mount_sys((folder / "product_uuid").read_text(), hierarchies, job["state"]["certificates"])
+    # CoreOS has /run after /sys. runc takes the first cgroup mounts it finds, and a driver container has some in /run.
+    run("mount", "-n", "--move", "run", "mnt")
+    run("mount", "-n", "--move", "mnt", "run")
     # Overlays cannot be the upper layer of containers' overlays.
     for name, path in job["storage"].items():
         bind(folder / name, path, "rw")
