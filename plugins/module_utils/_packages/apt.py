@@ -143,9 +143,11 @@ class Apt(Manager):
                 _change(["apt-mark", verb, *names], 60)
 
     def transact(self, request: Request, unmet: list[str]) -> str:
+        if not unmet:
+            return ""
         # apt takes a half-installed package for its version.
         again = ["--reinstall"] if self.half_installed().intersection(map(self.name_in, unmet)) else []
-        return self._apt_get(request, unmet, *again) if unmet else ""
+        return self._apt_get(request, unmet, *again)
 
     def _apt_get(self, request: Request, unmet: list[str], *more: str) -> str:
         config = apt_sources.prepare(APT_DIR, self._system, self._codename)
