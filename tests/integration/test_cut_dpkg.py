@@ -56,3 +56,8 @@ def test_a_removal_is_repaired_only_if_the_package_is_ours(take):
     )
     assert "dpkg was interrupted" in refused
     assert (changed, file) == (True, "whole")
+
+
+def test_a_removal_of_ours_does_not_stand_in_the_way_of_a_reinstall(take):
+    steps = [INSTALL, ["own", ["victim"]], cut("postrm", "--purge victim"), ["reinstall", {"packages": ["victim"]}]]
+    assert take(*steps, IS_THERE)[-2:] == [True, "whole"]

@@ -18,6 +18,7 @@ def reinstall(request: Request, check_mode: bool) -> dict[str, Any]:
         raise NodeError(f"{', '.join(absent)} is not installed any more. Run again.")
     if check_mode:
         return {"changed": True}
+    transactions.settle_earlier()
     kept, holds = kept_files({name: versions[name] for name in request.packages}), manager.holds()
     fetched = [manager.request_for(name, versions[name]) for name in request.packages if name not in kept]
     held = [name for name in request.packages if name in holds]
