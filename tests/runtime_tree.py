@@ -1,3 +1,4 @@
+from ansible_collections.gpuready.k8s.plugins.module_utils._runtime import apply
 from ansible_collections.gpuready.k8s.plugins.module_utils._runtime.files import read
 from ansible_collections.gpuready.k8s.plugins.module_utils._runtime.mask import Masked
 from ansible_collections.gpuready.k8s.plugins.module_utils._runtime.runtimes import RUNTIMES
@@ -8,6 +9,15 @@ MAIN_FILES = {
     "crio": "/etc/crio/crio.conf",
     "docker": "/etc/docker/daemon.json",
 }
+
+
+def edit_on_node(plan, runtime, config, release, restart=False):
+    """The module's two calls, on this machine's files and programs. `plan` gives the edit for what the first sees."""
+    params = {"runtime": runtime, "path": str(config), "runtime_version": release, "restart": restart, "timeout": 20}
+    seen = apply.configure({**params, "edit": None}, False)["observed"]
+    edit = plan(seen)
+    change = {"based_on": seen["files"], "files": edit.files, "restart_needed": edit.restart_needed, "programs": []}
+    return apply.configure({**params, "edit": change}, False)
 
 
 class Tree:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 import tomllib
+from runtime_tree import edit_on_node
 
 from ansible_collections.gpuready.k8s.plugins.module_utils import _system
 from ansible_collections.gpuready.k8s.plugins.module_utils._errors import NodeError
@@ -114,18 +115,7 @@ def test_mistakes_are_named_and_change_nothing(play, config):
 
 
 def configure(config, state="present", restart=False, release=RELEASE, always=False):
-    params = {
-        "runtime": "containerd",
-        "path": str(config),
-        "runtime_version": release,
-        "restart": restart,
-        "timeout": 20,
-        "edit": None,
-    }
-    seen = apply.configure(params, False)["observed"]
-    edit = plan_edit(seen, state, always)
-    change = {"based_on": seen["files"], "files": edit.files, "restart_needed": edit.restart_needed, "programs": []}
-    return apply.configure({**params, "edit": change}, False)
+    return edit_on_node(lambda seen: plan_edit(seen, state, always), "containerd", config, release, restart)
 
 
 def dump(config):

@@ -27,6 +27,10 @@ mount --bind -o ro "$PROGRAMS" program
 mount -t proc -o ro proc proc
 for name in null urandom; do touch dev/$name; mount --bind /dev/$name dev/$name; done
 ip link set lo up
+# A config can have containerd look for the default route's address.
+ip link add eth0 up type veth peer name nowhere
+ip address add 192.0.2.2/24 dev eth0
+ip route add default via 192.0.2.1
 exec chroot . setpriv --bounding-set="$DROPPED" env PATH=/program:/usr/bin:/usr/sbin "$@"
 """
 

@@ -91,17 +91,19 @@ def check(containerd, tree, before, always):
 @pytest.mark.parametrize("always", [False, True])
 def test_other_projects_configs(containerd, tmp_path, shared_data, always):
     samples = [path for path in shared_data.glob("runtime-configs/containerd-*") if "docker" not in path.name]
-    served = 0
+    refused = []
     for sample in sorted(samples):
         tree = Tree(tmp_path / sample.stem, "containerd")
         tree.write(sample.read_text())
-        for path in re.findall(r'base_runtime_spec = "(.+)"', sample.read_text()):
+        for path in re.findall(r"base_runtime_spec = [\"'](.+)[\"']", sample.read_text()):
             tree.write("{}", path)
         if before := containerd.load(tree):
             print(sample.name)
             check(containerd, tree, before, always)
-            served += 1
-    assert served >= len(samples) - 3
+        else:
+            refused.append(sample.name)
+    assert samples
+    assert refused == [path.name for path in samples if "-v4-" in path.name and containerd.release < "2.3"]
 
 
 def some_file(chance, version):

@@ -4,9 +4,10 @@ import json
 import os
 
 import pytest
+from runtime_tree import edit_on_node
 
 from ansible_collections.gpuready.k8s.plugins.module_utils._errors import NodeError
-from ansible_collections.gpuready.k8s.plugins.module_utils._runtime import apply, docker
+from ansible_collections.gpuready.k8s.plugins.module_utils._runtime import docker
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._runtime.docker import plan_edit
 from real import daemon
 
@@ -20,11 +21,7 @@ def config(tmp_path, monkeypatch):
 
 def configure(config, state="present"):
     release = docker.observe(path=str(config))["binary_version"]
-    params = {"runtime": "docker", "path": str(config), "runtime_version": release, "restart": False, "timeout": 20}
-    seen = apply.configure({**params, "edit": None}, False)["observed"]
-    edit = plan_edit(seen, state)
-    change = {"based_on": seen["files"], "files": edit.files, "restart_needed": edit.restart_needed, "programs": []}
-    return apply.configure({**params, "edit": change}, False)
+    return edit_on_node(lambda seen: plan_edit(seen, state), "docker", config, release)
 
 
 @pytest.mark.parametrize(
