@@ -1,4 +1,4 @@
-"""The real apt and dpkg, after dpkg was killed in one of a package's scripts."""
+"""The real apt and dpkg, after one of a package's scripts was killed or has failed."""
 
 import os
 
@@ -25,6 +25,7 @@ IS_THERE = ["shell", "cat /usr/share/victim 2>/dev/null || true"]
 def take(tmp_path):
     chroot = Chroot(tmp_path, f"{prepare._layers() / 'apt'}:{prepare._base()}", "/usr/libexec/lab/python3")
     files = {"DEBIAN/control": CONTROL, "DEBIAN/preinst": SCRIPT, "DEBIAN/postrm": SCRIPT, "usr/share/victim": "whole"}
+    files["DEBIAN/postinst"] = "#!/bin/sh\ntest -e /usr/share/victim\n"
     write_files(chroot.upper, {f"/victim/{name}": text for name, text in files.items()})
     write_files(chroot.upper, {"/etc/os-release": "ID=debian\nVERSION_CODENAME=bookworm\n"})
 
@@ -61,3 +62,10 @@ def test_a_removal_is_repaired_only_if_the_package_is_ours(take):
 def test_a_removal_of_ours_does_not_stand_in_the_way_of_a_reinstall(take):
     steps = [INSTALL, ["own", ["victim"]], cut("postrm", "--purge victim"), ["reinstall", {"packages": ["victim"]}]]
     assert take(*steps, IS_THERE)[-2:] == [True, "whole"]
+
+
+def test_a_package_whose_script_fails_for_a_lost_file_is_reinstalled(take):
+    damage = "dpkg --unpack /srv/victim.deb >&2; rm /usr/share/victim; dpkg --configure victim >&2"
+    state = ["shell", "dpkg-query --show --showformat='${db:Status-Status}' victim"]
+    steps = [["shell", f"{damage} || true"], state, ["reinstall", {"packages": ["victim"]}], state, IS_THERE]
+    assert take(*steps)[1:] == ["half-configured", True, "installed", "whole"]

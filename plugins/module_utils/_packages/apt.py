@@ -55,6 +55,11 @@ def parse_records(output: str) -> list[Package]:
     ]
 
 
+def _word(request: str) -> str:
+    """For apt, with any revision of the version."""
+    return f"{request}-*" if "=" in request else request
+
+
 def _rows() -> list[list[str]]:
     """A package whose script has failed is there too."""
     rows = map(str.split, run(["dpkg-query", "--show", f"--showformat={_FORMAT}"]).out.splitlines())
@@ -147,9 +152,15 @@ class Apt(Manager):
             return ""
         # apt takes a half-installed package for its version.
         again = ["--reinstall"] if self.half_installed().intersection(map(self.name_in, unmet)) else []
-        return self._apt_get(request, unmet, *again)
+        options = ["--yes", "--no-install-recommends", "--allow-downgrades", f"-oDPkg::Lock::Timeout={_LOCK_SECONDS}"]
+        options += [f"-oDPkg::Options::={option}" for option in _KEEP_CONFIGS]
+        options += ["--download-only", "--allow-change-held-packages"] if request.download_only else []
+        options += [] if request.allow_erasing or request.state == "absent" else ["--no-remove"]
+        verb = "install" if request.state == "present" else "remove"
+        return _change([*self._apt_get(request), *options, *again, verb, *map(_word, unmet)], request.timeout)
 
-    def _apt_get(self, request: Request, unmet: list[str], *more: str) -> str:
+    def _apt_get(self, request: Request) -> list[str]:
+        """The command, with our sources and their indexes."""
         config = apt_sources.prepare(APT_DIR, self._system, self._codename)
         lists = glob.glob(f"{APT_DIR}/lists/*_Packages*")
         if request.download_only or not lists:
@@ -157,19 +168,17 @@ class Apt(Manager):
             for path in (path for path in lists if not os.path.getsize(path)):
                 os.unlink(path)
             self._update(config, request.timeout)
-        options = ["--yes", "--no-install-recommends", "--allow-downgrades", f"-oDPkg::Lock::Timeout={_LOCK_SECONDS}"]
-        options += [f"-oDPkg::Options::={option}" for option in _KEEP_CONFIGS]
-        options += ["--download-only", "--allow-change-held-packages"] if request.download_only else []
-        options += [] if request.allow_erasing or request.state == "absent" else ["--no-remove"]
-        words = [f"{package}-*" if "=" in package else package for package in unmet]
-        verb = "install" if request.state == "present" else "remove"
-        return _change(["apt-get", "-c", config, *options, *more, verb, *words], request.timeout)
+        return ["apt-get", "-c", config]
 
     def install_files(self, paths: list[str], timeout: int) -> None:
         _change(["dpkg", *_KEEP_CONFIGS, "--install", *paths], timeout)
 
     def reinstall(self, request: Request, packages: list[str]) -> None:
-        self._apt_get(request, packages, "--reinstall", "--allow-change-held-packages")
+        """apt's own --reinstall ends in an internal error where a package's script has failed."""
+        apt_get = self._apt_get(request)
+        with tempfile.TemporaryDirectory(dir=APT_DIR) as folder:
+            run(["env", f"--chdir={folder}", *apt_get, "download", *map(_word, packages)], timeout=request.timeout)
+            self.install_files(sorted(glob.glob(f"{folder}/*.deb")), request.timeout)
 
     def files(self, *patterns: str) -> list[tuple[str, str]]:
         lists = {path: _package_of(path) for path in glob.glob(f"{_INFO}/*.list")}
