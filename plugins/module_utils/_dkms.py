@@ -24,6 +24,7 @@ _TREE, _MODULES = "/var/lib/dkms", "/lib/modules"
 _DRIVER = re.compile(r"nvidia(-current)?(-open)?(-drm|-modeset|-peermem|-uvm)?")
 _PACKAGE = re.compile(DKMS_DEBS)
 _OWN_TREE, _OWN_SOURCES = f"{PREBUILT_DIR}/dkms", f"{PREBUILT_DIR}/usr/src"
+_ENFORCE = "/sys/fs/selinux/enforce"
 _SWITCH, _SWITCH_TARGET = "/etc/dkms/no-autoinstall", f"{RUN_DIR}/no-autoinstall"
 
 
@@ -117,12 +118,12 @@ def _handed_over() -> list[str]:
 
 
 @contextmanager
-def keeping_our_build() -> Iterator[None]:
+def keeping_our_build(even_without: bool = False) -> Iterator[None]:
     """The script of a .deb throws away any build that it finds, unless DKMS is switched off.
 
     The switch is a link into /run, so that after a crash it does not keep anyone's modules from new kernels.
     """
-    if _handed_over() and os.path.isdir(APT_DIR) and not os.path.exists(_SWITCH):
+    if (even_without or (_handed_over() and os.path.isdir(APT_DIR))) and not os.path.exists(_SWITCH):
         _switch_on()
         write_atomic(_SWITCH_TARGET, b"")
         os.symlink(_SWITCH_TARGET, _SWITCH)
@@ -150,24 +151,48 @@ def tidy_up() -> None:
     shutil.rmtree(PREBUILT_DIR, ignore_errors=True)
 
 
-def remove_leftovers(packages: Iterable[str], installed: Mapping[str, str]) -> None:
-    """After `packages` were taken back. DKMS deletes only the modules that modinfo finds equal to its own copies.
+def _installed_modules() -> dict[str, list[str]]:
+    """The driver's, by kernel, where DKMS puts them on Debian and Ubuntu."""
+    folders = {folder.split("/")[-3]: folder for folder in glob.glob(f"{_MODULES}/*/updates/dkms")}
+    return {
+        kernel: [f"{folder}/{name}" for name in os.listdir(folder) if _DRIVER.fullmatch(_stem(name))]
+        for kernel, folder in folders.items()
+    }
 
-    Debian's SELinux policy keeps modinfo from reading those, so the driver would stay, and load at the next boot.
+
+def _delete(modules: list[str], kernel: str) -> None:
+    for path in modules:
+        os.unlink(path)
+    if modules:
+        run(["depmod", "-a", kernel])
+
+
+def unable_to_replace(packages: Iterable[str]) -> list[str]:
+    """Those of these packages whose scripts would fail on the modules that are installed.
+
+    DKMS deletes only the modules that modinfo finds equal to its own copies, and Debian's SELinux policy keeps modinfo
+    from reading those. The old modules thus stay, and DKMS then refuses to install over them.
     """
+    is_blind = (read_text(_ENFORCE) or "").strip() == "1" and any(_installed_modules().values())
+    return list(filter(_PACKAGE.fullmatch, packages)) if is_blind else []
+
+
+def replace(version: str, kernel: str, timeout: int) -> None:
+    """In place of those scripts. DKMS would archive any module that is left, and bring it back as the original."""
+    for each, modules in _installed_modules().items():
+        _delete(modules, each)
+    install(version, kernel, timeout)
+
+
+def remove_leftovers(packages: Iterable[str], installed: Mapping[str, str]) -> None:
+    """After `packages` were taken back. A module that DKMS could not delete would load at the next boot."""
     if not any(map(_PACKAGE.fullmatch, packages)):
         return
     # Their builds may be in a tree that the administrator has moved.
     staying = {version for name, version in installed.items() if _PACKAGE.fullmatch(name)}
-    for folder in glob.glob(f"{_MODULES}/*/updates/dkms"):
-        kernel = folder.split("/")[-3]
+    for kernel, modules in _installed_modules().items():
         built = {_stem(path) for path in glob.glob(f"{_TREE}/*/*/{glob.escape(kernel)}/*/module/*")}
-        left = [name for name in os.listdir(folder) if _DRIVER.fullmatch(_stem(name)) and _stem(name) not in built]
-        left = [name for name in left if _version_of(f"{folder}/{name}") not in staying]
-        for name in left:
-            os.unlink(f"{folder}/{name}")
-        if left:
-            run(["depmod", "-a", kernel])
+        _delete([path for path in modules if _stem(path) not in built and _version_of(path) not in staying], kernel)
 
 
 def _version_of(path: str) -> str | None:

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from contextlib import nullcontext
-from typing import Any
+from contextlib import contextmanager, nullcontext
+from typing import Any, Iterator
 
 from .. import _dkms
 from .._errors import NodeError
 from .._journal import transactions
-from .._system import tail
+from .._system import running_kernel, tail
 from .._versions import is_driver
 from . import managers
 from .base import Manager, Package, Request, package_in
@@ -19,6 +19,16 @@ def _unmet(manager: Manager, request: Request, installed: list[Package]) -> list
     unusable = manager.half_installed() if wanted else set()
     usable = [package for package in installed if package["name"] not in unusable]
     return [name for name in request.packages if any(manager.satisfies(p, name) for p in usable) != wanted]
+
+
+@contextmanager
+def minding_dkms(manager: Manager, names: list[str], timeout: int) -> Iterator[None]:
+    """Around a transaction with these packages. Where their scripts cannot replace the driver's modules, we do."""
+    unable = _dkms.unable_to_replace(names)
+    with _dkms.keeping_our_build(even_without=bool(unable)):
+        yield
+    for package in manager.installed(*unable) if unable else []:
+        _dkms.replace(package["version"], running_kernel(), timeout)
 
 
 def ensure(request: Request, check_mode: bool) -> dict[str, Any]:
@@ -43,9 +53,8 @@ def ensure(request: Request, check_mode: bool) -> dict[str, Any]:
     from_files = list(map(package_in, request.files))
     # A hold on a package that is to make way would stop the transaction.
     rivals = [name for name in held if request.allow_erasing and is_driver(name)]
-    with transactions.recorded(
-        [*map(manager.name_in, unmet), *from_files], request.preparing
-    ), _dkms.keeping_our_build():
+    names = [*map(manager.name_in, unmet), *from_files]
+    with transactions.recorded(names, request.preparing), minding_dkms(manager, names, request.timeout):
         manager.replace_holds([*request.hold, *rivals, *from_files], [])
         try:
             output = manager.transact(request, unmet) if unmet else ""

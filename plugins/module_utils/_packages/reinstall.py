@@ -9,6 +9,7 @@ from .._journal import transactions
 from .._journal.packages import kept_files
 from . import managers
 from .base import Request
+from .ensure import minding_dkms
 
 
 def reinstall(request: Request, check_mode: bool) -> dict[str, Any]:
@@ -22,7 +23,7 @@ def reinstall(request: Request, check_mode: bool) -> dict[str, Any]:
     kept, holds = kept_files({name: versions[name] for name in request.packages}), manager.holds()
     fetched = [manager.request_for(name, versions[name]) for name in request.packages if name not in kept]
     held = [name for name in request.packages if name in holds]
-    with transactions.recorded(request.packages):
+    with transactions.recorded(request.packages), minding_dkms(manager, request.packages, request.timeout):
         try:
             if fetched:
                 manager.reinstall(request, fetched)

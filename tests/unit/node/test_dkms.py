@@ -1,10 +1,12 @@
 """What we do around DKMS: switch it off while a .deb would throw our build away, and tidy up after it."""
 
 import os
+from types import SimpleNamespace
 
 import pytest
 
 from ansible_collections.gpuready.k8s.plugins.module_utils import _dkms
+from ansible_collections.gpuready.k8s.plugins.module_utils._packages import ensure
 
 
 @pytest.fixture
@@ -92,3 +94,29 @@ def test_modules_that_dkms_has_forgotten_go_with_their_package(switch, monkeypat
     _dkms.remove_leftovers([package], installed)
     assert [path for path in (*forgotten, *others) if not path.exists()] == (forgotten if gone else [])
     assert ran == ([["depmod", "-a", "6.12"]] if gone else [])
+
+
+@pytest.mark.parametrize(
+    ("enforce", "package", "has_module", "is_ours"),
+    [
+        ("1", "nvidia-kernel-dkms", True, True),
+        ("1", "nvidia-kernel-dkms", False, False),
+        ("1", "nvidia-smi", True, False),
+        ("0", "nvidia-kernel-dkms", True, False),
+    ],
+)
+def test_under_selinux_we_replace_the_modules_in_place_of_the_script(
+    switch, monkeypatch, enforce, package, has_module, is_ours
+):
+    (switch.parent / "_TREE/nvidia-current/1.0/source").unlink()
+    old, installs = switch.with_name("modules") / "6.12/updates/dkms/nvidia-current.ko.xz", []
+    old.parent.mkdir(parents=True)
+    (old if has_module else old.with_name("zfs.ko")).touch()
+    switch.with_name("enforce").write_text(enforce)
+    monkeypatch.setattr(_dkms, "_ENFORCE", str(switch.with_name("enforce")))
+    monkeypatch.setattr(_dkms, "_MODULES", str(switch.with_name("modules")))
+    monkeypatch.setattr(_dkms, "run", lambda _: None)
+    monkeypatch.setattr(_dkms, "install", lambda version, *_: installs.append((version, old.exists())))
+    with ensure.minding_dkms(SimpleNamespace(installed=lambda *_: [{"version": "0.9"}]), [package], 60):
+        assert switch.exists() == is_ours
+    assert installs == ([("0.9", False)] if is_ours else [])
