@@ -16,7 +16,7 @@ CUDA_SAMPLES = {"cuda12.5.0": "12.5.0", "cuda11.7.1-ubuntu20.04": "11.7.1", "cud
 PLUGIN_PROGRAMS = ("nvidia-device-plugin", "gpu-feature-discovery", "mps-control-daemon")
 # Name: layers, entrypoint, environment.
 IMAGES = {
-    PAUSE: (["busybox"], ["sleep", "2147483647"], []),
+    PAUSE: (["busybox"], ["sh", "-c", "trap exit TERM INT; sleep 2147483647 & wait"], []),
     "docker.io/library/busybox:1.36": (["busybox"], [], []),
     "nvcr.io/nvidia/k8s-device-plugin:v0.20.0": (["busybox", "python", "plugin"], ["nvidia-device-plugin"], ALL_GPUS),
     "nvcr.io/nvidia/k8s/dcgm-exporter:4.6.0-4.8.3-distroless": (
