@@ -41,7 +41,7 @@ def command(tree, console, *disks):
         *program(tree, "qemu-system-x86_64"),
         *(word for name in ("qemu", "seabios") for word in ("-L", tree / "usr/share" / name)),
         *("-nodefaults", "-no-user-config", "-no-reboot", "-display", "none"),
-        *("-accel", accel, "-cpu", processor, "-m", "3072", "-device", "virtio-rng-pci"),
+        *("-accel", accel, "-cpu", processor, "-smp", "2", "-m", "3072", "-device", "virtio-rng-pci"),
         *("-chardev", f"file,id=console,append=on,path={console}", "-serial", "chardev:console"),
         *(word for drive in drives for word in ("-drive", drive)),
     ]
