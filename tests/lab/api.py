@@ -259,19 +259,25 @@ class Lab:
             self._write_access(nodes, ports, parts)
 
             descriptors = {name: listener.fileno() for name, listener in listeners.items()}
-            job = json.dumps({"parts": parts, "listeners": descriptors, "cgroups": lab_cgroups}, default=str)
-            isolated = ("unshare", "--mount", "--net", "--pid", "--fork", "--kill-child", "--mount-proc")
+            job = {"parts": parts, "listeners": descriptors, "cgroups": lab_cgroups}
+            self._supervise("lab.supervisor", job, "--net")
+
+    def _supervise(self, module, job, *namespaces):
+        """Start the process that everything else descends from, with the job's listening sockets."""
+        layout = self.layout
+        isolated = ("unshare", "--mount", *namespaces, "--pid", "--fork", "--kill-child", "--mount-proc")
+        with open(layout.logs / "supervisor.log", "a") as log:
             self._supervisor = subprocess.Popen(
-                [*isolated, sys.executable, "-m", "lab.supervisor", layout.folder, job],
+                [*isolated, sys.executable, "-m", module, layout.folder, json.dumps(job, default=str)],
                 stdin=subprocess.DEVNULL,
-                stdout=stack.enter_context(open(layout.logs / "supervisor.log", "a")),
+                stdout=log,
                 stderr=subprocess.STDOUT,
                 cwd=SOURCE.parent,
                 env={"PATH": "/usr/sbin:/usr/bin:/sbin:/bin", "LC_ALL": "C.UTF-8", qemu.VARIABLE: qemu.accelerator()},
-                pass_fds=descriptors.values(),
+                pass_fds=job["listeners"].values(),
                 start_new_session=True,
             )
-            write(layout.record, json.dumps({**record, "process": host.identify(self._supervisor.pid)}, default=str))
+        write(layout.record, json.dumps(self._record() | {"process": host.identify(self._supervisor.pid)}))
 
     def _write_access(self, nodes, ports, parts):
         layout = self.layout

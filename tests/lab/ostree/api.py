@@ -2,15 +2,11 @@
 
 import contextlib
 import json
-import os
 import socket
-import subprocess
-import sys
 
 from lab import host, real_programs
 from lab.api import Lab
 from lab.guest import qemu
-from lab.layout import SOURCE
 from lab.ostree import base
 from lab.ostree.machine import NODE
 from lab.prepare import prepare
@@ -55,16 +51,4 @@ class OstreeLab(Lab):
             write(layout.record, json.dumps(record))
             self._write_access(nodes, ports, parts)
             descriptors = {name: listeners[name].fileno() for name in ("python", "mirror")}
-            job = json.dumps({"parts": parts, "listeners": descriptors, "port": ports[NODE.name]}, default=str)
-            isolated = ("unshare", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc")
-            self._supervisor = subprocess.Popen(
-                [*isolated, sys.executable, "-m", "lab.ostree.machine", layout.folder, job],
-                stdin=subprocess.DEVNULL,
-                stdout=stack.enter_context(open(layout.logs / "supervisor.log", "w")),
-                stderr=subprocess.STDOUT,
-                cwd=SOURCE.parent,
-                env=os.environ | {"PATH": "/usr/sbin:/usr/bin:/sbin:/bin", "LC_ALL": "C.UTF-8"},
-                pass_fds=descriptors.values(),
-                start_new_session=True,
-            )
-        write(layout.record, json.dumps({**record, "process": host.identify(self._supervisor.pid)}))
+            self._supervise("lab.ostree.machine", {"parts": parts, "listeners": descriptors, "port": ports[NODE.name]})
