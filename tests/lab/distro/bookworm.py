@@ -78,6 +78,7 @@ def _headers(kernel):
 
 def _installed():
     initramfs = {
+        "/usr/bin/lsinitramfs": launcher("lsinitramfs"),
         "/usr/sbin/mkinitramfs": launcher("mkinitramfs"),
         "/usr/sbin/update-initramfs": launcher("update_initramfs"),
         "/etc/kernel/postinst.d/initramfs-tools": '#!/bin/sh\nexec update-initramfs -c -k "$1"\n',

@@ -14,6 +14,7 @@ def build(root, kernel, image, omit=()):
                 omitted.update(words.split())
     modules = [p for p in kmod.modules(root / "usr/lib/modules" / kernel / "kernel") if kmod.name(p) not in omitted]
     files = {str(path.relative_to(root)): "" for path in modules}
+    files[f"usr/lib/modules/{kernel}/modules.dep.bin"] = ""
     files |= {str(path.relative_to(root)): path.read_text() for path in _configs(root, "modprobe.d", "usr/lib")}
     image.write_text(json.dumps(files, indent=1))
     image.chmod(0o600)

@@ -1,0 +1,50 @@
+"""Debian's mkinitramfs succeeds even where depmod has failed, and a node does not boot from that image."""
+
+import os
+
+import pytest
+
+from ansible_collections.gpuready.k8s.plugins.module_utils import _initramfs
+from ansible_collections.gpuready.k8s.plugins.module_utils._errors import NodeError
+
+MODULES = "usr/lib/modules/6.12/kernel/drivers/block/virtio_blk.ko.xz\nusr/lib/modules/6.12/modules.builtin.bin\n"
+INDEX = "usr/lib/modules/6.12/modules.dep.bin\n"
+
+
+@pytest.fixture
+def rebuild(tmp_path, monkeypatch):
+    """An image is here the list of its files."""
+    programs = {
+        "mkinitramfs": f'cp {tmp_path}/next "$2"; echo "depmod: FATAL: no access" >&2',
+        "lsinitramfs": 'cat "$1"',
+    }
+    for name, script in programs.items():
+        (tmp_path / name).write_text(f"#!/bin/sh\n{script}\n")
+        (tmp_path / name).chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
+    image = tmp_path / "boot/initrd.img-6.12"
+    image.parent.mkdir()
+    image.write_text("old")
+    os.utime(image, (0, 0))
+    monkeypatch.setattr(_initramfs, "image_path", lambda _: str(image))
+
+    def rebuild(listing):
+        (tmp_path / "next").write_text(listing)
+        return _initramfs.ensure("6.12", str(tmp_path / "next"), 60, check_mode=False)
+
+    return rebuild
+
+
+def boot(tmp_path):
+    return [path.read_text() for path in (tmp_path / "boot").iterdir()]
+
+
+def test_an_image_without_its_modules_index_does_not_replace_the_old_one(rebuild, tmp_path):
+    with pytest.raises(NodeError, match=r"(?s)would not boot.*depmod: FATAL: no access"):
+        rebuild(MODULES)
+    assert boot(tmp_path) == ["old"]
+
+
+def test_a_whole_one_does(rebuild, tmp_path):
+    assert rebuild(MODULES + INDEX) == {"changed": True}
+    assert boot(tmp_path) == [MODULES + INDEX]
