@@ -36,7 +36,10 @@ job=${{0%/*}}
 export HOME=/root USER=root LOGNAME=root
 cd 2>/dev/null
 umask 022
-sh "$job/command" <"$job/in" >"$job/out" 2>"$job/err"
+# Under Debian's SELinux policy a service cannot build an initramfs, as root can after a login.
+as="runcon -t unconfined_t"
+{{ grep -q ^SELINUXTYPE=default /etc/selinux/config && $as true; }} 2>/dev/null || as=
+$as sh "$job/command" <"$job/in" >"$job/out" 2>"$job/err"
 status=$?
 rm -f "$job/command" "$job/in"
 echo $status >"$job/ending" && mv "$job/ending" "$job/status"
