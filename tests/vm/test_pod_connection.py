@@ -62,8 +62,9 @@ def test_the_main_job_succeeds_with_its_reboot(lab, site):
     assert "boot.reboot" in run.steps(NODE) and boots(lab, GUEST) == 2
     assert not lab.boot_id(GUEST) and not is_cordoned(lab, GUEST)
     assert "Test PASSED" in run_pod(lab, GUEST, gpus=1)
+    # The guest's Python is too new for the oldest Ansible.
     site.ansible = OLDEST
-    assert site.run().expect(**{NODE: "proved"}).changed == 0
+    assert site.run().expect(**{NODE: "proved"}).steps(NODE) == ["python.keep"]
 
 
 def test_magnum_yml_takes_the_same_way(lab, site):
