@@ -27,6 +27,11 @@ def _replace(path, old, new):
     write(path, path.read_text().replace(old, new))
 
 
+def label(unit):
+    """Have that unit's kubelet register as one of Magnum's workers."""
+    _replace(unit, "--node-ip", f"{_LABELS} --node-ip")
+
+
 def convert(root, node, parts):
     """The OS keeps its own containerd, which here is a later one, so that asking the wrong one goes wrong."""
     for program in ("containerd", "containerd-shim-runc-v2", "ctr"):
@@ -37,7 +42,8 @@ def convert(root, node, parts):
     units = root / "etc/systemd/system"
     _replace(units / "containerd.service", "/usr/bin/containerd", "/usr/local/bin/containerd")
     _replace(units / "lab-images.service", "/usr/bin/ctr", "/usr/local/bin/ctr")
-    _replace(units / "kubelet.service", "--node-ip", f"--cgroup-driver=cgroupfs {_LABELS} --node-ip")
+    _replace(units / "kubelet.service", "--node-ip", "--cgroup-driver=cgroupfs --node-ip")
+    label(units / "kubelet.service")
     write(root / "etc/zincati/config.d/90-disable-auto-updates.toml", "[updates]\nenabled = false\n")
     parameters = {"INSTANCE_NAME": node.hostname, "NODEGROUP_NAME": GROUP, "CONTAINER_RUNTIME": "containerd"}
     parameters |= {"CGROUP_DRIVER": "cgroupfs", "TRUSTEE_PASSWORD": secrets.token_urlsafe(18)}
