@@ -68,7 +68,9 @@ class Site:
     def start(self, *arguments, playbook=None, **variables):
         (self.folder / "gpu-report/report.json").unlink(missing_ok=True)
         inventory = ["-i", self.lab.layout.inventory] if self.lab else []
-        argv = [self.ansible / "ansible-playbook", *inventory, playbook or self.playbook, *arguments]
+        # A shell's background job ignores Ctrl-C, and so would its children.
+        argv = ["env", "--default-signal=INT", self.ansible / "ansible-playbook"]
+        argv += [*inventory, playbook or self.playbook, *arguments]
         streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
         return subprocess.Popen(
             [*argv, "-e", json.dumps({name: time * self.slowness for name, time in DEADLINES.items()} | variables)],
