@@ -179,9 +179,13 @@ def unable_to_replace(packages: Iterable[str]) -> list[str]:
 
 def replace(version: str, kernel: str, timeout: int) -> None:
     """In place of those scripts. DKMS would archive any module that is left, and bring it back as the original."""
-    for each, modules in _installed_modules().items():
+    had = {each: modules for each, modules in _installed_modules().items() if modules}
+    for each, modules in had.items():
         _delete(modules, each)
-    install(version, kernel, timeout)
+    # Those scripts build for the newest kernel too, which the next boot takes.
+    newest = max([kernel, *(each for each in had if os.path.isdir(f"{_MODULES}/{each}/build"))], key=version_key)
+    for each in dict.fromkeys([kernel, newest]):
+        install(version, each, timeout)
 
 
 def remove_leftovers(packages: Iterable[str], installed: Mapping[str, str]) -> None:

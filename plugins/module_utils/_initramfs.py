@@ -10,6 +10,8 @@ from ._disk import sync_entries
 from ._errors import NodeError
 from ._system import run, tail, which
 
+_LIST_SECONDS = 600
+
 
 def image_path(kernel: str, exists: Callable[[str], bool] = os.path.exists) -> str:
     debians = f"/boot/initrd.img-{kernel}"
@@ -20,13 +22,27 @@ def is_stale(image: os.stat_result | None, source: os.stat_result | None) -> boo
     return image is not None and source is not None and image.st_mtime_ns < source.st_mtime_ns
 
 
+def _lacks_index(path: str, kernel: str, timeout: int) -> bool:
+    """mkinitramfs succeeds even where depmod has failed. Such an image can load no module, and finds no disk."""
+    return f"/{kernel}/modules.dep.bin" not in run(["lsinitramfs", path], timeout=timeout).out
+
+
+def check_bootable(kernel: str) -> None:
+    """The scripts of Debian's driver packages rebuild the image too, and do not look at it."""
+    path = image_path(kernel)
+    if "initrd.img" in path and which("lsinitramfs") and _lacks_index(path, kernel, _LIST_SECONDS):
+        raise NodeError(
+            f"{path} has no modules.dep.bin, so the node would not come back from a reboot. Rebuild it with "
+            f"`update-initramfs -u -k {kernel}`, and see why depmod fails there."
+        )
+
+
 def _build(path: str, candidate: str, kernel: str, timeout: int) -> None:
     if "initrd.img" not in path or not which("mkinitramfs"):
         run(["dracut", "--force", candidate, kernel], timeout=timeout)
         return
     complaints = run(["mkinitramfs", "-o", candidate, kernel], timeout=timeout).err
-    # It succeeds even where depmod has failed. Such an image can load no module, and finds no disk.
-    if f"/{kernel}/modules.dep.bin" not in run(["lsinitramfs", candidate], timeout=timeout).out:
+    if _lacks_index(candidate, kernel, timeout):
         raise NodeError(
             f"The new initramfs has no modules.dep.bin and would not boot, so {path} stays as it is. "
             f"mkinitramfs said:\n{tail(complaints) or 'nothing'}"

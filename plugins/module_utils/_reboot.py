@@ -5,13 +5,15 @@ from __future__ import annotations
 import signal
 from typing import Any
 
+from . import _initramfs
 from ._errors import NodeError
 from ._ostree import previous, staged, status, zincati
-from ._system import failure, is_ostree, run
+from ._system import failure, is_ostree, run, running_kernel
 
 
 def _command(into_deployment: bool, into: str | None) -> list[str]:
     if not is_ostree():
+        _initramfs.check_bootable(into or running_kernel())
         if into:
             run(["grubby", f"--set-default=/boot/vmlinuz-{into}"])
         return ["systemctl", "reboot"]

@@ -17,7 +17,7 @@ from functools import partial
 
 from plugins.module_utils import _dkms, _rpm_download
 from plugins.module_utils._errors import NodeError
-from plugins.module_utils._journal import book
+from plugins.module_utils._journal import book, points
 from plugins.module_utils._ostree import layer
 from plugins.module_utils._packages import managers, rpm
 from plugins.module_utils._packages.base import Request
@@ -71,8 +71,28 @@ def _own(names):
         journal["original"]["packages"] = dict.fromkeys(names)
 
 
+def _open_point():
+    points.begin([], [], anew=False)
+    points.arm()
+
+
+def _until_killed(request):
+    """In a process of its own, whose id is in /victim.pid. Returns whether that was killed."""
+    if not (pid := os.fork()):
+        with open("/victim.pid", "w") as file:
+            file.write(str(os.getpid()))
+        try:
+            ensure(Request(**request), check_mode=False)
+        finally:
+            os._exit(0)
+    return os.WIFSIGNALED(os.waitpid(pid, 0)[1])
+
+
 _ACTIONS = {
     "own": _own,
+    "open_point": _open_point,
+    "until_killed": _until_killed,
+    "restore": lambda name: points.restore(name, None, 60)["kept"],
     "cut": _cut_and_repair,
     "ensure": lambda request: ensure(Request(**request), check_mode=False)["changed"],
     "reinstall": lambda request: reinstall(Request(**request), check_mode=False)["changed"],

@@ -12,7 +12,7 @@ from .. import _dkms
 from .._errors import NodeError
 from .._packages import managers
 from .._packages.base import Manager, Request
-from .._packages.ensure import ensure
+from .._packages.ensure import ensure, mend
 from .._paths import APT_DIR, BOOT_UNIT, FABRIC_UNIT, PACKAGE_DIR, PERSISTENCE_UNIT, VGPU_UNIT
 from .._system import is_ostree, run, running_kernel
 from .._versions import DKMS_PACKAGES, MODULE_PACKAGES, is_driver
@@ -92,16 +92,28 @@ def _added(point: Json, now: dict[str, str]) -> list[str]:
     return [key for key, old in point["packages"].items() if old is None and key in now]
 
 
+def prepare_downgrade(point: Json, timeout: int) -> None:
+    """apt finds no way back from the middle of an upgrade. This may add packages to the pending point."""
+    manager = managers.current()
+    is_upgrade = any(old and ("nvidia" in name or is_driver(name)) for name, old in point["packages"].items())
+    if is_upgrade and manager.needs_mending(Request(timeout=timeout), [], set(point["packages"])):
+        mend(manager, timeout)
+
+
 def restore(point: Json, downgrade: bool, timeout: int) -> list[str]:
     """Returns the packages that stay although we installed them. The distribution's own are never downgraded."""
     manager, now = managers.current(), transactions.versions()
-    earlier = {name: old for name, old in point["packages"].items() if old and old != now.get(name)}
+    cut = manager.half_installed()
+    earlier = {name: old for name, old in point["packages"].items() if old and (old != now.get(name) or name in cut)}
     stuck = _downgrade(manager, earlier, _added(point, now), timeout) if downgrade else []
     if not downgrade:
         manager.replace_holds([name for name in earlier if "nvidia" in name or is_driver(name)], [])
     added = _added(point, transactions.versions())
     unneeded = _unneeded(manager, added)
     _remove(manager, unneeded, timeout)
+    # Some of the distribution's own may be left half way through their upgrade.
+    if manager.needs_mending(Request(timeout=timeout), [], set(point["packages"])):
+        manager.mend(set(point["packages"]), timeout)
     lost = [word for word in point["grub_arguments"] or [] if word not in transactions.grub_arguments()]
     if lost and any(key.startswith(("nvidia-driver", "nvidia-kmod-common")) for key in unneeded):
         run(["grubby", "--update-kernel=ALL", f"--args={' '.join(lost)}"])

@@ -77,6 +77,9 @@ def restore(name: str, failed_deployment: str | None, timeout: int) -> Json:
     point, kept = journal[name], []
     if not point:
         return {"changed": False, "restored": [], "kept": []}
+    if name == "pending":
+        packages.prepare_downgrade(point, timeout)
+        point = book.read()[name]
     _dkms.tidy_up()
     try:
         if point["packages"]:

@@ -87,10 +87,13 @@ def settle(journal: Json) -> None:
     paths = [path for path in _touched() if not os.path.exists(path) or os.stat(path).st_mtime <= until]
     manager = managers.current()
     manager.repair(transaction["before"])
+    # One whose unpacking was cut off has no time of its own yet, and in an upgrade it keeps its old version.
+    cut = manager.half_installed() & {*transaction["names"], *manager.downloaded()}
+    names = None if names is None else names | cut
     listing = [row for row in manager.listing() if names is None or row[0] in names]
     before = _versions([row for row in transaction["before"] if names is None or row[0] in names])
     after = _versions(listing)
-    for key in (key for key in sorted({*before, *after}) if before.get(key) != after.get(key)):
+    for key in sorted({key for key in {*before, *after} if before.get(key) != after.get(key)} | cut):
         # A new kernel is an update of the OS, which an uninstall leaves.
         for point in (
             journal["pending"],
@@ -100,6 +103,11 @@ def settle(journal: Json) -> None:
                 point["packages"].setdefault(key, before.get(key))
     files.adopt(journal, paths)
     journal["transaction"] = None
+
+
+def unproved() -> set[str]:
+    """The packages that the pending change has touched so far."""
+    return set((book.read()["pending"] or {}).get("packages", ()))
 
 
 def settle_earlier() -> None:

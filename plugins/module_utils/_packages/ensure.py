@@ -16,7 +16,7 @@ from .base import Manager, Package, Request, package_in
 
 def _unmet(manager: Manager, request: Request, installed: list[Package]) -> list[str]:
     wanted = request.state == "present"
-    unusable = manager.half_installed() if wanted else set()
+    unusable = manager.half_installed() | manager.unconfigured() if wanted else set()
     usable = [package for package in installed if package["name"] not in unusable]
     return [name for name in request.packages if any(manager.satisfies(p, name) for p in usable) != wanted]
 
@@ -29,6 +29,12 @@ def minding_dkms(manager: Manager, names: list[str], timeout: int) -> Iterator[N
         yield
     for package in manager.installed(*unable) if unable else []:
         _dkms.replace(package["version"], running_kernel(), timeout)
+
+
+def mend(manager: Manager, timeout: int) -> None:
+    """Finish a transaction of the pending change that was cut off, on record."""
+    with transactions.recorded(sorted(manager.downloaded())), _dkms.keeping_our_build():
+        manager.mend(transactions.unproved(), timeout)
 
 
 def ensure(request: Request, check_mode: bool) -> dict[str, Any]:
@@ -45,6 +51,12 @@ def ensure(request: Request, check_mode: bool) -> dict[str, Any]:
         return result
     # After a transaction that was cut off, apt refuses even a download.
     transactions.settle_earlier()
+    if manager.needs_mending(request, unmet, transactions.unproved()):
+        if request.download_only:
+            # That must wait for the drain, and the packages are then fetched as they are installed.
+            return result
+        mend(manager, request.timeout)
+        unmet = _unmet(manager, request, manager.installed())
     if request.download_only:
         with transactions.recorded([], preparing=True) if manager.imports_keys_early else nullcontext():
             manager.transact(request, unmet)

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import replace
 
-from ...module_utils._versions import branch_of, is_driver, version_key
+from ...module_utils._versions import OWN_DRIVER, branch_of, version_key
 from .._data import gpus, pins, platforms
 from .._errors import Refusal
 from .._settings.load import unaccepted_cves
@@ -12,6 +13,7 @@ from .._settings.schema import Settings
 from . import (
     choice,
     container,
+    debian,
     delivery,
     method,
     mutable,
@@ -68,6 +70,15 @@ def _check_gpus(facts: Json) -> None:
         )
 
 
+def _is_half_installed(node: Observation, driver: Driver) -> bool:
+    """Only dpkg has that state. A package that we would not install again must not count, or each run would reboot."""
+    for name in repair.half_installed(node.facts):
+        family = debian.family(node, driver)
+        if name in (OWN_DRIVER, *family.helpers) or re.fullmatch(family.names, name):
+            return True
+    return False
+
+
 def _staying_driver(node: Observation, chosen: str, came_by: str | None) -> Driver | None:
     facts = node.facts
     if chosen == "container":
@@ -77,8 +88,8 @@ def _staying_driver(node: Observation, chosen: str, came_by: str | None) -> Driv
     if chosen == "preinstalled":
         return driver
     # After a transaction that was cut off, packages can look whole whose scriptlets have not run.
-    is_cut = (facts["journal"] or {}).get("transaction") == "cut" or any(map(is_driver, repair.half_installed(facts)))
-    if not driver or chosen != came_by or is_cut or os_update.applies(node):
+    is_cut = (facts["journal"] or {}).get("transaction") == "cut"
+    if not driver or chosen != came_by or is_cut or _is_half_installed(node, driver) or os_update.applies(node):
         return None
     return None if chosen == "prebuilt" and prebuilt.is_outdated(node, driver) else driver
 

@@ -2,7 +2,7 @@ import pytest
 
 from ansible_collections.gpuready.k8s.plugins.module_utils import _build_log
 from ansible_collections.gpuready.k8s.plugins.module_utils._journal import book
-from ansible_collections.gpuready.k8s.plugins.module_utils._packages import apt, apt_sources, managers
+from ansible_collections.gpuready.k8s.plugins.module_utils._packages import apt, apt_sources, dpkg, managers
 from ansible_collections.gpuready.k8s.plugins.module_utils._packages.base import Request
 from ansible_collections.gpuready.k8s.plugins.module_utils._packages.ensure import ensure
 
@@ -69,9 +69,9 @@ def test_after_a_power_cut_dpkg_is_repaired_before_apt_downloads_what_is_half_in
     calls, manager, lists = [], apt.Apt("debian", "trixie"), tmp_path / "lists"
     lists.mkdir()
     (lists / "mirror_main_Packages").touch()
-    monkeypatch.setattr(apt, "_rows", lambda: rows)
+    monkeypatch.setattr(dpkg, "_rows", lambda: rows)
     monkeypatch.setattr(apt, "APT_DIR", str(tmp_path))
-    monkeypatch.setattr(apt, "_change", lambda argv, _: calls.append(argv[argv.index("install") + 1 :]))
+    monkeypatch.setattr(dpkg, "change", lambda argv, _: calls.append(argv[argv.index("install") + 1 :]))
     monkeypatch.setattr(apt_sources, "prepare", lambda *_: "apt.conf")
     monkeypatch.setattr(manager, "_update", lambda *_: calls.append(f"update of {list(lists.iterdir())}"))
     monkeypatch.setattr(manager, "repair", lambda _: calls.append("repair"))
@@ -83,3 +83,19 @@ def test_after_a_power_cut_dpkg_is_repaired_before_apt_downloads_what_is_half_in
         journal["transaction"] = {"before": [], "names": ["libcuda1"], "boot_id": "earlier", "pid": 1, "started": 0}
     ensure(Request(["libcuda1=2", "other=2"], download_only=True), check_mode=False)
     assert calls == ["repair", "update of []", ["libcuda1=2-*"]]
+
+
+@pytest.mark.parametrize(("content", "updates"), [("", 1), ("Package: libcuda1\n", 0)])
+def test_a_list_that_a_power_cut_has_emptied_is_fetched_again_without_a_download_step(
+    tmp_path, monkeypatch, content, updates
+):
+    (tmp_path / "lists").mkdir()
+    (tmp_path / "lists/mirror_main_Packages").write_text(content)
+    calls, manager = [], apt.Apt("debian", "trixie")
+    monkeypatch.setattr(dpkg, "_rows", list)
+    monkeypatch.setattr(apt, "APT_DIR", str(tmp_path))
+    monkeypatch.setattr(dpkg, "change", lambda *_: "")
+    monkeypatch.setattr(apt_sources, "prepare", lambda *_: "apt.conf")
+    monkeypatch.setattr(manager, "_update", lambda *_: calls.append("update"))
+    manager.transact(Request(["libcuda1=2"]), ["libcuda1=2"])
+    assert len(calls) == updates

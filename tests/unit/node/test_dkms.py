@@ -120,3 +120,17 @@ def test_under_selinux_we_replace_the_modules_in_place_of_the_script(
     with ensure.minding_dkms(SimpleNamespace(installed=lambda *_: [{"version": "0.9"}]), [package], 60):
         assert switch.exists() == is_ours
     assert installs == ([("0.9", False)] if is_ours else [])
+
+
+def test_the_next_boots_kernel_gets_new_modules_too(tmp_path, monkeypatch):
+    """The oldest loses its own as under the package's script, and the newest has no headers."""
+    for kernel in ("6.1", "6.9", "6.12", "6.13"):
+        (tmp_path / kernel / "updates/dkms").mkdir(parents=True)
+        (tmp_path / kernel / "updates/dkms/nvidia.ko").touch()
+        (tmp_path / kernel / ("other" if kernel == "6.13" else "build")).mkdir()
+    kernels = []
+    monkeypatch.setattr(_dkms, "_MODULES", str(tmp_path))
+    monkeypatch.setattr(_dkms, "run", lambda _: None)
+    monkeypatch.setattr(_dkms, "install", lambda _, kernel, __: kernels.append(kernel))
+    _dkms.replace("1.0", "6.9", 60)
+    assert kernels == ["6.9", "6.12"]

@@ -4,8 +4,9 @@ import os
 
 import pytest
 
-from ansible_collections.gpuready.k8s.plugins.module_utils import _initramfs
+from ansible_collections.gpuready.k8s.plugins.module_utils import _initramfs, _reboot
 from ansible_collections.gpuready.k8s.plugins.module_utils._errors import NodeError
+from ansible_collections.gpuready.k8s.plugins.module_utils._system import Result
 
 MODULES = "usr/lib/modules/6.12/kernel/drivers/block/virtio_blk.ko.xz\nusr/lib/modules/6.12/modules.builtin.bin\n"
 INDEX = "usr/lib/modules/6.12/modules.dep.bin\n"
@@ -48,3 +49,15 @@ def test_an_image_without_its_modules_index_does_not_replace_the_old_one(rebuild
 def test_a_whole_one_does(rebuild, tmp_path):
     assert rebuild(MODULES + INDEX) == {"changed": True}
     assert boot(tmp_path) == [MODULES + INDEX]
+
+
+@pytest.mark.usefixtures("rebuild")
+@pytest.mark.parametrize(("listing", "reboots"), [(MODULES, 0), (MODULES + INDEX, 1)])
+def test_a_node_is_not_rebooted_into_such_an_image_from_a_packages_script(tmp_path, monkeypatch, listing, reboots):
+    (tmp_path / "boot/initrd.img-6.12").write_text(listing)
+    commands = []
+    monkeypatch.setattr(_reboot, "is_ostree", lambda: False)
+    monkeypatch.setattr(_reboot, "running_kernel", lambda: "6.12")
+    monkeypatch.setattr(_reboot, "run", lambda argv, check: commands.append(argv) or Result(0, "", ""))
+    refusal = _reboot.start(into_deployment=False, into=None).get("refused", "")
+    assert (commands, "would not come back" in refusal) == ([["systemctl", "reboot"]] * reboots, not reboots)

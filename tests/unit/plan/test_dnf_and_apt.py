@@ -174,7 +174,8 @@ def test_rhel_in_image_mode_is_told_the_cause_and_a_way_that_works():
         ("nvidia-kernel-dkms", ["driver.packages"]),
         ("libcuda1", ["driver.packages"]),
         ("nvidia-container-toolkit-base", ["toolkit.packages"]),
-        ("somebody-elses", []),
+        ("nvidia-modprobe", ["driver.packages"]),
+        ("nvidia-cuda-toolkit", []),
     ],
 )
 def test_a_half_installed_package_stays_ours_and_is_installed_again(name, again):
