@@ -22,6 +22,7 @@ lint: setup
 	ruff check
 	ruff format --check
 	mypy
+	PYTHONPATH=collections lint-imports --no-cache --no-logo
 	ansible-lint --offline
 	shellcheck .ci/run tools/setup tools/demo tools/molecule tools/sanity plugins/plugin_utils/_supply/*.sh $(filter-out %.service %.conf,$(wildcard roles/gpu_driver/files/*))
 	python tools/generate_docs.py --check

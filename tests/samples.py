@@ -5,14 +5,14 @@ import copy
 from sample_key import FINGERPRINT, KEY
 
 from ansible_collections.gpuready.k8s.plugins.module_utils._gpu_ids import architecture_of
-from ansible_collections.gpuready.k8s.plugins.plugin_utils._cluster.state import ClusterState
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._data import pins
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._model.observation import Observation
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._model.supply import Inputs
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._plan import needs
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._plan.cluster_state import ClusterState
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._plan.host import plan_host
-from ansible_collections.gpuready.k8s.plugins.plugin_utils._plan.model import Observation
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._plan.run import plan_node, plan_run
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._settings.load import load
-from ansible_collections.gpuready.k8s.plugins.plugin_utils._supply.model import Inputs
 
 T4, V100, K80, B200, H100, FERMI = "1eb8", "1db4", "102d", "2901", "2330", "1091"
 F39_KERNEL = "6.5.11-300.fc39.x86_64"

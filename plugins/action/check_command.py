@@ -7,8 +7,8 @@ from typing import ClassVar
 
 from ansible import context
 
+from ..module_utils._types import Json
 from ..plugin_utils._errors import Refusal
-from ..plugin_utils._plan.model import Json
 from ..plugin_utils._run.base import RunAction, plain
 from ..plugin_utils._run.remote import COLLECTION
 

@@ -5,11 +5,10 @@ from __future__ import annotations
 import traceback
 from typing import ClassVar
 
-from ..plugin_utils._doctor import explain
-from ..plugin_utils._doctor.examine import examine
-from ..plugin_utils._plan.model import Json
-from ..plugin_utils._run import arrival
+from ..module_utils._types import Json
+from ..plugin_utils._run import arrival, explain
 from ..plugin_utils._run.base import RunAction, display
+from ..plugin_utils._run.examine import examine
 from ..plugin_utils._run.remote import Remote
 from ..plugin_utils._run.store import Record
 

@@ -6,11 +6,11 @@ import time
 from pathlib import Path
 from typing import ClassVar
 
+from ..module_utils._types import Json
 from ..plugin_utils._doctor import offline, survey
 from ..plugin_utils._doctor.case import Case
 from ..plugin_utils._doctor.output import files, report, text
 from ..plugin_utils._errors import Refusal
-from ..plugin_utils._plan.model import Json
 from ..plugin_utils._run.base import RunAction, display
 from ..plugin_utils._settings.load import disagreements
 from ..plugin_utils._settings.options import checked

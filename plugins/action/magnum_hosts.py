@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+from ..module_utils._types import Json
 from ..plugin_utils._errors import Refusal
 from ..plugin_utils._inventory import GPU_NODES
 from ..plugin_utils._magnum import hook
-from ..plugin_utils._plan.model import Json
 from ..plugin_utils._run import brief_report
 from ..plugin_utils._run.base import RunAction, display, plain
 from ..plugin_utils._settings.options import checked

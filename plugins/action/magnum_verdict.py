@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import ClassVar
 
+from ..module_utils._types import Json
 from ..plugin_utils._magnum import hook
 from ..plugin_utils._magnum.cloud import CloudError
 from ..plugin_utils._magnum.model import no_gpus
-from ..plugin_utils._plan.model import Json
 from ..plugin_utils._run.base import RunAction, display
 
 

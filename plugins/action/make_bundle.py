@@ -5,8 +5,8 @@ from __future__ import annotations
 from functools import partial
 from typing import ClassVar
 
+from ..module_utils._types import Json
 from ..plugin_utils._errors import Refusal
-from ..plugin_utils._plan.model import Json
 from ..plugin_utils._run import arrival, bundling, report, text
 from ..plugin_utils._run.base import RunAction, display
 from ..plugin_utils._run.remote import Remote

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import ClassVar
 
-from ..plugin_utils._plan.model import Json
+from ..module_utils._types import Json
 from ..plugin_utils._run import arrival, python
 from ..plugin_utils._run.base import RunAction
 from ..plugin_utils._run.remote import Remote

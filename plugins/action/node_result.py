@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..plugin_utils._plan.model import Json
+from ..module_utils._types import Json
 from ..plugin_utils._run.base import RunAction
 from ..plugin_utils._run.report import result_of
 

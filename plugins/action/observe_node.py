@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from typing import ClassVar
 
+from ..module_utils._types import Json
 from ..plugin_utils._errors import Refusal
+from ..plugin_utils._model.observation import Observation
 from ..plugin_utils._plan import needs, os_update
-from ..plugin_utils._plan.model import Json, Observation
 from ..plugin_utils._plan.run import plan_node
 from ..plugin_utils._run import arrival, lease, settle
 from ..plugin_utils._run.base import RunAction

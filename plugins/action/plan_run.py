@@ -6,10 +6,11 @@ from copy import deepcopy
 from dataclasses import replace
 from typing import ClassVar
 
-from ..plugin_utils._cluster import reading
-from ..plugin_utils._plan.model import Json, RunPlan
+from ..module_utils._types import Json
+from ..plugin_utils import _report_file
+from ..plugin_utils._model.plan import RunPlan
 from ..plugin_utils._plan.run import plan_node, plan_run
-from ..plugin_utils._run import aim, report, text
+from ..plugin_utils._run import aim, cluster_reading, report, text
 from ..plugin_utils._run.base import RunAction, display
 from ..plugin_utils._run.store import Record
 from ..plugin_utils._supply.bundle import Bundle
@@ -20,10 +21,10 @@ _DEFAULT_FORKS = 5
 def _plan(records: dict[str, Record]) -> RunPlan:
     observed = {host: record.node for host, record in records.items()}
     plans = {host: plan_node(node) for host, node in observed.items()}
-    run = plan_run(observed, plans, reading.read(observed, plans))
+    run = plan_run(observed, plans, cluster_reading.read(observed, plans))
     if run.settings.bundle and run.playbook == "site" and not run.blocked and any(p.steps for p in plans.values()):
         run.blockers += Bundle(run.settings.bundle).problems()
-    run.blockers += report.problems(run.settings.report_dir)
+    run.blockers += _report_file.problems(run.settings.report_dir)
     for host, record in records.items():
         run.nodes[host].steps[:0] = [step for step in record.plan.steps if step.id in record.outcome.done]
         record.plan, record.planned = run.nodes[host], deepcopy(record.node)

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from ..plugin_utils._plan.model import Json
+from ..module_utils._types import Json
 from ..plugin_utils._run.base import RunAction
-from ..plugin_utils._run.runner import Runner
+from ..plugin_utils._run.executor import Runner
 
 
 class ActionModule(RunAction):

@@ -7,10 +7,11 @@ from typing import ClassVar, get_args
 
 from ansible import constants
 
-from ..plugin_utils._plan.model import Json, Phase
+from ..module_utils._types import Json
+from ..plugin_utils._model.step import Phase
 from ..plugin_utils._run import interruption
 from ..plugin_utils._run.base import RunAction
-from ..plugin_utils._run.runner import Runner
+from ..plugin_utils._run.executor import Runner
 
 # ansible-playbook's own process loads each task's action too. Its workers end without running such functions.
 atexit.register(interruption.tell, constants.DEFAULT_LOCAL_TMP)

@@ -5,9 +5,9 @@ from __future__ import annotations
 from pathlib import Path
 
 from ..module_utils._system import write_atomic
+from ..module_utils._types import Json
 from ..plugin_utils._errors import Refusal
 from ..plugin_utils._in_cluster import manifest, variables
-from ..plugin_utils._plan.model import Json
 from ..plugin_utils._run import brief_report
 from ..plugin_utils._run.base import RunAction, display
 from ..plugin_utils._settings.options import checked

@@ -79,8 +79,9 @@ keyed_groups:
     prefix: flavor
 """
 
+from ..module_utils._types import Json
 from ..plugin_utils._cluster.api import Api
-from ..plugin_utils._inventory import Inventory, Json
+from ..plugin_utils._inventory import Inventory
 from ..plugin_utils._magnum import access, hosts
 from ..plugin_utils._magnum.cloud import Cloud
 from ..plugin_utils._settings.options import settings_from

@@ -48,9 +48,10 @@ keyed_groups:
     prefix: zone
 """
 
+from ..module_utils._types import Json
 from ..plugin_utils._cluster.api import Api, kubeconfig_of
 from ..plugin_utils._errors import Refusal
-from ..plugin_utils._inventory import Inventory, Json
+from ..plugin_utils._inventory import Inventory
 from ..plugin_utils._pod import hosts
 from ..plugin_utils._settings.options import settings_from
 

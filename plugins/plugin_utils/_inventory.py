@@ -10,11 +10,11 @@ from ansible.errors import AnsibleParserError
 from ansible.plugins.inventory import BaseInventoryPlugin, Cacheable, Constructable
 from ansible.release import __version__ as ansible_version
 
+from ..module_utils._types import Json
 from ..module_utils._versions import version_key
 from ._errors import Refusal
 from ._run.base import plain
 
-Json = dict[str, Any]
 GPU_NODES = "gpu_nodes"
 POD_CONNECTION = "gpuready.k8s.node_pod"
 

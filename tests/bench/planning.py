@@ -6,8 +6,8 @@ import time
 from copy import deepcopy
 from pathlib import Path
 
-from ansible_collections.gpuready.k8s.plugins.plugin_utils._cluster.state import ClusterState
-from ansible_collections.gpuready.k8s.plugins.plugin_utils._plan.model import Observation
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._model.observation import Observation
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._plan.cluster_state import ClusterState
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._plan.run import plan_node, plan_run
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._settings.options import settings_from
 

@@ -16,6 +16,7 @@ from ansible import constants
 
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._cluster.api import Api
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._errors import Refusal
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._model.supply import Inputs
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._plan import runtime
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._run import interruption, supplying
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._run.actions import Actions
@@ -24,7 +25,6 @@ from ansible_collections.gpuready.k8s.plugins.plugin_utils._run.remote import Re
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._run.store import Store
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._runtime import providers
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._supply import inputs
-from ansible_collections.gpuready.k8s.plugins.plugin_utils._supply.model import Inputs
 from in_process import copied
 from in_process.cluster import Cluster
 from in_process.host import Host

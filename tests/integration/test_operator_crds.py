@@ -7,8 +7,8 @@ import yaml
 from operator_samples import VERSIONS, by_helm, given_values, mig_for, plan_with, spec_of
 from samples import H100, el7, fcos
 
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._cluster import documents
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._data.pins import TOOLKIT_CVES
-from ansible_collections.gpuready.k8s.plugins.plugin_utils._operator import documents
 from lab.operator.helpers import NO_DATA
 
 pytestmark = [pytest.mark.lab, pytest.mark.skipif(bool(NO_DATA), reason=str(NO_DATA))]

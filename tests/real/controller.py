@@ -1,9 +1,9 @@
 """The controller's part of the method prebuilt, called without a playbook."""
 
 from ansible_collections.gpuready.k8s.plugins.module_utils._versions import OWN_DRIVER
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._model.supply import Build, Parcel
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._settings.load import load
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._supply.cache import Cache
-from ansible_collections.gpuready.k8s.plugins.plugin_utils._supply.model import Build, Parcel
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._supply.supplier import Supplier
 from real.run_file import DRIVER, NAME, run_file
 

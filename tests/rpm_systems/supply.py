@@ -9,8 +9,8 @@ from pathlib import Path
 
 from ansible_collections.gpuready.k8s.plugins.module_utils import _rpm_writer
 from ansible_collections.gpuready.k8s.plugins.module_utils._rpm_writer import File
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._model.supply import Parcel
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._supply import packaging
-from ansible_collections.gpuready.k8s.plugins.plugin_utils._supply.model import Parcel
 from lab import cache
 from lab.distro import rpms, signing
 from lab.shell import run, write

@@ -10,8 +10,8 @@ from ostree_fixtures import lab  # noqa: F401
 from playbook import Site, boots, deployments, loaded_driver, sh
 from rpm_ostree_session import FOLDER, KERNEL
 
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._model.supply import Build
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._supply.cache import Cache
-from ansible_collections.gpuready.k8s.plugins.plugin_utils._supply.model import Build
 from lab.distro.standins import kmod
 from lab.prepare import CHECKSUMS
 

@@ -9,17 +9,17 @@ from __future__ import annotations
 import json
 import os
 from contextlib import contextmanager
-from typing import Any, Dict, Iterator
+from typing import Iterator
 
 from .._disk import sync_system
 from .._errors import NodeError
 from .._formats import USE_NEWER, is_newer
 from .._paths import JOURNAL
 from .._system import exclusively, read_text, write_atomic
+from .._types import Json
 from .shape import check_journal
 
 FORMAT = 1
-Json = Dict[str, Any]
 
 
 def new_point() -> Json:

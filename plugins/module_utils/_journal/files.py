@@ -10,8 +10,8 @@ from contextlib import suppress
 from typing import Iterable, Mapping
 
 from .._system import make_directory, read_bytes, write_atomic
+from .._types import Json
 from . import book
-from .book import Json
 
 _ABSENT = "absent"
 

@@ -15,9 +15,9 @@ from .._packages.base import Manager, Request
 from .._packages.ensure import ensure, mend
 from .._paths import APT_DIR, BOOT_UNIT, FABRIC_UNIT, PACKAGE_DIR, PERSISTENCE_UNIT, VGPU_UNIT
 from .._system import is_ostree, run, running_kernel
+from .._types import Json
 from .._versions import DKMS_PACKAGES, MODULE_PACKAGES, is_driver
 from . import transactions
-from .book import Json
 
 _MODULES = ("nvidia_drm", "nvidia_modeset", "nvidia_uvm", "nvidia")
 

@@ -11,8 +11,8 @@ from .._ostree import previous, status
 from .._paths import GPU_FEATURES, NOUVEAU_BLOCK
 from .._runtime import apply
 from .._system import boot_id, is_ostree, make_directory, running_kernel
+from .._types import Json
 from . import book, files, packages, transactions
-from .book import Json
 
 
 def begin(requests: list[str], kernel_arguments: list[str], anew: bool) -> Json:

@@ -14,8 +14,8 @@ from .._packages import managers
 from .._packages.rpm import SIDE_BY_SIDE
 from .._paths import TOOLKIT_CONFIG
 from .._system import boot_id, run
+from .._types import Json
 from . import book, files
-from .book import Json
 
 _SCRIPTLET_SECONDS = 60
 _KERNEL = r"kernel(?:-core|-modules|-modules-core)?-\d|linux-(?:image|modules)-"

@@ -14,9 +14,10 @@ from urllib.parse import quote, unquote, urlsplit
 from ansible.constants import DEFAULT_LOCAL_TMP
 
 from ...module_utils._system import tail
+from ...module_utils._types import Json
 from .._errors import Refusal, missing_package
 from . import kubeconfig
-from .kubeconfig import TRY_IT, Json
+from .kubeconfig import TRY_IT
 
 Headers = list[tuple[str, str]]
 

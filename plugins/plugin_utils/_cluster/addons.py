@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .api import Json
+from ...module_utils._types import Json
 
 _NAMESPACE = "kube-system"
 # By Deployment. They hold sockets, temporary files, and certificates that are made anew at each start.

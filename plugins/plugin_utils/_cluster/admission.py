@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+from ...module_utils._types import Json
 from ...module_utils._versions import version_key
 from .._settings.schema import Settings
 from . import nodes
-from .api import Json
 
 _RBAC = "rbac.authorization.k8s.io"
 _WITHOUT_POLICIES = (1, 25)

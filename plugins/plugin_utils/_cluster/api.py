@@ -11,12 +11,12 @@ from collections.abc import Callable, Iterator
 from typing import Any
 from urllib.parse import urlencode
 
+from ...module_utils._types import Json
 from .._errors import Refusal
 from .._settings.schema import Settings
 from .._waiting import NotYet, Overdue, Progress, wait_for
 from .access import Access, Headers
 
-Json = dict[str, Any]
 FIELD_MANAGER = "gpuready"
 PATCH_MANAGER = "gpuready-node"
 _USUAL = "~/.kube/config"

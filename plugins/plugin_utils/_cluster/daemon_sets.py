@@ -6,13 +6,13 @@ import json
 from dataclasses import dataclass
 
 from ...module_utils._paths import GPU_FEATURES
+from ...module_utils._types import Json
 from .._data import pins
-from .._operator.documents import environment
-from .._operator.operands import SERVED
 from .._settings.schema import Settings
 from . import tolerations
-from .api import Json
+from .documents import environment
 from .nodes import PROFILE_LABEL
+from .operands import SERVED
 from .pods import MANAGED, NAME_LABEL
 from .profiles import DRIVER_HOMES, Variant
 

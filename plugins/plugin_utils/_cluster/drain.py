@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from ...module_utils._types import Json
 from .._errors import Refusal
 from .._settings.schema import Settings
 from .._waiting import NotYet
 from . import nodes, pods
-from .api import ApiError, Json
+from .api import ApiError
 from .member import Member
 
 

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from ...module_utils._types import Json
 from .._errors import Refusal
 from .._settings.schema import Settings
 from .._waiting import NotYet
 from . import daemon_sets, manifests, pods
-from .api import Api, Json
+from .api import Api
 from .member import Member
 
 _RESTARTS = 2

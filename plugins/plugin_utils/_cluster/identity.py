@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections import defaultdict
 
+from ...module_utils._types import Json
 from .._errors import Refusal
 from . import nodes
-from .api import Json
 
 
 class Identities:

@@ -8,9 +8,8 @@ from typing import Any
 
 import yaml
 
+from ...module_utils._types import Json
 from .._errors import Refusal
-
-Json = dict[str, Any]
 
 TRY_IT = "Try it with `kubectl get nodes`."
 

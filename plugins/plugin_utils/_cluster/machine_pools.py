@@ -3,22 +3,15 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from typing import NamedTuple
 
+from ...module_utils._types import Json
+from .._model.plan import Pool
 from .._waiting import NotYet
 from . import nodes, openshift
-from .api import Api, ApiError, Json
+from .api import Api, ApiError
 
 _POOLS = "/apis/machineconfiguration.openshift.io/v1/machineconfigpools"
 _DEFAULT = 1
-
-
-class Pool(NamedTuple):
-    name: str
-    # Its maxUnavailable, less the nodes that others have taken away. At least 1, so that a dead node stops nothing.
-    limit: int
-    # The nodes with which the machine-config-operator uses up all of maxUnavailable. Empty if it leaves room.
-    filled_by: tuple[str, ...] = ()
 
 
 def _settings(api: Api) -> dict[str, int | str]:

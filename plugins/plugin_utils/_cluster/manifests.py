@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
+from ...module_utils._types import Json
 from .._settings.schema import Settings
 from . import admission, daemon_sets, openshift, pods
-from .api import Json
 from .profiles import Variant
 
 PLUGIN, DISCOVERY, PROOF = daemon_sets.PLUGIN, daemon_sets.DISCOVERY, pods.PROOF

@@ -8,11 +8,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeVar
 
-from .._operator import operands
+from ...module_utils._types import Json
 from .._settings.schema import Settings
 from .._waiting import NotYet, Progress, wait_for
-from . import daemon_sets, machine_pools, manifests, nodes, openshift, pods, stragglers
-from .api import FIELD_MANAGER, Api, ApiError, Json
+from . import daemon_sets, machine_pools, manifests, nodes, openshift, operands, pods, stragglers
+from .api import FIELD_MANAGER, Api, ApiError
 
 T = TypeVar("T")
 

@@ -6,8 +6,9 @@ import json
 import re
 
 from ...module_utils._paths import GPU_FEATURES
+from ...module_utils._types import Json
 from .._settings.schema import Settings
-from .api import FIELD_MANAGER, PATCH_MANAGER, Json
+from .api import FIELD_MANAGER, PATCH_MANAGER
 
 GPU = "nvidia.com/gpu"
 MIG_PREFIX = "nvidia.com/mig-"

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from ...module_utils._types import Json
 from .._errors import Refusal
 from .._waiting import NotYet
-from .api import Api, Json
+from .api import Api
 
 _MCO = "machineconfiguration.openshift.io"
 # Without it, the cluster's default node selector is added to our pods.

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from ...module_utils._types import Json
 from .._errors import Refusal
 from . import addons
-from .api import Api, Json
+from .api import Api
 from .nodes import gpu_resources
 
 _SHOWN = 8

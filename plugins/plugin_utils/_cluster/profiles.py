@@ -6,9 +6,9 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from ...module_utils._paths import CONTAINER_ROOT
+from ...module_utils._types import Json
 from .._data import gpus, mig
 from .._settings.schema import Settings
-from .api import Json
 from .nodes import GPU, MIG_PREFIX
 
 

@@ -7,10 +7,11 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from ...module_utils._system import tail
+from ...module_utils._types import Json
 from .._errors import Refusal
 from .._waiting import NotYet, Overdue
 from . import daemon_sets, manifests, nodes, pods
-from .api import ApiError, Json
+from .api import ApiError
 from .member import Member
 from .profiles import advertised
 

@@ -11,9 +11,10 @@ import json
 from functools import cache
 
 from ...module_utils._formats import USE_NEWER, is_newer
+from ...module_utils._types import Json
 from .._errors import Refusal
 from . import nodes
-from .api import FIELD_MANAGER, Api, ApiError, Json
+from .api import FIELD_MANAGER, Api, ApiError
 from .member import Member
 
 ANNOTATION = "gpuready.k8s/shielded"

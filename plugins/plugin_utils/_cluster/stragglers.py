@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from ...module_utils._types import Json
 from . import manifests, nodes, pods
-from .api import Api, Json
+from .api import Api
 
 
 def _nodes_of(found: list[Json]) -> frozenset[str]:

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+from ...module_utils._types import Json
 from .._errors import Refusal
 from .._settings.schema import Settings
 from . import nodes
-from .api import Json
 
 # These come and go with a node's condition, and the DaemonSet controller tolerates most of them by itself.
 _PASSING = "node.kubernetes.io/"

@@ -7,12 +7,13 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+from ...module_utils._types import Json
 from ...module_utils._versions import branch_of, version_key
 from .._data import gpus
 from .._errors import Refusal
 from .._runtime.document import Document
 from . import wiring
-from .model import Hit, Json
+from .model import Hit
 
 _FIRST_WITH_JIT_CDI = (1, 18)
 

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from ...module_utils._types import Json
 from .._cluster import nodes, tolerations
-from .model import Json
 
 
 def _holds(expression: Json, labels: Json) -> bool:

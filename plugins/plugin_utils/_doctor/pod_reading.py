@@ -8,6 +8,7 @@ from __future__ import annotations
 import time
 from dataclasses import replace
 
+from ...module_utils._types import Json
 from .._cluster import pods
 from .._cluster.api import Api, ApiError
 from . import pod_state as state
@@ -15,7 +16,7 @@ from . import roles
 from .case import Case
 from .logs.cleaning import printable
 from .logs.scanner import Scanner
-from .model import Hit, Json
+from .model import Hit
 
 _CANNOT_START = (
     "CreateContainerError", "RunContainerError", "StartError", "ContainerCannotRun", "UnexpectedAdmissionError",

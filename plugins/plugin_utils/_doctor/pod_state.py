@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from datetime import datetime
 
-from .model import Json
+from ...module_utils._types import Json
 
 
 def moment(stamp: str | None) -> float:

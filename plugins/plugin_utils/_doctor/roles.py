@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from .model import Json
+from ...module_utils._types import Json
 
 # By the main container's name, command and image. The plugin's image also holds other programs.
 _ROLES = {

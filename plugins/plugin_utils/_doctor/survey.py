@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 
+from ...module_utils._types import Json
 from .._cluster import nodes, pods
 from .._cluster.api import Api, kubeconfig_of
 from .._cluster.identity import Identities
@@ -12,7 +13,6 @@ from .._settings.schema import Settings
 from . import placement, roles
 from .case import Case
 from .logs.cleaning import printable
-from .model import Json
 from .pod_reading import PodReader
 from .pod_state import last_seen
 

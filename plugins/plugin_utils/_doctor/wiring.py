@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from ...module_utils._runtime.files import parse_version
+from ...module_utils._types import Json
 from .._data import cdi
 from .._runtime import (
     containerd_config,
@@ -16,7 +17,6 @@ from .._runtime import (
     json_document,
 )
 from .._runtime.document import Document
-from .model import Json
 
 
 @dataclass

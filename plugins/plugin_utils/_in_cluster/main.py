@@ -16,7 +16,8 @@ from pathlib import Path
 
 import yaml
 
-from .._cluster.api import Api, Json
+from ...module_utils._types import Json
+from .._cluster.api import Api
 from .._errors import Refusal
 from .._inventory import GPU_NODES, POD_CONNECTION
 from .._settings.load import load

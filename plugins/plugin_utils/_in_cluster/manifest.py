@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import yaml
 
+from ...module_utils._types import Json
 from .._cluster import daemon_sets, manifests, nodes, openshift, pods
-from .._cluster.api import Json
 from .._settings.schema import Settings
 from . import marks, rights
 

@@ -6,9 +6,8 @@ import json
 from typing import Literal
 
 from ...module_utils._formats import is_newer
-from .._cluster import nodes
-from .._cluster.api import Json
-from .._operator import operands
+from ...module_utils._types import Json
+from .._cluster import nodes, operands
 from .._pod.hosts import is_linux
 
 ANNOTATION = "gpuready.k8s/runner"

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from ...module_utils._types import Json
 from .._cluster import admission, daemon_sets
-from .._cluster.api import Json
 from .._cluster.profiles import PROFILES
 from .._settings.schema import Settings
 

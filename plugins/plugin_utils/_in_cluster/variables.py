@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import fields
 
-from .._cluster.api import Json
+from ...module_utils._types import Json
 from .._errors import Refusal
 from .._settings.load import PREFIX
 from .._settings.schema import Settings

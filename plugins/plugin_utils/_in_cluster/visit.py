@@ -8,8 +8,9 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass
 
+from ...module_utils._types import Json
 from .._cluster import nodes, shield
-from .._cluster.api import Api, Json
+from .._cluster.api import Api
 from .._data import gpus
 from .._errors import Refusal
 from .._pod.session import Session

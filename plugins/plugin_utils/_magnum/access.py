@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from ...module_utils._types import Json
 from .._cluster.api import Api, ApiError
 from .._errors import Refusal
 from .._settings.schema import Settings
 from . import hosts, kubeconfig
 from .cloud import Cloud
-from .model import Cluster, Json
+from .model import Cluster
 
 
 def with_kubeconfig(cloud: Cloud, cluster: Cluster, settings: Settings) -> Settings:

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import time
 
+from ...module_utils._types import Json
 from .._cluster import nodes
-from .._cluster.api import Api, ApiError, Json
+from .._cluster.api import Api, ApiError
 from .._operator import reading
 from .._operator.model import Installation
 from .._settings.schema import Settings

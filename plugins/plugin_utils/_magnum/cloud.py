@@ -9,8 +9,9 @@ from collections.abc import Iterator
 from typing import Any
 from urllib.parse import parse_qs, urlsplit
 
+from ...module_utils._types import Json
 from .._errors import Refusal, missing_package
-from .model import Cluster, Json
+from .model import Cluster
 
 # The first with node groups.
 _VERSION = "1.9"

@@ -5,6 +5,7 @@ from __future__ import annotations
 import time
 from dataclasses import dataclass, field
 
+from ...module_utils._types import Json
 from .._cluster.api import Api
 from .._errors import Refusal
 from .._inventory import GPU_NODES
@@ -13,7 +14,7 @@ from .._settings.schema import Settings
 from .._waiting import NotYet, Progress, wait_for
 from . import access, chart_operator, hosts
 from .cloud import Cloud, CloudError
-from .model import Cluster, Json, no_gpus, require_complete
+from .model import Cluster, no_gpus, require_complete
 
 _POLL_SECONDS = 5
 # An API server may lag behind Magnum's word, as its load balancer comes up.

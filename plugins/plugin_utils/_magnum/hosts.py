@@ -7,11 +7,12 @@ import re
 import shlex
 from collections.abc import Iterator
 
+from ...module_utils._types import Json
 from .._cluster import nodes
 from .._inventory import GPU_NODES, POD_CONNECTION, group_name
 from .._pod import hosts as k8s
 from .._settings.schema import Settings
-from .model import Cluster, Json
+from .model import Cluster
 
 # By the start of the image's os_distro.
 _USERS = {

@@ -8,10 +8,11 @@ from datetime import datetime, timedelta, timezone
 from pathlib import Path
 
 from ...module_utils._system import write_atomic
+from ...module_utils._types import Json
 from .._cluster.api import Api
 from .._errors import Refusal
 from .cloud import Cloud, CloudError
-from .model import Cluster, Json
+from .model import Cluster
 
 _MARGIN = timedelta(days=1)
 _OWN = "Use the credentials that created it, or give a kubeconfig with gpu_kubeconfig."

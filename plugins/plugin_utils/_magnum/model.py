@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
 
+from ...module_utils._types import Json
 from .._errors import Refusal
 from .._waiting import NotYet
-
-Json = dict[str, Any]
 
 
 @dataclass(frozen=True)

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from functools import partial
 
-from .._cluster import manifests
+from ...module_utils._types import Json
+from .._cluster import documents, manifests
 from .._cluster.api import PATCH_MANAGER, Api
 from .._errors import Refusal
 from .._settings.schema import Settings
 from .._waiting import NotYet, Progress, heartbeat, wait_for
-from . import documents, helm, olm
-from .model import POLICIES, RELEASE, Json
+from . import helm, olm
+from .model import POLICIES, RELEASE
 from .reading import live_policy
 
 

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from .._cluster.documents import get
 from . import helm
-from .documents import get
 from .model import Chart
 
 # Those that the operator runs on a node whose driver and toolkit are ours, and then its own toolkit.

@@ -6,12 +6,12 @@ again, and a ClusterPolicy beside the GPUCluster stops the operator.
 
 from __future__ import annotations
 
-from .._cluster import nodes, pods
+from ...module_utils._types import Json
+from .._cluster import nodes, operands, pods
 from .._cluster.api import Api, ApiError
+from .._cluster.documents import get
 from .._errors import Refusal
-from . import operands
-from .documents import get
-from .model import Json, OperatorState
+from .model import OperatorState
 
 _VERSION = "/apis/nvidia.com/v1alpha1"
 _PLUGIN_SELECTOR = "app=nvidia-dra-driver-kubelet-plugin"

@@ -16,12 +16,13 @@ from pathlib import Path
 import yaml
 
 from ...module_utils._system import tail
+from ...module_utils._types import Json
 from .._cluster.api import kubeconfig_of
 from .._data import operator as releases
 from .._errors import Refusal
 from .._settings.schema import Settings
 from .._supply.bundle import Bundle
-from .model import RELEASE, Chart, Json
+from .model import RELEASE, Chart
 
 
 def _run(settings: Settings, *arguments: str, stdin: str = "") -> str:

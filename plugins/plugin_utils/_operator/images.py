@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import re
 
+from ...module_utils._types import Json
 from ...module_utils._versions import version_key
+from .._cluster.documents import get
 from .._data import operator as releases
 from .._data import pins, platforms
 from .._errors import Refusal
-from .._plan.model import Observation
+from .._model.observation import Observation
 from .._settings.load import unaccepted_cves
-from .documents import get
-from .model import Installation, Json
+from .model import Installation
 
 _TOOLKIT_TAG = re.compile(r"v?(\d+\.\d+\.\d+)(?:-([a-z]+)[\d.]+)?")
 _ONE_IMAGE_FROM = (1, 18)

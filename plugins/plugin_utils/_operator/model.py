@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Literal
 
-from . import documents
+from ...module_utils._types import Json
+from .._cluster import documents
 
-Json = dict[str, Any]
 Source = Literal["helm", "olm", "adopt"]
 
 RELEASE = "gpuready"

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from ...module_utils._types import Json
 from .._cluster import manifests
 from .._settings.schema import Settings
 from . import olm
-from .model import SHARING_CONFIG, Installation, Json, OperatorState
+from .model import SHARING_CONFIG, Installation, OperatorState
 from .policy import Fleet, sharing_configs
 from .values import controller_tolerations
 

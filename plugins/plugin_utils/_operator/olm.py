@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import json
 
+from ...module_utils._types import Json
 from ...module_utils._versions import version_key
 from .._cluster.api import Api
+from .._cluster.documents import get
 from .._cluster.manifests import MANAGED
 from .._data import operator as releases
 from .._errors import Refusal
 from .._waiting import NotYet
-from .documents import get
-from .model import Catalog, Installation, Json
+from .model import Catalog, Installation
 
 _GROUP = "operators.coreos.com"
 _CSV_PREFIX = f"{releases.PACKAGE}.v"

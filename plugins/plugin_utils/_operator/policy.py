@@ -10,19 +10,21 @@ import json
 from contextlib import suppress
 from dataclasses import dataclass
 
+from ...module_utils._types import Json
 from ...module_utils._versions import version_key
-from .._cluster import nodes, tolerations
+from .._cluster import nodes, operands, tolerations
+from .._cluster.documents import environment, get, variable
 from .._cluster.identity import Identities
+from .._cluster.operands import STRATEGY
 from .._cluster.profiles import PROFILES, Variant
 from .._data import cdi, gpus, platforms
 from .._data import operator as releases
 from .._errors import Refusal
-from .._plan.model import NodePlan, Observation
+from .._model.observation import Observation
+from .._model.plan import NodePlan
 from .._settings.schema import Settings
-from . import images, operands
-from .documents import environment, get, variable
-from .model import SHARING_CONFIG, Installation, Json, OperatorState
-from .operands import STRATEGY
+from . import images
+from .model import SHARING_CONFIG, Installation, OperatorState
 
 _UNSHARED = "whole"
 _WORKLOAD = "WITH_WORKLOAD"

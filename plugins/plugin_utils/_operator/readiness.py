@@ -5,15 +5,14 @@ from __future__ import annotations
 from contextlib import suppress
 
 from ...module_utils._system import tail
-from .._cluster import nodes, pods
+from ...module_utils._types import Json
+from .._cluster import nodes, operands, pods
 from .._cluster.api import ApiError
+from .._cluster.documents import get, variable
 from .._cluster.member import Member
+from .._cluster.operands import STRATEGY
 from .._errors import Refusal
 from .._waiting import NotYet, Overdue
-from . import operands
-from .documents import get, variable
-from .model import Json
-from .operands import STRATEGY
 from .reading import live_policy
 
 # The operands that explain each stage of the validator. The toolkit's pod has the stage `driver` too, and gets to run

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import re
 
+from ...module_utils._types import Json
 from .._cluster.api import Api
+from .._cluster.documents import get
 from .._errors import Refusal
 from .._settings.schema import Settings
 from . import dra, helm, olm, target
-from .documents import get
-from .model import POLICIES, RELEASE, SHARING_CONFIG, Installation, Json, OperatorState, Source
+from .model import POLICIES, RELEASE, SHARING_CONFIG, Installation, OperatorState, Source
 
 _VERSION = re.compile(r"(?:^|[.:])v?(\d+\.\d+\.\d+)")
 

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from ...module_utils._types import Json
 from ...module_utils._versions import version_key
+from .._cluster.documents import get
 from .._data import operator as releases
 from .._errors import Refusal
 from .._settings.schema import Settings
-from .documents import get
-from .model import RELEASE, Installation, Json, OperatorState, Source
+from .model import RELEASE, Installation, OperatorState, Source
 
 _HOW = {"helm": "with Helm", "olm": "through OLM", "adopt": "by somebody else"}
 

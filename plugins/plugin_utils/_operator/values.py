@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from ...module_utils._types import Json
 from .._cluster import tolerations
+from .._cluster.documents import get, merged
 from .._data import pins
 from .._settings.schema import Settings
-from .documents import get, merged
-from .model import Json, OperatorState
+from .model import OperatorState
 
 _NFD = "node-feature-discovery"
 # On a cluster of one node, the operator has nowhere else to run while we prove that node.

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .model import NodePlan
+from .._model.plan import NodePlan
 
 # Up to this many idle nodes change together, without a canary.
 _FEW = 3

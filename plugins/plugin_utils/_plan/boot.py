@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from ...module_utils import _paths
+from ...module_utils._types import Json
+from .._model.observation import Observation
+from .._model.step import Call, Step
 from . import cdi_spec, container, files, services
-from .model import Call, Json, Observation, Step
 from .provider import Needs, Packages
 
 _START_SECONDS = 300

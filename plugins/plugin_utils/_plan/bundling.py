@@ -6,10 +6,11 @@ from dataclasses import dataclass, field, replace
 
 from .._data import pins, platforms
 from .._errors import Refusal
-from .._supply.model import FABRIC_MANAGER, Parcel
+from .._model.driver import Driver
+from .._model.observation import Observation
+from .._model.supply import FABRIC_MANAGER, Parcel
 from . import container, delivery, needs, prebuilt, proving, takeover
 from .catalog import Catalog
-from .model import Driver, Observation
 from .provider import Needs
 
 

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import re
 
+from ...module_utils._types import Json
 from ...module_utils._versions import DKMS_PACKAGES
 from .._data import platforms
 from .._errors import Refusal
+from .._model.driver import Driver
+from .._model.observation import Observation
 from . import choice, debian, el, el7, repair, repositories
 from .distribution import Distribution, Family
-from .model import Driver, Json, Observation
 from .provider import Needs
 from .repositories import Repository
 

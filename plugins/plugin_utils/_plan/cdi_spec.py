@@ -6,8 +6,10 @@ A checkpoint image can name any CDI device on CRI-O and on older releases of con
 from __future__ import annotations
 
 from ...module_utils import _paths
+from ...module_utils._types import Json
+from .._model.observation import Observation
+from .._model.step import Step
 from . import files
-from .model import Json, Observation, Step
 
 _SWITCH = "# Written by gpuready.k8s. While this file exists, /var/run/cdi/nvidia.yaml is written at every boot.\n"
 

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
+from ...module_utils._types import Json
 from ...module_utils._versions import version_key
 from .._data import gpus, platforms
 from .._data.pins import DRIVER_BRANCH
 from .._errors import Refusal
+from .._model.driver import Driver
 from .._settings.schema import Settings
-from .model import Driver, Json
 
 OTHER_METHOD = "gpu_driver_method: prebuilt can install any release."
 

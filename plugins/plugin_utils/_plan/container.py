@@ -6,12 +6,15 @@ import re
 from dataclasses import replace
 
 from ...module_utils import _paths
+from ...module_utils._types import Json
 from ...module_utils._versions import branch_of
 from .._data import gpus
 from .._errors import Refusal
+from .._model.driver import Driver
+from .._model.observation import Observation
+from .._model.step import Call, Step
 from .._settings.values import driver_version_in
 from . import choice, files, journal
-from .model import Call, Driver, Json, Observation, Step
 from .provider import Needs
 
 

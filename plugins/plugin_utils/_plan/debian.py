@@ -5,11 +5,14 @@ from __future__ import annotations
 import re
 
 from ...module_utils._paths import PERSISTENCE_DROP_IN
+from ...module_utils._types import Json
 from ...module_utils._versions import DKMS_DEBS
 from .._data import gpus, platforms
+from .._model.driver import Driver
+from .._model.observation import Observation
+from .._model.step import Step
 from . import files
 from .distribution import Family, both_flavors, offers_of
-from .model import Driver, Json, Observation, Step
 from .repositories import Repository
 
 PACKAGES = DKMS_DEBS

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from ...module_utils._types import Json
 from .._data import pins, platforms
 from .._errors import Refusal
+from .._model.driver import Driver
+from .._model.observation import Observation
+from .._model.step import Call, Step
+from .._model.supply import FABRIC_MANAGER, Parcel
 from .._supply import bundle
-from .._supply.model import FABRIC_MANAGER, Parcel
 from . import prebuilt, services
-from .model import Call, Driver, Json, Observation, Step
 from .provider import Needs
 
 _TOOLKIT_RELEASE = "1"

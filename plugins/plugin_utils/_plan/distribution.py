@@ -6,10 +6,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
 
+from ...module_utils._types import Json
 from ...module_utils._versions import branch_of
 from .._data import gpus
+from .._model.driver import Driver
+from .._model.observation import Observation
 from . import choice
-from .model import Driver, Json, Observation
 from .repositories import Repository
 
 

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import re
 
+from ...module_utils._types import Json
 from ...module_utils._versions import DNF_HOLDS, RPM_BUILD_TOOLS
 from .._data import gpus, platforms
+from .._model.driver import Driver
+from .._model.observation import Observation
 from . import repositories
 from .distribution import Family, both_flavors, offers_of
-from .model import Driver, Json, Observation
 from .repositories import Repository
 
 _KMODS = {"kmod-nvidia-open-dkms": gpus.OPEN, "kmod-nvidia-latest-dkms": gpus.PROPRIETARY}

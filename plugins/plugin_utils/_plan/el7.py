@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import re
 
+from ...module_utils._types import Json
 from ...module_utils._versions import RPM_BUILD_TOOLS, YUM_HOLDS
 from .._data import gpus, platforms
+from .._model.driver import Driver
+from .._model.observation import Observation
 from . import repositories
 from .distribution import Family, offers_of
-from .model import Driver, Json, Observation
 from .repositories import Repository
 
 PACKAGES = r"(?:kmod-nvidia|nvidia-(?:driver|modprobe|persistenced|xconfig))-latest-dkms[\w-]*"

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from ...module_utils._os_files import KEY_DIRS
+from ...module_utils._types import Json
 from .._data import platforms
 from .._errors import Refusal
+from .._model.observation import Observation
 from . import headers, repositories
-from .model import Json, Observation
 from .repositories import OS_KEYRING, Repository
 
 # From this release akmods itself requires kernel-devel-matched.

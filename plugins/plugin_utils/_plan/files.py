@@ -6,7 +6,8 @@ from fnmatch import fnmatch
 from pathlib import Path
 
 from ...module_utils._runtime.placeholders import holds_placeholder
-from .model import Call, Json, Phase, Step
+from ...module_utils._types import Json
+from .._model.step import Call, Phase, Step
 
 
 def text_file(path: str, content: str, mode: str | None = "0644") -> Json:

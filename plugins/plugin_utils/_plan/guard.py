@@ -6,7 +6,8 @@ from collections.abc import Callable
 from functools import wraps
 
 from .._errors import Refusal
-from .model import NodePlan, Observation
+from .._model.observation import Observation
+from .._model.plan import NodePlan
 
 Planner = Callable[[Observation], NodePlan]
 _NONE = "It has no NVIDIA GPU, and is left untouched."

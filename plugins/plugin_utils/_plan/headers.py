@@ -6,10 +6,12 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from ...module_utils._paths import DOWNLOAD_DIR
+from ...module_utils._types import Json
 from .._data import platforms
 from .._errors import Refusal
+from .._model.observation import Observation
+from .._model.step import Call, Step
 from . import repositories
-from .model import Call, Json, Observation, Step
 from .repositories import Repository
 
 MATCHED = "kernel-devel-matched"

@@ -5,6 +5,9 @@ from __future__ import annotations
 from ...module_utils import _paths
 from .._cluster.profiles import needs_management_pods
 from .._data import platforms
+from .._model.observation import Observation
+from .._model.plan import NodePlan
+from .._model.step import Call, Step
 from . import (
     boot,
     cdi_spec,
@@ -22,7 +25,6 @@ from . import (
     versions,
 )
 from .guard import guarded
-from .model import Call, NodePlan, Observation, Step
 from .provider import Needs
 
 

@@ -5,8 +5,11 @@ from __future__ import annotations
 from dataclasses import replace
 
 from ...module_utils import _paths
+from ...module_utils._types import Json
 from .._errors import Refusal
-from .model import Call, Json, NodePlan, Observation, Step
+from .._model.observation import Observation
+from .._model.plan import NodePlan
+from .._model.step import Call, Step
 from .provider import Packages
 
 _KEEP = "driver.keep"

@@ -5,10 +5,13 @@ from __future__ import annotations
 import re
 
 from ...module_utils._paths import KERNEL_HOOK, KERNEL_PIN
+from ...module_utils._types import Json
 from ...module_utils._versions import OWN_DRIVER
 from .._errors import Refusal
+from .._model.driver import Driver
+from .._model.observation import Observation
+from .._model.step import Call, Step
 from . import files, repositories
-from .model import Call, Driver, Json, Observation, Step
 
 # Debian has no program that sets the default kernel. Only the metapackages' names go on with a letter.
 _PIN = """\

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from .._cluster import nodes, pods, tolerations
+from ...module_utils._types import Json
+from .._cluster import nodes, operands, pods, tolerations
 from .._cluster.profiles import PROFILES
-from .._cluster.state import ClusterState
 from .._errors import Refusal
-from .._operator import dra, operands
+from .._model.observation import Observation
+from .._model.plan import NodePlan
+from .._operator import dra
 from . import node_object, operator_mig, other_plugin, outage, proving, runtime, takeover
-from .model import Json, NodePlan, Observation
+from .cluster_state import ClusterState
 
 _RUNTIME_NAMES = {"cri-o": "crio"}
 

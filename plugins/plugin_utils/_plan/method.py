@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from ...module_utils._paths import CONTAINER_UNIT_FILE
+from ...module_utils._types import Json
 from ...module_utils._versions import OWN_DRIVER, version_key
 from .._data import gpus, platforms
 from .._errors import Refusal
+from .._model.observation import Observation
 from .._settings.schema import Settings
-from .model import Json, Observation
 from .provider import Provider
 
 _LAYERS = {"packages", "prebuilt"}

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 from ...module_utils import _paths
+from ...module_utils._types import Json
 from .._data import gpus, mig
 from .._errors import Refusal
+from .._model.driver import Driver
+from .._model.observation import Observation
+from .._model.step import Call, Step
 from . import files, ostree
-from .model import Call, Driver, Json, Observation, Step
 from .provider import Needs
 
 _OURS = (_paths.MIG_UNIT_LINK, _paths.MIG_UNIT_FILE, _paths.MIG_SCRIPT, _paths.MIG_LAYOUT)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from .._data import gpus
 from .._errors import Refusal
-from .model import Observation
+from .._model.observation import Observation
 
 # The device plugin's control daemon allows more only from compute capability 7.5, so not on Volta.
 _OLD_ARCHITECTURES = ("kepler", "maxwell", "pascal", "volta")

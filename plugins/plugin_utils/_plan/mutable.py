@@ -6,14 +6,17 @@ import re
 from dataclasses import replace
 
 from ...module_utils._paths import NOUVEAU_BLOCK
+from ...module_utils._types import Json
 from ...module_utils._versions import branch_of
 from .._data import pins, platforms
 from .._errors import Refusal
-from .._supply.model import Parcel
+from .._model.driver import Driver
+from .._model.observation import Observation
+from .._model.step import Call, Step
+from .._model.supply import Parcel
 from . import catalog, debian, delivery, files, kernels, repositories
 from .catalog import Catalog
 from .distribution import Family
-from .model import Call, Driver, Json, Observation, Step
 from .provider import Needs, Packages
 
 _NOUVEAU = (

@@ -5,9 +5,12 @@ from __future__ import annotations
 import re
 from dataclasses import replace
 
+from ...module_utils._types import Json
 from ...module_utils._versions import OWN_DRIVER, branch_of, version_key
 from .._data import gpus, pins, platforms
 from .._errors import Refusal
+from .._model.driver import Driver
+from .._model.observation import Observation
 from .._settings.load import unaccepted_cves
 from .._settings.schema import Settings
 from . import (
@@ -25,7 +28,6 @@ from . import (
     services,
     takeover,
 )
-from .model import Driver, Json, Observation
 from .provider import Needs, Provider
 
 _TOOLKIT_SPACE = {"/var": 256}

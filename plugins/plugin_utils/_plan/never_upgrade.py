@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from .._cluster.state import ClusterState
 from .._errors import Refusal
+from .._model.observation import Observation
+from .._model.plan import NodePlan
 from .._settings.schema import Settings
-from .model import NodePlan, Observation
+from .cluster_state import ClusterState
 
 _FIX = "Run site.yml for it without gpu_never_upgrade."
 

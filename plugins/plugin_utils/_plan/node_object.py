@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from .._cluster import nodes
+from ...module_utils._types import Json
+from .._cluster import nodes, operands
 from .._cluster.profiles import Variant
-from .._cluster.state import ClusterState
-from .._operator import operands
+from .._model.observation import Observation
+from .._model.plan import NodePlan
+from .._model.step import Call, Step
 from .._operator.policy import sharing_of
 from . import operator_node
-from .model import Call, Json, NodePlan, Observation, Step
+from .cluster_state import ClusterState
 
 
 def _wanted_plugin(node: Observation, plan: NodePlan) -> str | None:

@@ -4,18 +4,19 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
+from ...module_utils._types import Json
 from ...module_utils._versions import version_key
-from .._cluster import nodes
-from .._cluster.state import ClusterState
+from .._cluster import documents, nodes, operands
+from .._cluster.operands import STRATEGY
 from .._data import operator as releases
 from .._errors import Refusal
-from .._operator import documents, dra, images, olm, operands, policy, values
+from .._model.step import Call, Step
+from .._operator import dra, images, olm, policy, values
 from .._operator.model import Installation, OperatorState
-from .._operator.operands import STRATEGY
 from .._operator.policy import Fleet
 from .._settings.schema import Settings
 from . import operator_mig
-from .model import Call, Json, Step
+from .cluster_state import ClusterState
 
 
 @dataclass

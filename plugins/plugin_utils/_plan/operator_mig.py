@@ -9,14 +9,16 @@ from __future__ import annotations
 from collections import Counter
 
 from ...module_utils._paths import MIG_LAYOUT
+from ...module_utils._types import Json
 from .._cluster import nodes
+from .._cluster.documents import get, merged
+from .._cluster.operands import DEPLOY, MIG_LABEL
 from .._data import gpus, mig
 from .._errors import Refusal
-from .._operator.documents import get, merged
+from .._model.observation import Observation
+from .._model.plan import NodePlan
 from .._operator.model import OperatorState
-from .._operator.operands import DEPLOY, MIG_LABEL
 from .._operator.policy import Fleet
-from .model import Json, NodePlan, Observation
 
 _MANAGER = f"{DEPLOY}mig-manager"
 _DISABLED = "all-disabled"

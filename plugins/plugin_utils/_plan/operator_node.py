@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import re
 
-from .._cluster import nodes
-from .._cluster.state import ClusterState
+from ...module_utils._types import Json
+from .._cluster import nodes, operands
+from .._cluster.operands import DEPLOY
 from .._data import operator as releases
 from .._errors import Refusal
-from .._operator import operands, values
-from .._operator.operands import DEPLOY
+from .._model.observation import Observation
+from .._model.plan import NodePlan
+from .._operator import values
 from .._operator.policy import sharing_of
 from . import operator_mig
-from .model import Json, NodePlan, Observation
+from .cluster_state import ClusterState
 
 Labels = dict[str, str | None]
 

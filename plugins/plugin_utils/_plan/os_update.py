@@ -9,10 +9,12 @@ from __future__ import annotations
 import re
 
 from ...module_utils._ostree.stream import follows_signed_commits
+from ...module_utils._types import Json
 from ...module_utils._versions import version_key
 from .._data import pins, platforms
 from .._errors import Refusal
-from .model import Call, Json, Observation, Step
+from .._model.observation import Observation
+from .._model.step import Call, Step
 
 
 def is_staged(facts: Json) -> bool:

@@ -6,12 +6,15 @@ import os
 import re
 
 from ...module_utils._paths import FALLBACK_MASK, PACKAGE_DIR, RPM_OSTREED_DROP_IN
+from ...module_utils._types import Json
 from ...module_utils._versions import OWN_DRIVER, split_request
 from .._data import pins, platforms
 from .._errors import Refusal
-from .._supply.model import FABRIC_MANAGER
+from .._model.driver import Driver
+from .._model.observation import Observation
+from .._model.step import Call, Step
+from .._model.supply import FABRIC_MANAGER
 from . import delivery, fedora_headers, files, headers, os_update, repositories, rpmfusion, stream_headers
-from .model import Call, Driver, Json, Observation, Step
 from .provider import Needs, Packages
 
 KERNEL_ARGUMENTS = ["rd.driver.blacklist=nouveau,nova_core", "modprobe.blacklist=nouveau,nova_core"]

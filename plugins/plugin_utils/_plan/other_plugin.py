@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from ...module_utils._paths import BOOT_UNIT_FILE, TOOLKIT_CONFIG
+from ...module_utils._types import Json
 from .._cluster.profiles import PROFILES, needs_management_pods
 from .._data import pins
 from .._errors import Refusal
+from .._model.observation import Observation
 from .._runtime import providers
 from .._runtime.document import Document
 from .._runtime.toolkit import ENVVAR_KEY, MODE, MOUNTS_KEY
-from .model import Json, Observation
 
 # By the plugin's strategy, the setting with which the toolkit stops serving it.
 _ENDED_BY = {

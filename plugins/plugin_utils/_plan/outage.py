@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+from ...module_utils._types import Json
 from .._cluster import drain, nodes, openshift, pods, shield
-from .._cluster.state import ClusterState
 from .._data import platforms
 from .._errors import Refusal
+from .._model.observation import Observation
+from .._model.plan import NodePlan, Standing
+from .._model.step import Call, Step
 from .._waiting import NotYet
 from . import journal
-from .model import Call, Json, NodePlan, Observation, Standing, Step
+from .cluster_state import ClusterState
 
 UNDRAINED = "It is not drained, as gpu_skip_drain allows."
 # The toolkit's RPM and a new unit make systemd reload, which can take the devices from running containers.

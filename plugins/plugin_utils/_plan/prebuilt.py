@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from ...module_utils._types import Json
 from ...module_utils._versions import OWN_DRIVER, branch_of
 from .._data import gpus, pins, platforms
+from .._model.driver import Driver
+from .._model.observation import Observation
+from .._model.supply import RECIPE, Build, Parcel, short_digest
 from .._settings.schema import Settings
 from .._settings.values import driver_version_in
-from .._supply.model import RECIPE, Build, Parcel, short_digest
 from . import choice, workshop
-from .model import Driver, Json, Observation
 from .provider import Needs
 
 _FIRST_RECIPE_LACKS = "what pods need for OptiX's denoiser, VDPAU, EGL on GBM or Wayland, and X"

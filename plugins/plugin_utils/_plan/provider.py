@@ -5,7 +5,10 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from .model import Driver, Json, Observation, Step
+from ...module_utils._types import Json
+from .._model.driver import Driver
+from .._model.observation import Observation
+from .._model.step import Step
 
 
 @dataclass(frozen=True)

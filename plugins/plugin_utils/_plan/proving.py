@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+from ...module_utils._types import Json
 from ...module_utils._versions import branch_of
-from .._cluster import daemon_sets, nodes
+from .._cluster import daemon_sets, nodes, operands
+from .._cluster.applying import Change
 from .._cluster.profiles import advertised
-from .._cluster.state import Change, ClusterState
 from .._data import gpus, pins
-from .._operator import operands
+from .._model.driver import Driver
+from .._model.observation import Observation
+from .._model.plan import NodePlan
+from .._model.step import Call, Step
 from .._operator.model import SHARING_CONFIG
 from . import operator_node
-from .model import Call, Driver, Json, NodePlan, Observation, Step
+from .cluster_state import ClusterState
 
 # The steps that only provide for later boots and updates. They change nothing that a proof has shown.
 _INERT = (

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 from ...module_utils import _paths
+from ...module_utils._types import Json
 from ...module_utils._versions import OWN_DRIVER
 from .._data import platforms
+from .._model.observation import Observation
+from .._model.plan import NodePlan
+from .._model.step import Call, Disruption, Step
+from .._model.supply import FABRIC_MANAGER
 from .._runtime.providers import PROVIDERS
-from .._supply.model import FABRIC_MANAGER
 from . import files, journal, ostree, services, traces
 from .guard import guarded
-from .model import Call, Disruption, Json, NodePlan, Observation, Step
 
 _EVERYTHING = f"{ostree.DRIVER_REQUESTS}|{ostree.TOOLKIT_REQUESTS}|{FABRIC_MANAGER}"
 _BY_REPOSITORY = {"rpmfusion-updates": ostree.DRIVER_REQUESTS, "toolkit": ostree.TOOLKIT_REQUESTS}

@@ -5,11 +5,13 @@ from __future__ import annotations
 import os
 from dataclasses import replace
 
+from ...module_utils._types import Json
 from ...module_utils._versions import OWN_DRIVER
 from .._data import pins, platforms
 from .._errors import Refusal
+from .._model.observation import Observation
+from .._model.step import Call, Step
 from . import ostree
-from .model import Call, Json, Observation, Step
 from .provider import Needs, Packages
 
 _MARK = "gpuready.redeploy"

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from ...module_utils._types import Json
 from ...module_utils._versions import version_key
 from .._data import pins, platforms
 from .._errors import Refusal
+from .._model.observation import Observation
+from .._model.step import Step
 from .._supply.keys import check_key
 from . import files
-from .model import Json, Observation, Step
 
 REACH = "Check the node's network, or set gpu_proxy or gpu_mirrors."
 

@@ -8,11 +8,14 @@ from dataclasses import dataclass, field
 from ...module_utils import _rpm_writer
 from ...module_utils._ostree.daemon import OPEN_FILES
 from ...module_utils._paths import DOWNLOAD_DIR, RPM_OSTREED_DROP_IN
+from ...module_utils._types import Json
 from ...module_utils._versions import branch_of, version_key
 from .._data import gpus, platforms
 from .._errors import Refusal
+from .._model.driver import Driver
+from .._model.observation import Observation
+from .._model.step import Call, Step
 from . import choice, files, repositories
-from .model import Call, Driver, Json, Observation, Step
 from .repositories import Repository
 
 AKMOD = r"akmod-nvidia(?:-\d+xx)?"

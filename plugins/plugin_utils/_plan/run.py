@@ -5,16 +5,19 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import get_args
 
-from .._cluster import manifests, nodes
-from .._cluster.state import Change, ClusterState
+from ...module_utils._types import Json
+from .._cluster import documents, manifests, nodes
+from .._cluster.applying import Change
 from .._errors import Refusal
-from .._operator import documents
+from .._model.observation import Observation
+from .._model.plan import NodePlan, RunPlan
+from .._model.step import Call, Phase, Step
 from .._operator.policy import Fleet
 from .._settings.load import disagreements
 from . import journal, member, never_upgrade, operator, ostree, runtime_class, takeover, uninstall
 from .batches import batches
+from .cluster_state import ClusterState
 from .host import plan_host
-from .model import Call, Json, NodePlan, Observation, Phase, RunPlan, Step
 from .removal import plan_removal
 
 _LEFT_OUT = "Left out: draining, the device plugin, GPU feature discovery, node labels and the proof."

@@ -7,14 +7,15 @@ from dataclasses import dataclass
 from ...module_utils import _paths
 from ...module_utils._runtime import toolkit
 from ...module_utils._runtime.runtimes import RUNTIMES
+from ...module_utils._types import Json
 from ...module_utils._versions import version_key
 from .._data import cdi
 from .._errors import Refusal
+from .._model.step import Call, Step
 from .._runtime import providers
 from .._runtime.edit import Edit
 from .._runtime.toolkit import edit_toolkit_config, is_operators
 from . import files
-from .model import Call, Json, Step
 from .provider import Needs
 
 _SUMMARIES = {

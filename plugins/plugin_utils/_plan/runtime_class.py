@@ -9,8 +9,9 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from .._cluster.profiles import PROFILES
-from .._cluster.state import ClusterState
-from .model import NodePlan, Observation
+from .._model.observation import Observation
+from .._model.plan import NodePlan
+from .cluster_state import ClusterState
 
 _LACKS = "Pods that name the RuntimeClass nvidia cannot start on it"
 

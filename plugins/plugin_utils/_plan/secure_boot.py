@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from .._errors import Refusal
-from .model import Observation
+from .._model.observation import Observation
 from .provider import Needs
 
 _NEW_KEY = "docs/driver.md shows how to make and enrol a key."

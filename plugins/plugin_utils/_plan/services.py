@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 from ...module_utils import _paths
+from ...module_utils._types import Json
 from .._data import gpus
 from .._errors import Refusal
-from .._supply.model import FABRIC_MANAGER
+from .._model.driver import Driver
+from .._model.observation import Observation
+from .._model.step import Call, Step
+from .._model.supply import FABRIC_MANAGER
 from . import files, prebuilt
-from .model import Call, Driver, Json, Observation, Step
 from .provider import Needs
 
 LINKS = {

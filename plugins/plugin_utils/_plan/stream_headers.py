@@ -7,9 +7,9 @@ by the cluster's version.
 from __future__ import annotations
 
 from .._data import platforms
+from .._model.observation import Observation
 from .._supply.keys import fingerprint
 from . import headers, repositories
-from .model import Observation
 from .repositories import Repository
 
 _KEY = "centos_keys"

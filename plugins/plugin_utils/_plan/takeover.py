@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from ...module_utils._paths import CONTAINER_UNIT_FILE, UNIT_OFF_NAME
+from ...module_utils._types import Json
 from .._data import pins, platforms
 from .._errors import Refusal
+from .._model.observation import Observation
+from .._model.step import Step
 from . import files, runtime
-from .model import Json, Observation, Step
 
 _OFF = "# Written by gpuready.k8s: the driver is on the host now. Delete this file to let the unit start again.\n"
 _PARTS = {"nothing": (), "toolkit": ("toolkit",), "driver-and-toolkit": ("driver", "toolkit")}

@@ -6,11 +6,12 @@ import re
 from fnmatch import fnmatch
 
 from ...module_utils import _paths
+from ...module_utils._types import Json
 from ...module_utils._versions import MODULE_PACKAGES
 from .._data import pins, platforms
 from .._errors import Refusal
+from .._model.observation import Observation
 from . import services
-from .model import Json, Observation
 
 _DRIVER = r"(?:kmod-|lib)?nvidia-.*"
 # It comes with the driver, at a version of its own.

@@ -5,13 +5,16 @@ from __future__ import annotations
 import re
 
 from ...module_utils import _paths
+from ...module_utils._types import Json
 from ...module_utils._versions import MODULE_PACKAGES
-from .._cluster import leftovers, nodes
-from .._cluster.state import ClusterState
-from .._operator import operands
+from .._cluster import nodes, operands
+from .._model.observation import Observation
+from .._model.plan import NodePlan, RunPlan
+from .._model.step import Call, Step
+from .._operator import leftovers
 from . import journal, operator_mig, ostree, outage, removal, traces
+from .cluster_state import ClusterState
 from .guard import guarded
-from .model import Call, Json, NodePlan, Observation, RunPlan, Step
 
 _NO_RECORD = (
     "Its journal has been lost, so what the driver needed from the distribution stays, such as a compiler, and so do "

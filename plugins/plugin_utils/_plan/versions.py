@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from ...module_utils._types import Json
 from ...module_utils._versions import branch_of, version_key
 from .._data import pins
+from .._model.driver import Driver
+from .._model.observation import Observation
 from .._settings.load import unaccepted_cves
 from . import choice
-from .model import Driver, Json, Observation
 
 
 def installed_driver(facts: Json) -> Driver | None:

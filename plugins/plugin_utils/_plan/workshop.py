@@ -7,9 +7,9 @@ import shlex
 from ...module_utils._os_files import KEY_DIRS
 from ...module_utils._versions import RPM_BUILD_TOOLS
 from .._data import pins, platforms
-from .._supply.model import Workshop
+from .._model.observation import Observation
+from .._model.supply import Workshop
 from . import catalog, fedora_headers, headers, repositories, stream_headers
-from .model import Observation
 from .repositories import Repository
 
 # The kernel's build uses these too. An image that has them needs no repository that does.

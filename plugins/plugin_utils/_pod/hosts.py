@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from ...module_utils._types import Json
 from .._cluster import nodes
-from .._cluster.api import Json
 from .._inventory import GPU_NODES, POD_CONNECTION, group_name
 from .._settings.schema import Settings
 

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import secrets
 
+from ...module_utils._types import Json
 from .._cluster import daemon_sets, nodes, pods
-from .._cluster.api import Api, ApiError, Json
+from .._cluster.api import Api, ApiError
 from .._errors import Refusal
 from .._settings.schema import Settings
 from .._waiting import NotYet

@@ -9,7 +9,8 @@ from contextlib import contextmanager
 from typing import Any
 from urllib.parse import urlencode
 
-from .._cluster.api import Api, Json, error_of
+from ...module_utils._types import Json
+from .._cluster.api import Api, error_of
 from .._errors import missing_package
 
 # The first byte of a message says which of these it belongs to.

@@ -7,15 +7,17 @@ from dataclasses import replace
 from functools import cached_property
 
 from ...module_utils._paths import GPU_FEATURES
-from .._cluster import drain, exporter, manifests, nodes, shield, state
+from ...module_utils._types import Json
+from .._cluster import applying, drain, exporter, manifests, nodes, shield
 from .._cluster.api import Api
 from .._cluster.member import Member
 from .._cluster.proof import Busy, Inconclusive, Proof, admit_pods, fetch_image
 from .._errors import Refusal
+from .._model.driver import Driver
+from .._model.step import Step
+from .._model.supply import Parcel
 from .._operator import changing, readiness
 from .._plan import journal
-from .._plan.model import Driver, Json, Step
-from .._supply.model import Parcel
 from .._waiting import NotYet, Progress, heartbeat, wait_for
 from . import lease, mig, python, release, supplying
 from .reboot import reboot
@@ -86,7 +88,7 @@ class Actions:
         mig.switch(self.remote, self.record.node, self.progress, instances, self.record.before.facts)
 
     def do_apply(self, manifest: Json) -> None:
-        state.apply(self.api, manifest)
+        applying.apply(self.api, manifest)
 
     def do_delete(self, manifest: Json) -> None:
         self.api.find(manifests.path(manifest), "DELETE")

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from .._plan.model import Json, RunPlan
+from ...module_utils._types import Json
+from .._model.plan import RunPlan
 from .store import Record
 
 

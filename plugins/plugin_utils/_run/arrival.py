@@ -8,7 +8,7 @@ from ansible import constants
 from ansible.release import __version__ as ansible_version
 
 from .._errors import Refusal
-from .._plan.model import Observation
+from .._model.observation import Observation
 from .._settings.load import lookalikes
 from . import python
 from .base import RunAction, plain

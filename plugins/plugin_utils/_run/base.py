@@ -10,8 +10,9 @@ from ansible.errors import AnsibleError
 from ansible.plugins.action import ActionBase
 from ansible.utils.display import Display
 
+from ...module_utils._types import Json
 from .._errors import Refusal
-from .._plan.model import Json, Observation
+from .._model.observation import Observation
 from .._settings.load import known_among, load
 from .._settings.schema import Settings
 from .store import Record, Store

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 
+from .. import _report_file
 from .._errors import Refusal
-from .._plan.model import RunPlan
+from .._model.plan import RunPlan
 from .._settings.schema import Settings
 from . import report
 
@@ -15,7 +16,7 @@ def write(
     playbook: str, settings: Settings, check_mode: bool, notices: Sequence[str] = (), blockers: Sequence[Refusal] = ()
 ) -> None:
     run = RunPlan(settings, {}, blockers=list(blockers), notices=list(notices))
-    report.write({**report.build(run, [], check_mode), "playbook": playbook}, settings.report_dir)
+    _report_file.write({**report.build(run, [], check_mode), "playbook": playbook}, settings.report_dir)
 
 
 @contextmanager

@@ -6,11 +6,14 @@ from collections.abc import Callable, Collection
 from dataclasses import replace
 from pathlib import Path
 
+from ...module_utils._types import Json
 from .._errors import Refusal
+from .._model.observation import Observation
+from .._model.plan import NodePlan, RunPlan
+from .._model.step import Call, Step
 from .._operator import helm
 from .._operator.chart_images import chart_images
 from .._plan import bundling, delivery
-from .._plan.model import Call, Json, NodePlan, Observation, RunPlan, Step
 from .._settings.load import load
 from .._settings.schema import Settings
 from .._supply import bundle, inputs, saved_facts

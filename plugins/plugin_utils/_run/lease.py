@@ -14,8 +14,8 @@ from pathlib import Path
 from ansible import constants
 
 from ...module_utils._paths import LOCK
+from ...module_utils._types import Json
 from .._errors import Refusal
-from .._plan.model import Json
 from .remote import Remote
 from .store import Record
 

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from ...module_utils._paths import BOOT_UNIT, MIG_UNIT
 from ...module_utils._system import tail
+from ...module_utils._types import Json
 from .._errors import Refusal
+from .._model.observation import Observation
 from .._plan.mig import describe, is_in_place
-from .._plan.model import Json, Observation
 from .._waiting import NotYet, Progress, wait_for
 from .reboot import reboot
 from .remote import Remote

@@ -8,7 +8,7 @@ from ...module_utils._paths import BOOT_SCRIPT, JOURNAL, PYTHON_DIR
 from ...module_utils._versions import version_key
 from .._data import gpus, pins
 from .._errors import Refusal
-from .._plan.model import Observation
+from .._model.observation import Observation
 from . import python_archive
 from .remote import Remote
 

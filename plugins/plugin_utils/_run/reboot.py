@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from .._errors import Refusal
-from .._plan.model import Observation
+from .._model.observation import Observation
 from .._waiting import NotYet, Overdue, Progress, wait_for
 from .remote import Remote
 

@@ -14,8 +14,9 @@ from pathlib import Path
 from ansible.errors import AnsibleConnectionFailure, AnsibleError
 
 from ...module_utils._system import tail
+from ...module_utils._types import Json
 from .._errors import Refusal
-from .._plan.model import Json, Observation
+from .._model.observation import Observation
 from .base import RunAction, plain
 
 COLLECTION = "gpuready.k8s"

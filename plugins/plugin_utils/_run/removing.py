@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ...module_utils._paths import STATE_DIR
-from .._cluster import leftovers
+from .._operator import leftovers
 from . import mig, supplying
 from .actions import Actions
 

@@ -2,23 +2,22 @@
 
 from __future__ import annotations
 
-import json
-import tempfile
 import time
 from collections import Counter
-from pathlib import Path
 
-from ...module_utils._system import write_atomic
+from ...module_utils._types import Json
 from .._cluster.proof import Inconclusive
 from .._data import gpus, platforms
 from .._errors import Refusal
+from .._model.driver import Driver
+from .._model.observation import Observation
+from .._model.plan import Result, RunPlan
+from .._model.step import Step
 from .._plan import versions
-from .._plan.model import Driver, Json, Observation, Result, RunPlan, Step
+from .._report_file import FORMAT, write
 from . import text
 from .base import display
 from .store import Record
-
-FORMAT = 1
 
 
 def result_of(record: Record, run: RunPlan, check_mode: bool) -> Result:
@@ -118,33 +117,6 @@ def build(run: RunPlan, records: list[Record], check_mode: bool) -> Json:
         "batches": run.batches,
         "nodes": [_node(record, run, check_mode) for record in records],
     }
-
-
-def _unwritable(path: Path, error: OSError) -> Refusal:
-    return Refusal(f"{path} cannot be written: {error}.", "Set gpu_report_dir.")
-
-
-def problems(directory: str) -> list[Refusal]:
-    """So that no node changes without a record of it."""
-    path = Path(directory) / "report.json"
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryFile(dir=path.parent, buffering=0) as trial:
-            trial.write(b"{}")
-        if path.is_dir():
-            raise IsADirectoryError("it is a folder")
-    except OSError as error:
-        return [_unwritable(path, error)]
-    return []
-
-
-def write(report: Json, directory: str) -> Path:
-    path = Path(directory) / "report.json"
-    try:
-        write_atomic(str(path), json.dumps(report, indent=2).encode() + b"\n")
-    except OSError as error:
-        raise _unwritable(path, error) from error
-    return path
 
 
 def publish(run: RunPlan, records: list[Record], check_mode: bool) -> Json:

@@ -5,14 +5,15 @@ from __future__ import annotations
 from dataclasses import replace
 
 from ...module_utils import _paths
-from .._cluster import drain, nodes, shield, state
+from ...module_utils._types import Json
+from .._cluster import applying, drain, nodes, operands, shield
 from .._cluster.api import ApiError
 from .._cluster.profiles import advertised
 from .._cluster.proof import Inconclusive, Proof
 from .._errors import Refusal
-from .._operator import operands, readiness
+from .._model.step import Step
+from .._operator import readiness
 from .._plan import journal, services
-from .._plan.model import Json, Step
 from .._plan.proving import proof_image
 from . import mig
 from .actions import Actions
@@ -58,7 +59,7 @@ class Rollback:
         if not self.record.plan.node_name:
             return {"result": "host-only", "summary": "It is back as it was."}
         for manifest in filter(None, (step.undo for step in self.cluster_steps)):
-            state.apply(self.actions.api, manifest)
+            applying.apply(self.actions.api, manifest)
         try:
             return self._prove()
         except Inconclusive as reason:

@@ -7,7 +7,7 @@ from .._cluster.api import Api, kubeconfig_of
 from .._cluster.identity import Identities
 from .._cluster.member import Member
 from .._errors import Refusal
-from .._plan.model import Observation
+from .._model.observation import Observation
 from .._waiting import NotYet, Progress, wait_for
 from .remote import Remote
 

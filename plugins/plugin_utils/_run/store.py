@@ -14,9 +14,12 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
+from ...module_utils._types import Json
 from .._doctor.case import Case
 from .._errors import Refusal
-from .._plan.model import Json, NodePlan, Observation, Phase, Result, RunPlan
+from .._model.observation import Observation
+from .._model.plan import NodePlan, Result, RunPlan
+from .._model.step import Phase
 
 
 @dataclass

@@ -7,12 +7,12 @@ from pathlib import Path
 from ansible import constants
 
 from ...module_utils._paths import PULLED_IMAGES, VGPU_TOKEN
+from ...module_utils._types import Json
 from .._errors import Refusal
-from .._plan.model import Json
+from .._model.supply import Parcel
 from .._settings.schema import Settings
 from .._supply import inputs
 from .._supply.cache import Cache, digest
-from .._supply.model import Parcel
 from .._supply.supplier import Supplier
 from .._waiting import Progress
 from .remote import Remote, Unreachable

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import textwrap
 
+from ...module_utils._types import Json
 from .._doctor.output import text as doctor
+from .._model.plan import NodePlan, RunPlan
+from .._model.step import Step
 from .._plan import versions
-from .._plan.model import Json, NodePlan, RunPlan, Step
 
 _DISRUPTIONS = {"none": "", "runtime": "  [restarts the runtime]", "reboot": "  [REBOOT]"}
 

@@ -12,8 +12,8 @@ from typing import Protocol
 from ...module_utils import _build_log
 from ...module_utils._system import tail
 from .._errors import Refusal
+from .._model.supply import Build, Workshop
 from .._settings.schema import Settings
-from .model import Build, Workshop
 from .run_archive import Unpacked
 
 _SCRIPT = Path(__file__).with_name("build-modules.sh")

@@ -10,7 +10,7 @@ from pathlib import PurePosixPath
 from typing import IO
 
 from ...module_utils._rpm_writer import File, Package
-from .model import DEBIAN_ARCHITECTURES
+from .._model.supply import DEBIAN_ARCHITECTURES
 
 _SCRIPTS = {"post": "postinst", "postun": "postrm"}
 

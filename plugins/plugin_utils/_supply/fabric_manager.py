@@ -12,9 +12,9 @@ from pathlib import Path
 from ...module_utils._paths import FABRIC_UNIT
 from ...module_utils._rpm_writer import File
 from .._errors import Refusal
+from .._model.supply import Parcel
 from .._settings.schema import Settings
 from . import download, packaging
-from .model import Parcel
 from .user_space import UNIT_DIR
 
 _PLATFORMS = {"x86_64": "linux-x86_64", "aarch64": "linux-sbsa"}

@@ -10,10 +10,10 @@ from collections.abc import Collection
 from pathlib import Path
 
 from .._errors import Refusal, missing_package
+from .._model.supply import Certificate, Inputs
 from .._settings.schema import Settings
 from .bundle import Bundle
 from .cache import Cache
-from .model import Certificate, Inputs
 
 
 def read_license(path: str) -> str:

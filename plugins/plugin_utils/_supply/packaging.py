@@ -8,8 +8,8 @@ from pathlib import Path, PurePosixPath
 
 from ...module_utils import _rpm_writer
 from ...module_utils._rpm_writer import File, Package
+from .._model.supply import Build, Parcel
 from . import deb_writer, user_space
-from .model import Build, Parcel
 from .run_archive import Unpacked
 
 _OWN_FOLDER = re.compile("nvidia|OpenCL|vulkan|glvnd|egl|vdpau|xorg|X11")

@@ -7,10 +7,10 @@ from pathlib import Path
 
 from .._data import pins
 from .._errors import Refusal
+from .._model.supply import Build
 from .._settings.schema import Settings
 from . import download
 from .cache import Cache
-from .model import Build
 
 _OWN = "Correct that entry of gpu_checksums, or get the file again."
 

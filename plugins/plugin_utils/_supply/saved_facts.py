@@ -10,8 +10,8 @@ from typing import Any
 
 from ...module_utils._formats import USE_NEWER, is_newer
 from ...module_utils._system import write_atomic
+from ...module_utils._types import Json
 from .._errors import Refusal
-from .._plan.model import Json
 from .._settings.schema import Settings
 
 FORMAT = 1

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ...module_utils._versions import version_key
 from .._errors import Refusal
-from .model import Certificate
+from .._model.supply import Certificate
 
 # ansible-core needs this package, but its check of imports runs without it.
 with suppress(ImportError):

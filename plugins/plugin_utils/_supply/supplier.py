@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from .._model.supply import FABRIC_MANAGER, Build, Parcel
 from .._settings.schema import Settings
 from .._waiting import Progress
 from . import compiling, fabric_manager, packaging, run_archive, run_source, toolkit
 from .bundle import Bundle
 from .cache import Cache
-from .model import FABRIC_MANAGER, Build, Parcel
 from .signing import Signer
 
 

@@ -16,11 +16,11 @@ from ...module_utils import _openpgp
 from ...module_utils._system import tail
 from .._data import pins
 from .._errors import Refusal
+from .._model.supply import DEBIAN_ARCHITECTURES, Parcel
 from .._settings.schema import Settings
 from . import download
 from .cache import Cache
 from .keys import check_key
-from .model import DEBIAN_ARCHITECTURES, Parcel
 
 # A file's path in the repository, the algorithm of its checksum, and that checksum.
 _Listed = tuple[str, str, str]

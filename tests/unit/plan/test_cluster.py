@@ -2,8 +2,8 @@ import pytest
 from samples import blocker, el7, fcos, ids, member, plan, plan_in, pod, step, with_driver
 
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._cluster import nodes, shield
-from ansible_collections.gpuready.k8s.plugins.plugin_utils._cluster.state import ClusterState
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._errors import Refusal
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._plan.cluster_state import ClusterState
 
 ELSEWHERE = {"bootID": "boot-2", "machineID": "machine-2", "systemUUID": "uuid-2"}
 

@@ -7,9 +7,10 @@ import pytest
 from operator_samples import gpu_member
 from samples import el7, observe, with_driver
 
-from ansible_collections.gpuready.k8s.plugins.plugin_utils._cluster.state import ClusterState
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._errors import Refusal
-from ansible_collections.gpuready.k8s.plugins.plugin_utils._plan.model import Call, NodePlan, RunPlan, Step
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._model.plan import NodePlan, RunPlan
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._model.step import Call, Step
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._plan.cluster_state import ClusterState
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._plan.run import plan_node, plan_run
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._run import aim
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._run.store import Record

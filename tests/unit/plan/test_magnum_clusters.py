@@ -14,8 +14,8 @@ from samples import blocker, fcos, member, plan_in, pod, step
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._cluster import admission, manifests, pods
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._cluster.api import Api
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._cluster.profiles import Variant
-from ansible_collections.gpuready.k8s.plugins.plugin_utils._cluster.state import ClusterState
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._errors import Refusal
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._plan.cluster_state import ClusterState
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._settings.schema import Settings
 
 ADD_ONS = Path(__file__).parents[3] / "molecule/magnum/add-ons.yml"

@@ -6,7 +6,7 @@ from samples import K80, V100, blocker, el7, fcos, gpu, ids, mutable, plan, plan
 from ansible_collections.gpuready.k8s.plugins.module_utils import _paths
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._data import pins
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._errors import Refusal
-from ansible_collections.gpuready.k8s.plugins.plugin_utils._supply.model import Certificate, Inputs
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._model.supply import Certificate, Inputs
 
 OWN, FABRIC = "gpuready-nvidia-driver", "gpuready-nvidia-fabricmanager"
 IMAGE = "registry.example/driver:560.35.03-fedora39"

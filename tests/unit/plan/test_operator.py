@@ -18,9 +18,10 @@ from operator_samples import (
 )
 from samples import H100, K80, V100, blocker, el7, fcos, ids, step, with_driver
 
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._cluster import documents
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._data.pins import TOOLKIT_CVES
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._errors import Refusal
-from ansible_collections.gpuready.k8s.plugins.plugin_utils._operator import documents, target
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._operator import target
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._operator.model import Catalog, Installation, OperatorState
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._settings.load import load
 

@@ -5,8 +5,8 @@ from operator_samples import OPERANDS, adopted, by_helm, given_values, plan_with
 from samples import H100, blocker, fcos, ids, member, observe, step, with_driver
 
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._cluster.profiles import advertised
-from ansible_collections.gpuready.k8s.plugins.plugin_utils._cluster.state import ClusterState
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._operator.model import Installation, OperatorState
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._plan.cluster_state import ClusterState
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._plan.run import plan_node, plan_run
 from lab.operator import labels as operator_labels
 from lab.operator import nfd

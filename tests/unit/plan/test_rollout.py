@@ -19,12 +19,12 @@ from samples import (
     world,
 )
 
-from ansible_collections.gpuready.k8s.plugins.plugin_utils._cluster.machine_pools import Pool
-from ansible_collections.gpuready.k8s.plugins.plugin_utils._cluster.state import ClusterState
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._model.plan import NodePlan, Pool, Standing
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._model.step import Call, Step
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._plan import journal as way
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._plan import os_update
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._plan.batches import batches
-from ansible_collections.gpuready.k8s.plugins.plugin_utils._plan.model import Call, NodePlan, Standing, Step
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._plan.cluster_state import ClusterState
 
 NEWER = "3.10.0-1160.2.1.el7.x86_64"
 GPU = [{"name": "main", "image": "app", "resources": {"limits": {"nvidia.com/gpu": "1"}}}]

@@ -5,8 +5,8 @@ from samples import H100, T4, V100, blocker, fcos, gpu, ids, member, observe, pl
 
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._cluster import manifests, nodes, pods
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._cluster.profiles import Variant, advertised
-from ansible_collections.gpuready.k8s.plugins.plugin_utils._cluster.state import ClusterState
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._data import mig
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._plan.cluster_state import ClusterState
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._settings.load import load
 
 A100, A100_40, A30 = "20b5", "20b0", "20b7"

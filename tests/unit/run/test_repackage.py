@@ -6,8 +6,8 @@ import pytest
 from in_process.world import World
 from samples import el7, fcos
 
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._model.supply import RECIPE
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._supply import bundle
-from ansible_collections.gpuready.k8s.plugins.plugin_utils._supply.model import RECIPE
 
 
 def has_todays_recipe(world):

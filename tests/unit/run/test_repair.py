@@ -8,9 +8,9 @@ from in_process.world import World, kill
 from samples import fcos, observe
 
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._cluster import nodes
-from ansible_collections.gpuready.k8s.plugins.plugin_utils._cluster.state import ClusterState
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._model.plan import NodePlan
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._plan import proving
-from ansible_collections.gpuready.k8s.plugins.plugin_utils._plan.model import NodePlan
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._plan.cluster_state import ClusterState
 
 CUDA, NVML, CTK = "/usr/lib64/libcuda.so.550.90.07", "/usr/lib64/libnvidia-ml.so.550.90.07", "/usr/bin/nvidia-ctk"
 OWN, TOOLKIT = "gpuready-nvidia-driver", "nvidia-container-toolkit-base"

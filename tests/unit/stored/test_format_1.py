@@ -14,10 +14,10 @@ from ansible_collections.gpuready.k8s.plugins.module_utils._journal import book
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._cluster import nodes, shield
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._doctor import offline
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._doctor.output import report
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._model.supply import RECIPE, Inputs
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._plan import traces
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._run import bundling
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._supply.bundle import Bundle
-from ansible_collections.gpuready.k8s.plugins.plugin_utils._supply.model import RECIPE, Inputs
 
 STORED = Path(__file__).with_name("format-1")
 CHECKSUMS = {"NVIDIA-Linux-x86_64-535.309.01.run": "f2dbb1e90c9220ac9b26e5dfc87bcc0b511802097cc64f017ca0be2f1b3bd75d"}

@@ -10,8 +10,8 @@ import pytest
 import zstandard
 
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._errors import Refusal
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._model.supply import Build, Parcel
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._supply import packaging, run_archive
-from ansible_collections.gpuready.k8s.plugins.plugin_utils._supply.model import Build, Parcel
 
 V, KERNEL = "580.178.04", "6.1.0-47-amd64"
 ENTRIES = f"""\

@@ -8,8 +8,8 @@ import pytest
 from toolkit_discovery import not_found
 
 from ansible_collections.gpuready.k8s.plugins.module_utils._rpm_writer import File
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._model.supply import Parcel
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._supply import packaging, run_archive, user_space
-from ansible_collections.gpuready.k8s.plugins.plugin_utils._supply.model import Parcel
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._supply.run_archive import Entry
 from lab.distro import runfile
 

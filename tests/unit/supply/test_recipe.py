@@ -9,7 +9,7 @@ from samples import blocker, el7, fcos, ids, plan, step, with_driver
 from ansible_collections.gpuready.k8s.plugins.module_utils._journal.packages import file_pattern
 from ansible_collections.gpuready.k8s.plugins.module_utils._versions import OWN_DRIVER
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._data import pins
-from ansible_collections.gpuready.k8s.plugins.plugin_utils._supply.model import RECIPE, Certificate, Inputs
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._model.supply import RECIPE, Certificate, Inputs
 
 V = "550.163.01"
 PREBUILT = {"gpu_driver_method": "prebuilt"}

@@ -5,17 +5,17 @@ from __future__ import annotations
 from pathlib import Path
 
 from ....module_utils._system import write_atomic
+from ....module_utils._types import Json
+from ... import _report_file
 from ..._errors import Refusal
-from ..._run import report
 from .. import bundle
 from ..case import Case
-from ..model import Json
 from . import page
 
 
 def write(results: Json, directory: str, cases: list[Case] | None) -> dict[str, Path]:
     """The paths, by what they are."""
-    paths = {"Report": report.write(results, directory), "Page": Path(directory, "report.html")}
+    paths = {"Report": _report_file.write(results, directory), "Page": Path(directory, "report.html")}
     try:
         write_atomic(str(paths["Page"]), page.render(results).encode("utf-8", "replace"))
         if cases is not None:

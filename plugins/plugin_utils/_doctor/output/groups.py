@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
+from ....module_utils._types import Json
 from ..chain import LINKS
-from ..model import Json
 
 TITLES = {link.id: link.title for link in LINKS}
 

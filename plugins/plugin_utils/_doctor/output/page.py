@@ -9,7 +9,7 @@ from pathlib import Path
 import jinja2
 from markupsafe import Markup, escape
 
-from ..model import Json
+from ....module_utils._types import Json
 from . import groups
 
 _ORDER = ("broken", "unreadable", "incomplete", "healthy", "no-gpu")

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections import Counter
 from dataclasses import asdict
 
+from ....module_utils._types import Json
 from ..._data import gpus, platforms
-from ..._run.report import FORMAT
+from ..._report_file import FORMAT
 from ..case import Case
 from ..judge import judge
 from ..logs.cleaning import printable
-from ..model import Json
 
 
 def _node(case: Case) -> Json:

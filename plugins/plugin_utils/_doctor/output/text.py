@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import textwrap
 
+from ....module_utils._types import Json
 from ..chain import RULES
-from ..model import Json
 from . import groups
 
 _HOSTS, _QUOTED_LINES, _WIDTH = 8, 4, 120

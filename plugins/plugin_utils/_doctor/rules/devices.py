@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from ....module_utils._types import Json
 from ....module_utils._versions import version_key
 from ..case import Case, host_doubt, is_live
 from ..logs.signs import DENIED, Sign
-from ..model import Json, Link, Rule, Seen
+from ..model import Link, Rule, Seen
 
 _FOR_CONTAINERS = ("container_file_t", "svirt_sandbox_file_t")
 # Before this release of container-selinux, container_use_devices lets a container open a device but not map it.

@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from ....module_utils._evidence.logs import KERNEL_LOG
+from ....module_utils._types import Json
 from ....module_utils._versions import branch_of
 from ..._data import gpus
 from ..case import Case, host_doubt
 from ..logs.signs import DENIED, Line, Sign
-from ..model import Json, Link, Rule, Seen
+from ..model import Link, Rule, Seen
 from . import supply
 
 _RERUN = ", and run `ansible-playbook site.yml`."

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from ....module_utils._types import Json
 from ..._runtime.launcher import REFUSAL
 from ..._runtime.toolkit import ENVVAR_KEY, MOUNTS_KEY
 from ..case import Case, cluster_doubt
 from ..logs.signs import Sign
-from ..model import RUN_SITE, Json, Link, Rule, Seen
+from ..model import RUN_SITE, Link, Rule, Seen
 
 
 def _is_offering(case: Case) -> bool:

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import re
 
+from ....module_utils._types import Json
 from ..case import Case, cluster_doubt
-from ..model import Json, Link, Rule, Seen
+from ..model import Link, Rule, Seen
 
 
 def _without_runtime(case: Case) -> Seen | None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from ....module_utils._runtime.toolkit import RUNTIME
+from ....module_utils._types import Json
 from ....module_utils._versions import version_key
 from ..._data import pins
 from ..._errors import Refusal
@@ -10,7 +11,7 @@ from ..._runtime.launcher import REFUSAL
 from ..._runtime.toolkit import ENVVAR_KEY
 from ..case import Case, host_doubt, is_live
 from ..logs.signs import Line, Sign
-from ..model import RUN_SITE, Json, Link, Rule, Seen
+from ..model import RUN_SITE, Link, Rule, Seen
 
 PLUGIN_KIND = "k8s.device-plugin.nvidia.com/gpu"
 _CLI = "nvidia-container-cli"

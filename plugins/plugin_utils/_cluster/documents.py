@@ -8,8 +8,8 @@ from typing import Any
 import yaml
 
 from ...module_utils._evidence.redact import redact
+from ...module_utils._types import Json
 
-Json = dict[str, Any]
 _SECRET = re.compile(r"password|passwd|secret(?!s|name|env)|token|key$", re.IGNORECASE)
 
 

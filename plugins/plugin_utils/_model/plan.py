@@ -1,98 +1,28 @@
-"""What the planner takes and gives."""
+"""What the planner gives: the plans of a node and of a run."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Literal, NamedTuple
 
-from .._cluster.machine_pools import Pool
+from ...module_utils._types import Json
 from .._errors import Refusal
 from .._settings.schema import Settings
-from .._supply.model import Inputs
+from .driver import Driver
+from .step import Phase, Step
 
-Json = dict[str, Any]
-Phase = Literal["fetch", "stage", "cluster", "activate", "prove", "finish"]
-Disruption = Literal["none", "runtime", "reboot"]
 Result = Literal[
     "proved", "inconclusive", "host-only", "staged", "removed", "uninstalled", "bundled",
     "no-gpu", "planned", "blocked", "failed", "not-run",
 ]  # fmt: skip
 
 
-@dataclass(frozen=True)
-class Call:
-    """A module of this collection, or one of the controller's actions in _run/actions.py, with its arguments."""
-
-    action: str
-    args: Json = field(default_factory=dict)
-
-
-@dataclass(frozen=True)
-class Step:
-    """The id is `part.name`, and no other step of the plan has it. A run takes steps in the plan's order."""
-
-    id: str
-    phase: Phase
-    summary: str
-    call: Call
-    # The manifest that a rollback applies. On a node, the journal has the way back.
-    undo: Json | None = None
-    disruption: Disruption = "none"
-    diffs: tuple[dict[str, str], ...] = ()
-    # It ends running containers without a reboot, so the node must be drained for it.
-    evicts: bool = False
-    # The driver that the step must turn out to have built.
-    builds: Driver | None = None
-    # The id of a step that makes this one needless once it is done.
-    unless: str | None = None
-
-    @property
-    def part(self) -> str:
-        return self.id.partition(".")[0]
-
-    @property
-    def tidies_up(self) -> bool:
-        """Such steps end their phase, and are taken after a failure too."""
-        return self.part == "release" or self.phase == "finish"
-
-
-@dataclass(frozen=True)
-class Driver:
-    branch: int
-    flavor: str
-    version: str | None = None
-    # The suffix of a package family that stays on one branch, like `-580xx`.
-    stream: str = ""
-    # It is not the usual flavor, and is taken only when it is asked for or needed.
-    forced: bool = False
-
-    def __str__(self) -> str:
-        return f"{self.version or self.branch} {self.flavor}"
-
-
-@dataclass
-class Observation:
-    host: str
-    settings: Settings
-    problems: list[Refusal] = field(default_factory=list)
-    has_gpu: bool = True
-    # A run of ours has changed it.
-    is_prepared: bool = False
-    interpreter: str | None = None
-    temporary_python: str | None = None
-    facts: Json = field(default_factory=dict)
-    # A step has changed the host since its facts were read.
-    is_stale: bool = False
-    survey: Json = field(default_factory=dict)
-    inputs: Inputs = field(default_factory=Inputs)
-    uninstalls: bool = False
-    # This run has looked for a newer OS, and staged it if there is one.
-    os_fetched: bool = False
-
-    @property
-    def is_concerned(self) -> bool:
-        """What we have added can be taken off a host whose GPU has gone too."""
-        return self.has_gpu or (self.is_prepared and (self.uninstalls or self.settings.host_layer == "absent"))
+class Pool(NamedTuple):
+    name: str
+    # Its maxUnavailable, less the nodes that others have taken away. At least 1, so that a dead node stops nothing.
+    limit: int
+    # The nodes with which the machine-config-operator uses up all of maxUnavailable. Empty if it leaves room.
+    filled_by: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -5,14 +5,15 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from ...module_utils._types import Json
+from .._cluster import manifests, nodes, operands, pods
+from .._cluster.api import FIELD_MANAGER, Api, ApiError
+from .._cluster.documents import get
 from .._errors import Refusal
-from .._operator import helm, olm, operands
-from .._operator import reading as operator
-from .._operator.documents import get
-from .._operator.model import POLICIES, Installation
 from .._settings.schema import Settings
-from . import manifests, nodes, pods
-from .api import FIELD_MANAGER, Api, ApiError, Json
+from . import helm, olm
+from . import reading as operator
+from .model import POLICIES, Installation
 
 _DEFINITIONS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
 _KINDS = {

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from .._cluster import nodes
+from ...module_utils._types import Json
+from . import nodes
 from .documents import get
-from .model import Json
 
 DEPLOY = "nvidia.com/gpu.deploy."
 # While this is "false" the operator keeps every pod off the node, and removes its other labels from it.

@@ -9,7 +9,7 @@ from functools import partial
 from typing import TypeVar
 
 from .._errors import Refusal
-from .._plan.model import Call, Phase, Step
+from .._model.step import Call, Phase, Step
 from . import lease, rollback, settle
 from .actions import Actions
 from .base import RunAction, display

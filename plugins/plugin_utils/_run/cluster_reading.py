@@ -4,19 +4,22 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from ...module_utils._types import Json
 from ...module_utils._versions import version_key
+from .._cluster import admission, exporter, machine_pools, manifests, nodes, openshift, pods, shield, stragglers
+from .._cluster.api import Api, kubeconfig_of
+from .._cluster.applying import change_of
+from .._cluster.profiles import Variant
 from .._data import pins
 from .._errors import Refusal
-from .._operator import objects
+from .._model.observation import Observation
+from .._model.plan import NodePlan
+from .._operator import leftovers, objects
 from .._operator import reading as operator
 from .._operator.policy import Fleet
 from .._plan import never_upgrade, node_object, outage
-from .._plan.model import NodePlan, Observation
+from .._plan.cluster_state import ClusterState
 from .._settings.schema import Settings
-from . import admission, exporter, leftovers, machine_pools, manifests, nodes, openshift, pods, shield, stragglers
-from .api import Api, Json, kubeconfig_of
-from .profiles import Variant
-from .state import ClusterState, change_of
 
 
 def _check_rights(api: Api, settings: Settings, state: ClusterState, drains: bool) -> None:

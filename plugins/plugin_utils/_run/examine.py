@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+from .._doctor.case import Case
 from .._errors import Refusal
-from .._plan.model import Observation
-from .._run.remote import Remote
-from .case import Case
+from .._model.observation import Observation
+from .remote import Remote
 
 
 def examine(remote: Remote, node: Observation) -> Case:

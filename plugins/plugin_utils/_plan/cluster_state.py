@@ -1,32 +1,18 @@
-"""What the planner knows of the cluster, and how our objects there differ from the wanted ones."""
+"""What the planner knows of the cluster."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass, field
 from functools import cached_property
 
-import yaml
-
+from ...module_utils._types import Json
+from .._cluster import nodes
+from .._cluster.applying import Change
+from .._cluster.identity import Identities
 from .._errors import Refusal
+from .._model.plan import Pool
+from .._operator.leftovers import Leftovers
 from .._operator.model import OperatorState
-from . import manifests, nodes
-from .api import Api, Json
-from .identity import Identities
-from .leftovers import Leftovers
-from .machine_pools import Pool
-
-
-@dataclass(frozen=True)
-class Change:
-    wanted: Json
-    before: Json | None
-    after: Json
-
-    @property
-    def diff(self) -> dict[str, str]:
-        header = manifests.title(self.wanted)
-        before = yaml.safe_dump(self.before) if self.before else ""
-        return {"before_header": header, "after_header": header, "before": before, "after": yaml.safe_dump(self.after)}
 
 
 @dataclass
@@ -64,23 +50,3 @@ class ClusterState:
     @cached_property
     def has_feature_discovery(self) -> bool:
         return any(map(nodes.has_feature_discovery, self.nodes))
-
-
-def apply(api: Api, manifest: Json, dry_run: bool = False) -> Json:
-    """Our objects in the namespace are wholly ours. Someone else's Pod Security level is not ours to overrule."""
-    force = "true" if "namespace" in manifest["metadata"] else None
-    return api.apply(manifests.path(manifest), manifest, force=force, dryRun="All" if dry_run else None)
-
-
-def _substance(found: Json) -> Json:
-    kept = {key: value for key, value in found.items() if key not in ("metadata", "status")}
-    return {**kept, "metadata": {key: found["metadata"].get(key) for key in ("name", "labels")}}
-
-
-def change_of(api: Api, manifest: Json) -> Change | None:
-    live = api.find(manifests.path(manifest))
-    manifest = manifests.marked(manifest, live)
-    if live is None:
-        return Change(manifest, None, manifest)
-    before, after = _substance(live), _substance(apply(api, manifest, dry_run=True))
-    return None if before == after else Change(manifest, before, after)

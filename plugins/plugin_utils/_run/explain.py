@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
+from ...module_utils._types import Json
 from .._cluster.api import ApiError
 from .._cluster.proof import Inconclusive
-from .._run.remote import Remote
-from .._run.store import Record
-from . import survey
+from .._doctor import survey
+from .._doctor.logs.reading import scan_text
+from .._doctor.output import report
 from .examine import examine
-from .logs.reading import scan_text
-from .model import Json
-from .output import report
+from .remote import Remote
+from .store import Record
 
 
 def is_due(record: Record) -> bool:

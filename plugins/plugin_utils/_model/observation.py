@@ -1,0 +1,35 @@
+"""What was read on a host, with its variables."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from ...module_utils._types import Json
+from .._errors import Refusal
+from .._settings.schema import Settings
+from .supply import Inputs
+
+
+@dataclass
+class Observation:
+    host: str
+    settings: Settings
+    problems: list[Refusal] = field(default_factory=list)
+    has_gpu: bool = True
+    # A run of ours has changed it.
+    is_prepared: bool = False
+    interpreter: str | None = None
+    temporary_python: str | None = None
+    facts: Json = field(default_factory=dict)
+    # A step has changed the host since its facts were read.
+    is_stale: bool = False
+    survey: Json = field(default_factory=dict)
+    inputs: Inputs = field(default_factory=Inputs)
+    uninstalls: bool = False
+    # This run has looked for a newer OS, and staged it if there is one.
+    os_fetched: bool = False
+
+    @property
+    def is_concerned(self) -> bool:
+        """What we have added can be taken off a host whose GPU has gone too."""
+        return self.has_gpu or (self.is_prepared and (self.uninstalls or self.settings.host_layer == "absent"))

@@ -1,0 +1,40 @@
+"""The file report.json, which every playbook writes."""
+
+from __future__ import annotations
+
+import json
+import tempfile
+from pathlib import Path
+
+from ..module_utils._system import write_atomic
+from ..module_utils._types import Json
+from ._errors import Refusal
+
+FORMAT = 1
+
+
+def _unwritable(path: Path, error: OSError) -> Refusal:
+    return Refusal(f"{path} cannot be written: {error}.", "Set gpu_report_dir.")
+
+
+def problems(directory: str) -> list[Refusal]:
+    """So that no node changes without a record of it."""
+    path = Path(directory) / "report.json"
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryFile(dir=path.parent, buffering=0) as trial:
+            trial.write(b"{}")
+        if path.is_dir():
+            raise IsADirectoryError("it is a folder")
+    except OSError as error:
+        return [_unwritable(path, error)]
+    return []
+
+
+def write(report: Json, directory: str) -> Path:
+    path = Path(directory) / "report.json"
+    try:
+        write_atomic(str(path), json.dumps(report, indent=2).encode() + b"\n")
+    except OSError as error:
+        raise _unwritable(path, error) from error
+    return path
