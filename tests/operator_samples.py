@@ -59,17 +59,17 @@ def plan_with(operator, *hosts, others=(), pods=(), labels=None, offered=0, **va
     return plan_run(observed, {host: plan_node(node) for host, node in observed.items()}, cluster)
 
 
-def _arguments(run, step_id):
+def _operation(run, step_id):
     assert not run.blocked, [str(one) for plan in (run, *run.nodes.values()) for one in plan.blockers]
-    return next(step for step in run.steps if step.id == step_id).call.args
+    return next(step for step in run.steps if step.id == step_id).operation
 
 
 def given_values(run):
-    return _arguments(run, "cluster.operator")["values"]
+    return _operation(run, "cluster.operator").values
 
 
 def spec_of(run):
-    return _arguments(run, "cluster.policy")["spec"]
+    return _operation(run, "cluster.policy").spec
 
 
 def run_blocker(run):

@@ -6,6 +6,7 @@ from typing import ClassVar
 
 from ..module_utils._types import Json
 from ..plugin_utils._errors import Refusal
+from ..plugin_utils._model.module_calls import FetchOsUpdate
 from ..plugin_utils._model.observation import Observation
 from ..plugin_utils._plan import needs, os_update
 from ..plugin_utils._plan.run import plan_node
@@ -24,7 +25,7 @@ class ActionModule(RunAction):
     def perform(self, options: Json) -> Json:
         record = self.store.record(self.host) if options["again"] else arrival.arrive(self)
         node = record.node
-        node.uninstalls, node.os_fetched = options["uninstall"], "driver.fetch" in record.outcome.done
+        node.uninstalls, node.os_fetched = options["uninstall"], record.outcome.has_done(FetchOsUpdate)
         if node.is_concerned and not node.problems:
             try:
                 self._observe(Remote(self, node), node)

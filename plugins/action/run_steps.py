@@ -11,7 +11,7 @@ from ..module_utils._types import Json
 from ..plugin_utils._model.step import Phase
 from ..plugin_utils._run import interruption
 from ..plugin_utils._run.base import RunAction
-from ..plugin_utils._run.executor import Runner
+from ..plugin_utils._run.executor import Executor
 
 # ansible-playbook's own process loads each task's action too. Its workers end without running such functions.
 atexit.register(interruption.tell, constants.DEFAULT_LOCAL_TMP)
@@ -27,12 +27,12 @@ class ActionModule(RunAction):
     def perform(self, options: Json) -> Json:
         if self._task.check_mode:
             return {"skipped": True}
-        runner, phase = Runner(self), options["phase"]
-        done = len(runner.outcome.done)
+        executor, phase = Executor(self), options["phase"]
+        done = len(executor.outcome.done)
         if options["tidy_up"]:
-            runner.tidy_up(phase)
+            executor.tidy_up(phase)
         else:
-            runner.take(phase, options["on_builder"])
+            executor.take(phase, options["on_builder"])
         if phase == "finish":
-            runner.unlock()
-        return {"changed": True} if len(runner.outcome.done) > done else {"skipped": True}
+            executor.unlock()
+        return {"changed": True} if len(executor.outcome.done) > done else {"skipped": True}

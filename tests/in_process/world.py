@@ -18,8 +18,7 @@ from ansible_collections.gpuready.k8s.plugins.plugin_utils._cluster.api import A
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._errors import Refusal
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._model.supply import Inputs
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._plan import runtime
-from ansible_collections.gpuready.k8s.plugins.plugin_utils._run import interruption, supplying
-from ansible_collections.gpuready.k8s.plugins.plugin_utils._run.actions import Actions
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._run import interruption, operations, supplying
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._run.base import display
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._run.remote import Remote
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._run.store import Store
@@ -132,16 +131,16 @@ class World:
         patch.setattr(inputs, "read", lambda *_: Inputs(frozenset(self.cache)))
 
     def _watch(self, patch, run, faults):
-        real, clock = Actions.take, SimpleNamespace(now=1.0)
+        real, clock = operations.take, SimpleNamespace(now=1.0)
 
-        def take(actions, step):
-            owner = "cluster" if step.phase == "cluster" else actions.record.node.host
+        def take(context, step):
+            owner = "cluster" if step.phase == "cluster" else context.record.node.host
             run.taken.append((owner, step.id))
-            self.hosts[actions.record.node.host].builds = step.builds
+            self.hosts[context.record.node.host].builds = step.builds
             fault = faults.pop((owner, step.id), None) or faults.pop(step.id, lambda take: take())
-            fault(lambda: real(actions, step))
+            fault(lambda: real(context, step))
 
-        patch.setattr(Actions, "take", take)
+        patch.setattr(operations, "take", take)
         patch.setattr(time, "monotonic", lambda: clock.now)
         patch.setattr(time, "sleep", lambda seconds: setattr(clock, "now", clock.now + 10 * seconds))
         for name in ("display", "warning", "vvv"):

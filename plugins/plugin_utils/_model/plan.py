@@ -9,7 +9,8 @@ from ...module_utils._types import Json
 from .._errors import Refusal
 from .._settings.schema import Settings
 from .driver import Driver
-from .step import Phase, Step
+from .node_operations import PauseRemediation
+from .step import Phase, Step, any_does
 
 Result = Literal[
     "proved", "inconclusive", "host-only", "staged", "removed", "uninstalled", "bundled",
@@ -88,7 +89,7 @@ class NodePlan:
     @property
     def goes_out(self) -> bool:
         """Whether it is out of service for a while."""
-        return any(step.id == "drain.shield" for step in self.steps)
+        return any_does(self.steps, PauseRemediation)
 
     @property
     def reboots(self) -> bool:

@@ -2,50 +2,68 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass
+from types import UnionType
 from typing import Literal
 
 from ...module_utils._types import Json
+from .cluster_operations import ClusterOperation
 from .driver import Driver
+from .host_operations import CloseRestorePoint, HostOperation
+from .module_calls import ModuleCall
+from .node_operations import NodeOperation, Release
+from .supply import Parcel
 
 Phase = Literal["fetch", "stage", "cluster", "activate", "prove", "finish"]
-
-
 Disruption = Literal["none", "runtime", "reboot"]
 
 
 @dataclass(frozen=True)
-class Call:
-    """A module of this collection, or one of the controller's actions in _run/actions.py, with its arguments."""
+class FillBundle:
+    """The one operation of bundle.yml, which has no executor."""
 
-    action: str
-    args: Json = field(default_factory=dict)
+    parcels: list[Parcel]
+    images: list[str]
+
+
+Operation = ModuleCall | HostOperation | NodeOperation | ClusterOperation | FillBundle
+# A class of operations, or a union of such.
+Kind = type | UnionType
 
 
 @dataclass(frozen=True)
 class Step:
-    """The id is `part.name`, and no other step of the plan has it. A run takes steps in the plan's order."""
+    """An operation, with what it disturbs. A run takes steps in the plan's order."""
 
+    # Its name in reports, which no other step of the plan has. Nothing is decided by it.
     id: str
     phase: Phase
     summary: str
-    call: Call
-    # The manifest that a rollback applies. On a node, the journal has the way back.
-    undo: Json | None = None
-    disruption: Disruption = "none"
+    operation: Operation
     diffs: tuple[dict[str, str], ...] = ()
+    disruption: Disruption = "none"
     # It ends running containers without a reboot, so the node must be drained for it.
     evicts: bool = False
+    # It can take their devices or libraries from running GPU pods, as a reload of systemd does.
+    disturbs_gpu_pods: bool = False
+    # It only provides for later boots and updates, and changes nothing that a proof has shown.
+    keeps_proof: bool = False
+    # The manifest that a rollback applies. On a host, the journal has the restore point.
+    undo: Json | None = None
     # The driver that the step must turn out to have built.
     builds: Driver | None = None
-    # The id of a step that makes this one needless once it is done.
-    unless: str | None = None
+    # The operation that makes this one needless once it is done.
+    unless: Kind | None = None
 
-    @property
-    def part(self) -> str:
-        return self.id.partition(".")[0]
+    def does(self, kind: Kind) -> bool:
+        return isinstance(self.operation, kind)
 
     @property
     def tidies_up(self) -> bool:
         """Such steps end their phase, and are taken after a failure too."""
-        return self.part == "release" or self.phase == "finish"
+        return self.does(Release | CloseRestorePoint) or self.phase == "finish"
+
+
+def any_does(steps: Iterable[Step], kind: Kind) -> bool:
+    return any(step.does(kind) for step in steps)

@@ -10,6 +10,15 @@ from .._cluster import manifests, nodes, operands, pods
 from .._cluster.api import FIELD_MANAGER, Api, ApiError
 from .._cluster.documents import get
 from .._errors import Refusal
+from .._model.cluster_operations import (
+    ClusterOperation,
+    Delete,
+    RemoveDefinition,
+    RemoveFeatureLabels,
+    RemoveNamespace,
+    RemoveOperator,
+    RemoveOperatorLabels,
+)
 from .._settings.schema import Settings
 from . import helm, olm
 from . import reading as operator
@@ -88,20 +97,20 @@ def read(api: Api, settings: Settings, members: list[Json]) -> Leftovers:
     return found
 
 
-def removals(found: Leftovers, labelled: list[str]) -> Iterator[tuple[str, str, Json]]:
-    """What goes, in order, with the action and its arguments."""
+def removals(found: Leftovers, labelled: list[str]) -> Iterator[tuple[str, ClusterOperation]]:
+    """What goes, in order, with the operation that removes it."""
     if found.operator:
-        yield "the GPU Operator", "remove_operator", {"source": found.operator.source, "csv": found.operator.csv}
-        yield "the operator's labels", "remove_operator_labels", {"names": labelled}
+        yield "the GPU Operator", RemoveOperator(found.operator.source, found.operator.csv)
+        yield "the operator's labels", RemoveOperatorLabels(labelled)
     if found.featured:
-        yield "Node Feature Discovery's labels", "remove_features", {"names": found.featured}
+        yield "Node Feature Discovery's labels", RemoveFeatureLabels(found.featured)
     for name in found.definitions:
-        yield f"CustomResourceDefinition {name}", "remove_definition", {"name": name}
+        yield f"CustomResourceDefinition {name}", RemoveDefinition(name)
     for manifest in found.objects:
-        yield manifests.title(manifest), "delete", {"manifest": manifest}
+        yield manifests.title(manifest), Delete(manifest)
     if found.namespace:
         is_ours, title = manifests.is_created_by_us(found.namespace), f"Namespace {nodes.name(found.namespace)}"
-        yield title if is_ours else f"our labels from {title}", "remove_namespace", {"delete": is_ours}
+        yield title if is_ours else f"our labels from {title}", RemoveNamespace(delete=is_ours)
 
 
 def remove_operator(api: Api, settings: Settings, source: str, csv: str | None) -> None:

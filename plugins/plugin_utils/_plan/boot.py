@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from ...module_utils import _paths
 from ...module_utils._types import Json
+from .._model.host_operations import Reboot
+from .._model.module_calls import AwaitUnits, InstallPackages
 from .._model.observation import Observation
-from .._model.step import Call, Step
+from .._model.step import Step
 from . import cdi_spec, container, files, services
 from .provider import Needs, Packages
 
@@ -17,8 +21,15 @@ def _files(node: Observation, units: list[Json]) -> list[Step]:
     script = files.text_file(_paths.BOOT_SCRIPT, files.shipped("gpuready-devices"), "0755")
     others, summary = [script, *cdi_spec.wanted_files(node)], "Enable the units that set the GPUs up at every boot"
     if files.write("boot.files", "activate", summary, units, node.facts):
-        return files.write("boot.files", "activate", summary, [*others, *units], node.facts)
-    return files.write("boot.script", "activate", "Update what sets the GPUs up at every boot", others, node.facts)
+        (step,) = files.write("boot.files", "activate", summary, [*others, *units], node.facts)
+        return [replace(step, disturbs_gpu_pods=True)]
+    summary = "Update what sets the GPUs up at every boot"
+    return files.write("boot.script", "activate", summary, others, node.facts, keeps_proof=True)
+
+
+def _are_gpus_up(facts: Json) -> bool:
+    driver, states = facts["driver"], (facts["units"] or {}).values()
+    return bool(driver["loaded"]) and not driver["missing_device_nodes"] and "failed" not in states
 
 
 def steps(node: Observation, lacks: Needs, packages: Packages) -> list[Step]:
@@ -39,13 +50,14 @@ def steps(node: Observation, lacks: Needs, packages: Packages) -> list[Step]:
 
     units = [*([_paths.CONTAINER_UNIT] if in_container else []), _paths.BOOT_UNIT, *daemons]
     # A driver container compiles at each start.
-    args = {"units": units, "timeout": node.settings.install_timeout if in_container else _START_SECONDS}
+    check = AwaitUnits(units=units, timeout=node.settings.install_timeout if in_container else _START_SECONDS)
     is_up = all((facts["units"] or {}).get(name) == "active" for name in units)
-    has_new_packages = lacks.toolkit or any(step.id == "driver.files" for step in packages.steps)
+    operations = (step.operation for step in packages.steps)
+    has_new_packages = lacks.toolkit or any(isinstance(one, InstallPackages) and one.files for one in operations)
     if packages.deployment or packages.kernel or lacks.reboot:
-        call = Call("reboot", {"into_deployment": packages.deployment, "into": packages.kernel})
-        found.append(Step("boot.reboot", "activate", "Reboot", call, disruption="reboot"))
-        found.append(Step("boot.check", "activate", "Check that the GPUs came up", Call("gpu_units", args)))
+        reboot = Reboot(into_deployment=packages.deployment, into=packages.kernel)
+        found.append(Step("boot.reboot", "activate", "Reboot", reboot, disruption="reboot"))
+        found.append(Step("boot.check", "activate", "Check that the GPUs came up", check))
     elif (
         found
         or has_new_packages
@@ -53,6 +65,8 @@ def steps(node: Observation, lacks: Needs, packages: Packages) -> list[Step]:
         or not facts["driver"]["loaded"]
         or facts["driver"]["missing_device_nodes"]
     ):
-        call = Call("gpu_units", {**args, "start": True})
-        found.append(Step("boot.start", "activate", "Load the driver and create the device nodes", call))
+        # The unit of a node whose GPUs are up is started only to run its new script.
+        is_rerun = _are_gpus_up(facts) and any(step.keeps_proof for step in found)
+        summary = "Load the driver and create the device nodes"
+        found.append(Step("boot.start", "activate", summary, replace(check, start=True), keeps_proof=is_rerun))
     return found

@@ -25,7 +25,9 @@ def wanted_files(node: Observation) -> list[Json]:
 
 def switch_off(node: Observation) -> list[Step]:
     patterns = () if node.settings.cdi_spec else (_paths.CDI_SPEC_SWITCH,)
-    return files.delete("boot.cdi-spec", "Stop writing the CDI spec for nvidia.com/gpu", patterns, node.facts)
+    return files.delete(
+        "boot.cdi-spec", "Stop writing the CDI spec for nvidia.com/gpu", patterns, node.facts, keeps_proof=True
+    )
 
 
 def notices(node: Observation) -> list[str]:

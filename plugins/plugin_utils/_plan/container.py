@@ -11,8 +11,9 @@ from ...module_utils._versions import branch_of
 from .._data import gpus
 from .._errors import Refusal
 from .._model.driver import Driver
+from .._model.host_operations import PullDriverImage
 from .._model.observation import Observation
-from .._model.step import Call, Step
+from .._model.step import Step
 from .._settings.values import driver_version_in
 from . import choice, files, journal
 from .provider import Needs
@@ -68,7 +69,7 @@ def check(node: Observation) -> None:
 
 
 def pull(node: Observation, needs: Needs) -> list[Step]:
-    step = Step("driver.image", "stage", f"Pull {image(node)}", Call("pull", {"image": image(node)}))
+    step = Step("driver.image", "stage", f"Pull {image(node)}", PullDriverImage(image(node)))
     return [step] if needs.supplied else []
 
 

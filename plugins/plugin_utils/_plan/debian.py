@@ -89,4 +89,5 @@ def persistence_mode(facts: Json) -> list[Step]:
     if not _is_ubuntu(facts) or (facts["driver"]["persistence_unit"] or "").startswith("/etc/"):
         return []
     drop_in = files.text_file(PERSISTENCE_DROP_IN, _PERSISTENCE)
-    return files.write("driver.persistence", "activate", "Have the daemon turn persistence mode on", [drop_in], facts)
+    summary = "Have the daemon turn persistence mode on"
+    return files.write("driver.persistence", "activate", summary, [drop_in], facts, keeps_proof=True)

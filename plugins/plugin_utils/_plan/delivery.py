@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from ...module_utils._types import Json
 from .._data import pins, platforms
 from .._errors import Refusal
 from .._model.driver import Driver
+from .._model.host_operations import DeliverPackages, ObtainPackages
+from .._model.module_calls import InstallPackages
 from .._model.observation import Observation
-from .._model.step import Call, Step
+from .._model.step import Step
 from .._model.supply import FABRIC_MANAGER, Parcel
 from .._supply import bundle
 from . import prebuilt, services
@@ -63,22 +64,22 @@ def check_makeable(node: Observation, lacking: list[Parcel]) -> None:
             )
 
 
-def _obtain(node: Observation, lacking: list[Parcel], tools: Json | None) -> Step:
+def _obtain(node: Observation, lacking: list[Parcel], tools: InstallPackages | None) -> Step:
     summary = f"Get {describe(lacking)} into the controller's cache"
     for parcel in (parcel for parcel in lacking if must_compile(node, parcel)):
         summary += f", compiling once on {node.settings.driver_builder or 'one node of this kernel'}"
         if parcel.workshop:
             summary += f" in {parcel.workshop.image}"
         elif tools:
-            summary += f" after installing {', '.join(tools['packages'])}"
-    return Step("build.packages", "stage", summary, Call("obtain", {"parcels": lacking, "tools": tools}))
+            summary += f" after installing {', '.join(tools.packages)}"
+    return Step("build.packages", "stage", summary, ObtainPackages(lacking, tools))
 
 
-def steps(node: Observation, wanted: list[Parcel], tools: Json | None = None) -> list[Step]:
-    """`tools` are the arguments for os_packages that give this node a compiler."""
+def steps(node: Observation, wanted: list[Parcel], tools: InstallPackages | None = None) -> list[Step]:
+    """`tools` gives this node a compiler."""
     lacking = [parcel for parcel in wanted if parcel.filename not in node.inputs.at_hand]
     if lacking and node.settings.bundle:
         raise bundle.lacking(node.settings.bundle, [parcel.filename for parcel in lacking])
     check_makeable(node, lacking)
-    deliver = Step("driver.deliver", "stage", f"Copy {describe(wanted)} to it", Call("deliver", {"parcels": wanted}))
+    deliver = Step("driver.deliver", "stage", f"Copy {describe(wanted)} to it", DeliverPackages(wanted))
     return [*([_obtain(node, lacking, tools)] if lacking else []), *([deliver] if wanted else [])]

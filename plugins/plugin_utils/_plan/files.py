@@ -7,7 +7,8 @@ from pathlib import Path
 
 from ...module_utils._runtime.placeholders import holds_placeholder
 from ...module_utils._types import Json
-from .._model.step import Call, Phase, Step
+from .._model.module_calls import ChangeFiles
+from .._model.step import Phase, Step
 
 
 def text_file(path: str, content: str, mode: str | None = "0644") -> Json:
@@ -29,7 +30,9 @@ def _with_base(old: Json, new: Json) -> Json:
     )
 
 
-def write(step_id: str, phase: Phase, summary: str, wanted: list[Json], facts: Json) -> list[Step]:
+def write(
+    step_id: str, phase: Phase, summary: str, wanted: list[Json], facts: Json, keeps_proof: bool = False
+) -> list[Step]:
     """One step for the files that differ from the node's, or none."""
     pairs = [({"path": entry["path"], **facts["files"].get(entry["path"], {})}, entry) for entry in wanted]
     wrong = [(old, new) for old, new in pairs if not new.items() <= old.items()]
@@ -39,21 +42,16 @@ def write(step_id: str, phase: Phase, summary: str, wanted: list[Json], facts: J
         {"before_header": old["path"], "after_header": new["path"], "before": _shown(old), "after": _shown(new)}
         for old, new in wrong
     )
-    return [
-        Step(
-            step_id,
-            phase,
-            summary,
-            Call("host_files", {"files": [_with_base(old, new) for old, new in wrong]}),
-            diffs=diffs,
-        )
-    ]
+    operation = ChangeFiles([_with_base(old, new) for old, new in wrong])
+    return [Step(step_id, phase, summary, operation, diffs, keeps_proof=keeps_proof)]
 
 
-def delete(step_id: str, summary: str, patterns: tuple[str, ...], facts: Json) -> list[Step]:
+def delete(step_id: str, summary: str, patterns: tuple[str, ...], facts: Json, keeps_proof: bool = False) -> list[Step]:
     paths = [path for path in facts["files"] if any(fnmatch(path, pattern) for pattern in patterns)]
-    call = Call("host_files", {"files": [{"path": path} for path in paths]})
-    return [Step(step_id, "activate", f"{summary}: {', '.join(paths)}", call)] if paths else []
+    if not paths:
+        return []
+    operation = ChangeFiles([{"path": path} for path in paths])
+    return [Step(step_id, "activate", f"{summary}: {', '.join(paths)}", operation, keeps_proof=keeps_proof)]
 
 
 def shipped(name: str) -> str:

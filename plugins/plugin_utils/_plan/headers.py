@@ -9,8 +9,9 @@ from ...module_utils._paths import DOWNLOAD_DIR
 from ...module_utils._types import Json
 from .._data import platforms
 from .._errors import Refusal
+from .._model.module_calls import DownloadRpms
 from .._model.observation import Observation
-from .._model.step import Call, Step
+from .._model.step import Step
 from . import repositories
 from .repositories import Repository
 
@@ -87,7 +88,7 @@ def _from_koji(node: Observation, distribution: Distribution, kernel: str) -> He
         "driver.headers",
         "stage",
         f"Download kernel-devel for {kernel} from Koji, {'and check its signature' if key else 'UNSIGNED'}",
-        Call("rpm_download", {"urls": urls, "directory": DOWNLOAD_DIR, "key": key, "proxy": node.settings.proxy}),
+        DownloadRpms(urls=urls, directory=DOWNLOAD_DIR, key=key, proxy=node.settings.proxy),
     )
     return Headers(paths, steps=[step])
 

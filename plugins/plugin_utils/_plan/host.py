@@ -5,9 +5,10 @@ from __future__ import annotations
 from ...module_utils import _paths
 from .._cluster.profiles import needs_management_pods
 from .._data import platforms
+from .._model.host_operations import KeepPython
 from .._model.observation import Observation
 from .._model.plan import NodePlan
-from .._model.step import Call, Step
+from .._model.step import Step
 from . import (
     boot,
     cdi_spec,
@@ -36,7 +37,7 @@ def _driver_home(node: Observation, lacks: Needs) -> str:
 
 
 def _keep_python(node: Observation) -> list[Step]:
-    step = Step("python.keep", "stage", f"Keep a portable Python in {_paths.PYTHON_DIR}", Call("keep_python"))
+    step = Step("python.keep", "stage", f"Keep a portable Python in {_paths.PYTHON_DIR}", KeepPython())
     return [step] if node.temporary_python else []
 
 

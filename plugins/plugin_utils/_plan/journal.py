@@ -7,12 +7,12 @@ from dataclasses import replace
 from ...module_utils import _paths
 from ...module_utils._types import Json
 from .._errors import Refusal
+from .._model.host_operations import CloseRestorePoint, KeepPython, Unlock
+from .._model.module_calls import ArmRestorePoint, DropUnusedPreparations, KeepStaged, OpenRestorePoint
 from .._model.observation import Observation
 from .._model.plan import NodePlan
-from .._model.step import Call, Step
+from .._model.step import Step
 from .provider import Packages
-
-_KEEP = "driver.keep"
 
 
 def _state(node: Observation) -> Json:
@@ -42,24 +42,24 @@ def has_unproved_software(node: Observation) -> bool:
 def closing(node: Observation, changes: bool = False) -> list[Step]:
     state, steps = _state(node), []
     if changes or state.get("way_back") or state.get("pinned"):
-        steps.append(Step("release.journal", "prove", "Give up the way back", Call("close_journal")))
+        steps.append(Step("release.journal", "prove", "Give up the way back", CloseRestorePoint()))
     if changes or (state.get("open") and not state["way_back"]):
-        leave = Call("node_journal", {"action": "leave", "timeout": node.settings.install_timeout})
+        leave = DropUnusedPreparations(timeout=node.settings.install_timeout)
         steps.append(Step("journal.tidy", "finish", "Take the preparations back if they were not used", leave))
     if node.facts["lock"] and not steps:
-        steps.append(Step("journal.unlock", "finish", "Remove the lock of a run that has died", Call("unlock")))
+        steps.append(Step("journal.unlock", "finish", "Remove the lock of a run that has died", Unlock()))
     return steps
 
 
 def around(node: Observation, steps: list[Step], packages: Packages) -> list[Step]:
     if not any(step.phase in ("stage", "activate") for step in steps):
         return [*steps, *closing(node)]
-    begin: Json = {"action": "begin", "requests": packages.requests, "kernel_arguments": packages.kernel_arguments}
-    begin["anew"] = bool(_state(node).get("way_back")) and not way_back(node)
+    anew = bool(_state(node).get("way_back")) and not way_back(node)
+    begin = OpenRestorePoint(requests=packages.requests, kernel_arguments=packages.kernel_arguments, anew=anew)
     arm = "Pin the booted deployment" if node.facts["os"]["immutable"] else "Note the running kernel"
     return [
-        Step("journal.record", "stage", f"Record the way back in {_paths.JOURNAL}", Call("node_journal", begin)),
-        Step("journal.arm", "activate", f"{arm}, to return to", Call("node_journal", {"action": "arm"})),
+        Step("journal.record", "stage", f"Record the way back in {_paths.JOURNAL}", begin),
+        Step("journal.arm", "activate", f"{arm}, to return to", ArmRestorePoint(), keeps_proof=True),
         *steps,
         *closing(node, changes=True),
     ]
@@ -67,10 +67,12 @@ def around(node: Observation, steps: list[Step], packages: Packages) -> list[Ste
 
 def stage_only(node: Observation, plan: NodePlan) -> None:
     """For gpu_reboot: never. What is staged stays so, unless the staging itself fails."""
-    plan.owed = [step for step in plan.steps if step.phase == "activate" and step.part != "journal"]
+    plan.owed = [step for step in plan.steps if step.phase == "activate" and not step.does(ArmRestorePoint)]
     state = node.facts["ostree"]
     what = f"driver {plan.driver}, toolkit {plan.toolkit}, gpu_update_os {node.settings.update_os}"
-    has_staging = any(step.phase in ("fetch", "stage") and step.part == "driver" for step in plan.steps)
+    has_staging = any(
+        step.phase in ("fetch", "stage") and not step.does(OpenRestorePoint | KeepPython) for step in plan.steps
+    )
     is_staged = _state(node).get("staged") == what and (not state or state["pending"])
     notice = f"It must reboot, which gpu_reboot forbids. Owed: {'; '.join(step.summary for step in plan.owed)}."
     if has_staging and state and plan.driver:
@@ -79,10 +81,9 @@ def stage_only(node: Observation, plan: NodePlan) -> None:
     if is_staged or not has_staging or not plan.driver:
         plan.steps = []
     else:
-        keep = Call("node_journal", {"action": "leave", "staged": what})
         plan.steps = [
             *(step for step in plan.steps if step.phase in ("fetch", "stage")),
-            Step(_KEEP, "stage", "Keep that for a run that may reboot", keep),
-            *(replace(step, unless=_KEEP) for step in plan.steps if step.phase == "finish"),
+            Step("driver.keep", "stage", "Keep that for a run that may reboot", KeepStaged(staged=what)),
+            *(replace(step, unless=KeepStaged) for step in plan.steps if step.phase == "finish"),
         ]
     plan.result = "staged"

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import re
+from dataclasses import replace
 
 from ...module_utils._paths import KERNEL_HOOK, KERNEL_PIN
 from ...module_utils._types import Json
 from ...module_utils._versions import OWN_DRIVER
 from .._errors import Refusal
 from .._model.driver import Driver
+from .._model.module_calls import BuildWithDkms, InstallPackages
 from .._model.observation import Observation
-from .._model.step import Call, Step
+from .._model.step import Step
 from . import files, repositories
 
 # Debian has no program that sets the default kernel. Only the metapackages' names go on with a letter.
@@ -47,9 +49,13 @@ def check_next(facts: Json) -> None:
 def guard(facts: Json) -> list[Step]:
     if facts["mutable"]["manager"] == "apt":
         pin = files.text_file(KERNEL_PIN, _PIN)
-        return files.write("driver.guard", "activate", "Keep updates from bringing a new kernel", [pin], facts)
+        return files.write(
+            "driver.guard", "activate", "Keep updates from bringing a new kernel", [pin], facts, keeps_proof=True
+        )
     hook = files.text_file(KERNEL_HOOK, files.shipped("gpuready-kernel-hook"), "0755")
-    return files.write("driver.guard", "activate", "Keep a kernel without the module from booting", [hook], facts)
+    return files.write(
+        "driver.guard", "activate", "Keep a kernel without the module from booting", [hook], facts, keeps_proof=True
+    )
 
 
 def notices(facts: Json) -> list[str]:
@@ -76,9 +82,9 @@ def packages(kernel: str) -> list[str]:
     return [f"kernel-{kernel}", f"kernel-devel-{kernel}"]
 
 
-def update(node: Observation, kernel: str, driver: Driver, options: Json) -> list[Step]:
-    install = Call("os_packages", {**options, "packages": packages(kernel)})
-    build = Call("dkms_driver", {"version": driver.version, "kernel": kernel, "timeout": node.settings.install_timeout})
+def update(node: Observation, kernel: str, driver: Driver, options: InstallPackages) -> list[Step]:
+    install = replace(options, packages=packages(kernel))
+    build = BuildWithDkms(version=driver.version, kernel=kernel, timeout=node.settings.install_timeout)
     return [
         Step("driver.kernel", "activate", f"Install kernel {kernel}", install),
         Step("driver.kernel-build", "activate", f"Build the driver for {kernel}", build),

@@ -6,8 +6,10 @@ from ...module_utils._types import Json
 from .._cluster import nodes, operands, pods, tolerations
 from .._cluster.profiles import PROFILES
 from .._errors import Refusal
+from .._model.node_operations import Drain, LabelForOperator, LabelForPlugin, StopPlugin
 from .._model.observation import Observation
 from .._model.plan import NodePlan
+from .._model.step import any_does
 from .._operator import dra
 from . import node_object, operator_mig, other_plugin, outage, proving, runtime, takeover
 from .cluster_state import ClusterState
@@ -56,10 +58,11 @@ def join(node: Observation, plan: NodePlan, cluster: ClusterState) -> None:
     changes_plugin = node_object.changes_plugin(node, plan, member, cluster)
     opening, closing = outage.steps(node, plan, member, running, changes_plugin)
     marks = node_object.steps(node, plan, member, cluster)
-    proof = proving.steps(node, plan, member, any(step.id == "labels.node" for step in marks), cluster)
-    before, after = ([step for step in marks if step.part == part] for part in ("drain", "labels"))
+    proof = proving.steps(node, plan, member, any_does(marks, LabelForPlugin | LabelForOperator), cluster)
+    before = [step for step in marks if step.does(StopPlugin)]
+    after = [step for step in marks if not step.does(StopPlugin)]
     changes, rest = ([s for s in plan.steps if (s.phase == "prove") == late] for late in (False, True))
-    pulls = proving.fetch_images(node, plan, member, any(step.id == "drain.node" for step in opening))
+    pulls = proving.fetch_images(node, plan, member, any_does(opening, Drain))
     plan.steps = [*pulls, *opening, *before, *changes, *after, *proof, *rest, *closing]
     # Last, so that the user sees the plan that needs the consent.
     outage.check_consent(node, plan, running)

@@ -7,8 +7,10 @@ from ...module_utils._types import Json
 from .._data import gpus, mig
 from .._errors import Refusal
 from .._model.driver import Driver
+from .._model.host_operations import SwitchMig
+from .._model.module_calls import ChangeFiles
 from .._model.observation import Observation
-from .._model.step import Call, Step
+from .._model.step import Step
 from . import files, ostree
 from .provider import Needs
 
@@ -112,10 +114,9 @@ def around(node: Observation, lacks: Needs, booting: list[Step]) -> list[Step]:
             _check_pending(node)
         summary = f"Reboot to give each GPU {describe(instances)}" if layout else "Reboot to turn MIG off"
         summary += ", unless that is so by then" if reloads else ""
-        call = Call("switch_mig", {"instances": instances})
-        found.append(Step("boot.mig", "activate", summary, call, disruption="reboot", evicts=True))
+        found.append(Step("boot.mig", "activate", summary, SwitchMig(instances), disruption="reboot", evicts=True))
     if not layout:
         # Last, and the layout last of all: it tells a later run that the mode is ours to turn off.
-        call = Call("host_files", {"files": [{"path": path} for path in _OURS]})
-        found.append(Step("boot.mig-unit", "activate", "Remove the unit that makes MIG instances", call))
+        deletion = ChangeFiles([{"path": path} for path in _OURS])
+        found.append(Step("boot.mig-unit", "activate", "Remove the unit that makes MIG instances", deletion))
     return found

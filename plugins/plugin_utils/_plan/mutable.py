@@ -11,8 +11,9 @@ from ...module_utils._versions import branch_of
 from .._data import pins, platforms
 from .._errors import Refusal
 from .._model.driver import Driver
+from .._model.module_calls import BuildWithDkms, InstallPackages, RebuildInitramfs
 from .._model.observation import Observation
-from .._model.step import Call, Step
+from .._model.step import Step
 from .._model.supply import Parcel
 from . import catalog, debian, delivery, files, kernels, repositories
 from .catalog import Catalog
@@ -43,32 +44,32 @@ def question(node: Observation, needs: Needs) -> Json | None:
     return Catalog(node, needs).question()
 
 
-def _install(step_id: str, summary: str, node: Observation, args: Json) -> Step:
+def _install(step_id: str, summary: str, node: Observation, operation: InstallPackages) -> Step:
+    """The packages' scripts make systemd reload."""
     installed = node.facts["packages"]
     diff = {
         "before_header": "packages",
         "after_header": "packages",
-        "before": "".join(f"{name}-{installed[name]}\n" for name in args.get("hold", []) if name in installed),
-        "after": "".join(f"{p.rpartition('/')[2]}\n" for p in (*args.get("packages", []), *args.get("files", []))),
+        "before": "".join(f"{name}-{installed[name]}\n" for name in operation.hold if name in installed),
+        "after": "".join(f"{one.rpartition('/')[2]}\n" for one in (*operation.packages, *operation.files)),
     }
-    return Step(step_id, "activate", summary, Call("os_packages", args), diffs=(diff,))
+    return Step(step_id, "activate", summary, operation, diffs=(diff,), disturbs_gpu_pods=True)
 
 
-def _options(found: Catalog, kernel: str | None) -> Json:
-    return {
-        "enablerepo": [*(repository.id for repository in found.sources()), *found.optional_repositories()],
+def _options(found: Catalog, kernel: str | None) -> InstallPackages:
+    """What all transactions from repositories share, with no package yet."""
+    return InstallPackages(
+        enablerepo=[*(repository.id for repository in found.sources()), *found.optional_repositories()],
         # CentOS's stock repositories have closed, and one that does not answer makes yum fail.
-        "disablerepo": ["*"] if found.platform.vault else [],
-        "exclude": [] if kernel else _KERNEL_PACKAGES.get(found.platform.provider, []),
-        "timeout": found.node.settings.install_timeout,
-    }
+        disablerepo=["*"] if found.platform.vault else [],
+        exclude=[] if kernel else _KERNEL_PACKAGES.get(found.platform.provider, []),
+        timeout=found.node.settings.install_timeout,
+    )
 
 
 def _block_nouveau(node: Observation) -> list[Step]:
-    facts = node.facts
-    steps = files.write(
-        "driver.nouveau", "activate", "Block nouveau", [files.text_file(NOUVEAU_BLOCK, _NOUVEAU)], facts
-    )
+    facts, block = node.facts, files.text_file(NOUVEAU_BLOCK, _NOUVEAU)
+    steps = files.write("driver.nouveau", "activate", "Block nouveau", [block], facts, keeps_proof=True)
     size = facts["mutable"]["initramfs_mib"]
     if size is None or not (steps or facts["mutable"]["initramfs_stale"]):
         return steps
@@ -77,8 +78,8 @@ def _block_nouveau(node: Observation) -> list[Step]:
             f"/boot has {facts['free_mib']['/boot']} MiB free, and a new initramfs needs {size + _BOOT_MARGIN_MIB}.",
             "Remove an old kernel.",
         )
-    args = {"kernel": facts["kernel"], "newer_than": NOUVEAU_BLOCK, "timeout": node.settings.install_timeout}
-    return [*steps, Step("driver.initramfs", "activate", "Rebuild the initramfs", Call("initramfs", args))]
+    rebuild = RebuildInitramfs(kernel=facts["kernel"], newer_than=NOUVEAU_BLOCK, timeout=node.settings.install_timeout)
+    return [*steps, Step("driver.initramfs", "activate", "Rebuild the initramfs", rebuild, keeps_proof=True)]
 
 
 def _with_build(found: Catalog, driver: Driver, family: Family, packages: Step) -> list[Step]:
@@ -87,50 +88,54 @@ def _with_build(found: Catalog, driver: Driver, family: Family, packages: Step) 
     Not so for the other flavor of the same version, which DKMS may keep under the same name.
     """
     facts = found.facts
-    build = {"version": driver.version, "kernel": facts["kernel"], "timeout": found.node.settings.install_timeout}
-    install = Step("driver.build", "activate", f"Build it for {facts['kernel']}", Call("dkms_driver", build))
+    build = BuildWithDkms(version=driver.version, kernel=facts["kernel"], timeout=found.node.settings.install_timeout)
+    install = Step("driver.build", "activate", f"Build it for {facts['kernel']}", build)
     has_tools = facts["driver"]["headers"] and {"dkms", *found.build_tools} <= set(facts["packages"])
     present = facts["packages"].get(catalog.installed_module(facts))
     if not has_tools or present == driver.version:
         return [packages, install]
-    source = {"package": family.module, "signer": found.driver_sources[0].key_path if found.driver_sources else None}
-    prebuild = Call("dkms_driver", {**build, "action": "prebuild", **source})
-    hand_over = Call("dkms_driver", {**build, "action": "hand-over"})
+    signer = found.driver_sources[0].key_path if found.driver_sources else None
+    prebuild = replace(build, action="prebuild", package=family.module, signer=signer)
     return [
         Step("driver.prebuild", "stage", f"Build driver {driver.version} for {facts['kernel']}", prebuild),
-        Step("driver.hand-over", "activate", "Give that build to DKMS", hand_over),
+        Step("driver.hand-over", "activate", "Give that build to DKMS", replace(build, action="hand-over")),
         packages,
         replace(install, summary="Check that the module is installed"),
     ]
 
 
-def _from_repositories(found: Catalog, options: Json) -> tuple[Driver, list[Step], Json]:
-    """With the arguments that install the driver."""
+def _from_repositories(found: Catalog, options: InstallPackages) -> tuple[Driver, list[Step], InstallPackages]:
+    """With the operation that installs the driver."""
     facts, (driver, family, names) = found.facts, found.driver()
     present = catalog.installed_module(facts)
-    args = {
-        "packages": [*found.from_os(), *family.helpers, *(catalog.request(facts, n, driver.version) for n in names)],
-        "hold": names,
-        "stream": family.stream,
+    install = replace(
+        options,
+        packages=[*found.from_os(), *family.helpers, *(catalog.request(facts, n, driver.version) for n in names)],
+        hold=names,
+        stream=family.stream,
         # The packages of another flavor or branch must make way.
-        "allow_erasing": bool(
+        allow_erasing=bool(
             present and (present, branch_of(facts["packages"][present])) != (family.module, driver.branch)
         ),
-    }
-    packages = _install("driver.packages", f"Install and hold driver {driver}", found.node, {**options, **args})
-    return driver, _with_build(found, driver, family, packages), args
+    )
+    packages = _install("driver.packages", f"Install and hold driver {driver}", found.node, install)
+    return driver, _with_build(found, driver, family, packages), install
 
 
 def _from_files(node: Observation, step_id: str, parcels: list[Parcel]) -> list[Step]:
-    args = {"files": [parcel.node_path for parcel in parcels], "timeout": node.settings.install_timeout}
-    return [_install(step_id, f"Install {delivery.describe(parcels)}", node, args)] if parcels else []
+    install = InstallPackages(files=[parcel.node_path for parcel in parcels], timeout=node.settings.install_timeout)
+    return [_install(step_id, f"Install {delivery.describe(parcels)}", node, install)] if parcels else []
 
 
-def _download(options: Json, *parts: Json) -> list[Step]:
-    packages = [package for part in parts for package in part.get("packages", [])]
-    args = {**options, "packages": packages, "hold": [name for part in parts for name in part.get("hold", [])]}
-    args |= {"allow_erasing": any(part.get("allow_erasing") for part in parts), "download_only": True}
-    return [Step("driver.download", "stage", "Download the packages", Call("os_packages", args))] if packages else []
+def _download(options: InstallPackages, installs: list[InstallPackages]) -> list[Step]:
+    download = replace(
+        options,
+        packages=[package for install in installs for package in install.packages],
+        hold=[name for install in installs for name in install.hold],
+        allow_erasing=any(install.allow_erasing for install in installs),
+        download_only=True,
+    )
+    return [Step("driver.download", "stage", "Download the packages", download)] if download.packages else []
 
 
 def _new_kernel(found: Catalog) -> tuple[str | None, list[str]]:
@@ -145,18 +150,18 @@ def _new_kernel(found: Catalog) -> tuple[str | None, list[str]]:
     return None, [*kernels.notices(facts), *held]
 
 
-def _toolkit(found: Catalog, comes_with_driver: bool) -> Json:
-    """The arguments that install it from its repository."""
+def _toolkit(found: Catalog, options: InstallPackages, comes_with_driver: bool) -> InstallPackages | None:
+    """The operation that installs it from its repository."""
     version = found.needs.toolkit
     if found.platform.provider == "yum" and (version or "").startswith("1.19."):
         raise Refusal(
             f"The RPMs of toolkit {version} are packed with zstd, which EL7 cannot read.", "Use 1.20.0 or later."
         )
     if not found.toolkit_sources:
-        return {}
+        return None
     holds = [name for name in found.distribution.HOLDS if not comes_with_driver and name in found.from_os()]
     packages = repositories.toolkit_packages(found.node, str(version))
-    return {"packages": [*holds, *packages], "hold": list(pins.TOOLKIT_PACKAGES)}
+    return replace(options, packages=[*holds, *packages], hold=list(pins.TOOLKIT_PACKAGES))
 
 
 def plan(node: Observation, needs: Needs) -> Packages:
@@ -166,8 +171,9 @@ def plan(node: Observation, needs: Needs) -> Packages:
         raise Refusal(f"The node has no /usr/bin/{manager}.", f"Restore the {manager} package.")
     kernel, notices = _new_kernel(found)
     options = _options(found, kernel)
-    driver, changes, of_driver = (needs.settled, [], {}) if needs.settled else _from_repositories(found, options)
-    of_toolkit = _toolkit(found, bool(of_driver))
+    driver, changes, of_driver = (needs.settled, [], None) if needs.settled else _from_repositories(found, options)
+    of_toolkit = _toolkit(found, options, bool(of_driver))
+    of_kernel = replace(options, packages=kernels.packages(kernel)) if kernel else None
     notices += found.way_back()
     parcels = delivery.parcels(node, needs, driver, kernel_of(node))
     tools = found.from_os() if needs.compiles_here else []
@@ -175,8 +181,8 @@ def plan(node: Observation, needs: Needs) -> Packages:
     steps = [
         # Our repositories stay disabled, so that nobody's update takes anything from them.
         *(repositories.add(node, found.sources(), enabled=False) if uses_repositories else []),
-        *delivery.steps(node, parcels, {**options, "packages": tools, "preparing": True} if tools else None),
-        *_download(options, of_driver, of_toolkit, {"packages": kernels.packages(kernel) if kernel else []}),
+        *delivery.steps(node, parcels, replace(options, packages=tools, preparing=True) if tools else None),
+        *_download(options, list(filter(None, (of_driver, of_toolkit, of_kernel)))),
         *(debian.persistence_mode(facts) if needs.method == "packages" else []),
         *changes,
         *_from_files(node, "driver.files", [one for one in parcels if one.name not in pins.TOOLKIT_PACKAGES]),
@@ -186,6 +192,6 @@ def plan(node: Observation, needs: Needs) -> Packages:
     ]
     if of_toolkit:
         summary = f"Install and hold toolkit {needs.toolkit}"
-        steps.append(_install("toolkit.packages", summary, node, options | of_toolkit))
+        steps.append(_install("toolkit.packages", summary, node, of_toolkit))
     steps += _from_files(node, "toolkit.packages", [one for one in parcels if one.name in pins.TOOLKIT_PACKAGES])
     return Packages(driver, steps, notices, kernel=kernel)

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+
 from ...module_utils._types import Json
 from .._cluster import nodes, operands
 from .._cluster.profiles import Variant
+from .._model.node_operations import LabelForOperator, LabelForPlugin, SetTaint, StopPlugin
 from .._model.observation import Observation
 from .._model.plan import NodePlan
-from .._model.step import Call, Step
+from .._model.step import Step
 from .._operator.policy import sharing_of
 from . import operator_node
 from .cluster_state import ClusterState
@@ -37,19 +40,20 @@ def changes_plugin(node: Observation, plan: NodePlan, member: Json, cluster: Clu
     return divides_anew or _stops_plugin(node, plan, member, cluster)
 
 
-def _shown(labels: operator_node.Labels) -> str:
+def _shown(labels: Mapping[str, str | None]) -> str:
     """As kubectl takes them."""
     return ", ".join(f"{key}-" if value is None else f"{key}={value}" for key, value in labels.items())
 
 
 def _labels(node: Observation, plan: NodePlan, member: Json, cluster: ClusterState, stops: bool) -> list[Step]:
-    wanted: operator_node.Labels = dict(nodes.labels_for(str(_wanted_plugin(node, plan))))
+    operation: LabelForOperator | LabelForPlugin
     if node.settings.uses_operator:
-        wanted = operator_node.labels(node, plan, member, cluster)
-    if not stops and all(nodes.labels(member).get(key) == value for key, value in wanted.items()):
+        operation = LabelForOperator(operator_node.labels(node, plan, member, cluster))
+    else:
+        operation = LabelForPlugin(nodes.labels_for(str(_wanted_plugin(node, plan))))
+    if not stops and all(nodes.labels(member).get(key) == value for key, value in operation.labels.items()):
         return []
-    call = Call("label_for_operator" if node.settings.uses_operator else "label", {"labels": wanted})
-    return [Step("labels.node", "activate", f"Label {nodes.name(member)} {_shown(wanted)}", call)]
+    return [Step("labels.node", "activate", f"Label {nodes.name(member)} {_shown(operation.labels)}", operation)]
 
 
 def steps(node: Observation, plan: NodePlan, member: Json, cluster: ClusterState) -> list[Step]:
@@ -58,10 +62,10 @@ def steps(node: Observation, plan: NodePlan, member: Json, cluster: ClusterState
         has_operator = bool(cluster.operator.policy) or node.settings.uses_operator
         is_ours = nodes.labels(member).get(nodes.PROFILE_LABEL) not in (None, operands.SERVED)
         summary = f"Stop {'the present device plugin' if is_ours else 'all pods of the GPU Operator'} on {name}"
-        found.append(Step("drain.plugin", "activate", summary, Call("stop_plugin", {"has_operator": has_operator})))
+        found.append(Step("drain.plugin", "activate", summary, StopPlugin(has_operator)))
     if not plan.gets_plugin:
         return found
     if not nodes.has_gpu_taint(member) if node.settings.taint else nodes.has_our_taint(member):
         summary = f"{'Add' if node.settings.taint else 'Remove'} the taint {nodes.GPU}:NoSchedule on {name}"
-        found.append(Step("labels.taint", "activate", summary, Call("taint", {"present": node.settings.taint})))
+        found.append(Step("labels.taint", "activate", summary, SetTaint(present=node.settings.taint)))
     return [*found, *_labels(node, plan, member, cluster, stops)]

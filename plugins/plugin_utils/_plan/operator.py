@@ -10,7 +10,8 @@ from .._cluster import documents, nodes, operands
 from .._cluster.operands import STRATEGY
 from .._data import operator as releases
 from .._errors import Refusal
-from .._model.step import Call, Step
+from .._model.cluster_operations import HoldOperands, InstallBundle, InstallChart, SetPolicy
+from .._model.step import Step
 from .._operator import dra, images, olm, policy, values
 from .._operator.model import Installation, OperatorState
 from .._operator.policy import Fleet
@@ -42,7 +43,7 @@ def _holds(fleet: Fleet, found: OperatorState) -> list[Step]:
         and (nodes.name(member) in waiting or nodes.offered_gpus(member) or nodes.PROFILE_LABEL in nodes.labels(member))
     ]
     summary = f"Keep the operator off {', '.join(held)} until each is ready for it"
-    return [Step("cluster.hold", "cluster", summary, Call("hold", {"names": held}))] if held else []
+    return [Step("cluster.hold", "cluster", summary, HoldOperands(held))] if held else []
 
 
 def _check_features(fleet: Fleet, target: Installation) -> None:
@@ -122,15 +123,14 @@ def _by_helm(found: OperatorState, target: Installation, chart: str, given: Json
     if found.installed == target:
         summary = f"Give GPU Operator {target.version} new values with Helm"
     diff = documents.diff("Helm values", release.get("values"), given)
-    call = Call("install_chart", {"chart": chart, "values": given})
-    return [Step("cluster.operator", "cluster", summary, call, diffs=(diff,))]
+    return [Step("cluster.operator", "cluster", summary, InstallChart(chart, given), diffs=(diff,))]
 
 
 def _by_olm(found: OperatorState, target: Installation) -> list[Step]:
     if target.source != "olm" or (found.installed == target and found.policy):
         return []
     summary = f"Approve the install plan for GPU Operator {target.version}"
-    return [Step("cluster.operator", "cluster", summary, Call("install_bundle", {"version": target.version}))]
+    return [Step("cluster.operator", "cluster", summary, InstallBundle(target.version))]
 
 
 def _set_policy(found: OperatorState, target: Installation, spec: Json, installs: bool) -> list[Step]:
@@ -138,13 +138,13 @@ def _set_policy(found: OperatorState, target: Installation, spec: Json, installs
     if found.policy and not wrong and not installs:
         return []
     csv = olm.csv_name(target.version) if target.source == "olm" else target.csv
-    call = Call("set_policy", {"spec": spec, "namespace": target.namespace, "csv": csv})
+    operation = SetPolicy(spec, target.namespace, csv)
     if installs and (target.source == "helm" or not wrong):
-        return [Step("cluster.policy", "cluster", "Read the ClusterPolicy back, and correct it if need be", call)]
+        return [Step("cluster.policy", "cluster", "Read the ClusterPolicy back, and correct it if need be", operation)]
     summary = f"Set {', '.join(wrong)} in the ClusterPolicy" if found.policy else "Create the ClusterPolicy"
     before, after = (documents.restricted(side, spec) for side in (found.spec, documents.merged(found.spec, spec)))
     diff = documents.diff("ClusterPolicy", before if found.policy else None, after)
-    return [Step("cluster.policy", "cluster", summary, call, diffs=(diff,))]
+    return [Step("cluster.policy", "cluster", summary, operation, diffs=(diff,))]
 
 
 def _support_notices(found: OperatorState, target: Installation) -> list[str]:

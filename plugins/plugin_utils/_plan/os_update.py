@@ -13,8 +13,9 @@ from ...module_utils._types import Json
 from ...module_utils._versions import version_key
 from .._data import pins, platforms
 from .._errors import Refusal
+from .._model.module_calls import FetchOsUpdate
 from .._model.observation import Observation
-from .._model.step import Call, Step
+from .._model.step import Step
 
 
 def is_staged(facts: Json) -> bool:
@@ -75,11 +76,9 @@ def fetch(node: Observation, without: list[str]) -> Step:
             "gpu_update_os is set, but its OS is fixed to one image and follows no stream, as under OKD.",
             "Unset gpu_update_os for this host. docs/okd.md shows the way through a cluster upgrade.",
         )
-    args: Json = {
-        "without": without,
-        "pending": node.settings.pending_deployment,
-        "timeout": node.settings.install_timeout,
-    }
-    args["stream"] = _stream(node)
-    summary = "Fetch the newest OS and plan again. If there is none, what only it needs is left out."
-    return Step("driver.fetch", "fetch", summary.removesuffix("."), Call("os_update", args))
+    settings = node.settings
+    operation = FetchOsUpdate(
+        without=without, pending=settings.pending_deployment, stream=_stream(node), timeout=settings.install_timeout
+    )
+    summary = "Fetch the newest OS and plan again. If there is none, what only it needs is left out"
+    return Step("driver.fetch", "fetch", summary, operation)

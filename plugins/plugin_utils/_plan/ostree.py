@@ -11,8 +11,9 @@ from ...module_utils._versions import OWN_DRIVER, split_request
 from .._data import pins, platforms
 from .._errors import Refusal
 from .._model.driver import Driver
+from .._model.module_calls import CleanUpDeployment, StageDeployment
 from .._model.observation import Observation
-from .._model.step import Call, Step
+from .._model.step import Step
 from .._model.supply import FABRIC_MANAGER
 from . import delivery, fedora_headers, files, headers, os_update, repositories, rpmfusion, stream_headers
 from .provider import Needs, Packages
@@ -46,8 +47,8 @@ def _has_unwanted_update(node: Observation) -> bool:
 
 
 def drop_unwanted_update(node: Observation) -> list[Step]:
-    call = Call("rpm_ostree", {"unstage": True, "resume_zincati": False})
-    step = Step("driver.unstage", "stage", "Drop the OS update that an earlier run has staged", call)
+    operation = CleanUpDeployment(unstage=True, resume_zincati=False)
+    step = Step("driver.unstage", "stage", "Drop the OS update that an earlier run has staged", operation)
     return [step] if _has_unwanted_update(node) else []
 
 
@@ -148,24 +149,22 @@ def _layer(node: Observation, driver: Driver | None, packages: list[str], replac
     if state["foreign_changes"]:
         verb = "keeping" if settings.pending_deployment == "keep" else "discarding"
         summary += f", {verb} the pending {', '.join(state['foreign_changes'])}"
-    args = {
-        "packages": packages,
-        "replaces": replaces,
-        "kernel_arguments": KERNEL_ARGUMENTS,
-        "pending": settings.pending_deployment,
-        "lock_finalization": True,
-        "require_module": "nvidia" if driver else None,
-        "cache_only": all(package.startswith(PACKAGE_DIR) for package in packages),
-        "resume_zincati": False,
-        "timeout": settings.install_timeout,
-    }
+    operation = StageDeployment(
+        packages=packages,
+        replaces=replaces,
+        kernel_arguments=KERNEL_ARGUMENTS,
+        pending=settings.pending_deployment,
+        require_module="nvidia" if driver else None,
+        cache_only=all(package.startswith(PACKAGE_DIR) for package in packages),
+        timeout=settings.install_timeout,
+    )
     diff = {
         "before_header": "booted deployment",
         "after_header": "next deployment",
         "before": "".join(f"{name}\n" for name in removed),
         "after": "".join(f"{name}\n" for name in (*added, *new_arguments)),
     }
-    return Step("driver.layer", "stage", summary, Call("rpm_ostree", args), diffs=(diff,), builds=driver)
+    return Step("driver.layer", "stage", summary, operation, diffs=(diff,), builds=driver)
 
 
 def _changes_deployment(facts: Json, packages: list[str]) -> bool:
@@ -212,7 +211,7 @@ def tidy_up(node: Observation) -> Step:
     summary = (
         "Let Zincati run again" if holds_theirs else "Drop our deployment if it was not booted, and let Zincati run"
     )
-    return Step("driver.tidy", "finish", summary, Call("rpm_ostree", {"unstage": not holds_theirs}))
+    return Step("driver.tidy", "finish", summary, CleanUpDeployment(unstage=not holds_theirs, resume_zincati=True))
 
 
 def plan(node: Observation, needs: Needs) -> Packages:
@@ -234,8 +233,8 @@ def plan(node: Observation, needs: Needs) -> Packages:
     else:
         steps = drop_unwanted_update(node)
     steps += [*repositories.add(node, wanted.repositories, enabled=True), *wanted.steps]
-    mask = [files.link(FALLBACK_MASK, "/dev/null")]
-    steps += files.write("driver.fallback", "activate", "Mask the unit that would fall back to nouveau", mask, facts)
+    mask, summary = [files.link(FALLBACK_MASK, "/dev/null")], "Mask the unit that would fall back to nouveau"
+    steps += files.write("driver.fallback", "activate", summary, mask, facts, keeps_proof=True)
     if needs.method == "packages":
         steps += rpmfusion.allow_open_files(facts)
     if needs.supplied:

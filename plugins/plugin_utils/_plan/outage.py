@@ -6,24 +6,15 @@ from ...module_utils._types import Json
 from .._cluster import drain, nodes, openshift, pods, shield
 from .._data import platforms
 from .._errors import Refusal
+from .._model.node_operations import AwaitMachineConfig, Drain, PauseRemediation, ResumeRemediation, Uncordon
 from .._model.observation import Observation
 from .._model.plan import NodePlan, Standing
-from .._model.step import Call, Step
+from .._model.step import Step
 from .._waiting import NotYet
 from . import journal
 from .cluster_state import ClusterState
 
 UNDRAINED = "It is not drained, as gpu_skip_drain allows."
-# The toolkit's RPM and a new unit make systemd reload, which can take the devices from running containers.
-_TROUBLE_JOBS = (
-    "driver.packages",
-    "driver.files",
-    "driver.repair",
-    "toolkit.packages",
-    "toolkit.repair",
-    "boot.files",
-    "journal.restore",
-)
 
 
 def standing(node: Observation, member: Json, cluster: ClusterState) -> Standing:
@@ -56,10 +47,10 @@ def _machine_config(plan: NodePlan, member: Json, goes_out: bool) -> list[Step]:
     except NotYet as state:
         plan.notices.append(f"The machine-config-operator is not done with it, so its plan may change: {state}")
     summary = "Check that the machine-config-operator is done with it"
-    pool, args = plan.standing.pool, {}
+    pool, needs_room = plan.standing.pool, False
     if goes_out and pool and pool.filled_by:
-        summary, args = f"{summary}, and wait for room in the pool {pool.name}", {"needs_room": True}
-    return [Step("drain.machine-config", "activate", summary, Call("await_machine_config", args))]
+        summary, needs_room = f"{summary}, and wait for room in the pool {pool.name}", True
+    return [Step("drain.machine-config", "activate", summary, AwaitMachineConfig(needs_room))]
 
 
 def _shield(node: Observation, plan: NodePlan) -> Step:
@@ -71,14 +62,14 @@ def _shield(node: Observation, plan: NodePlan) -> Step:
         )
     paused = [healer for healer in healers if healer["path"]]
     summary = f"Keep {' and '.join(['autoscalers', *(healer['title'] for healer in paused)])} from removing it"
-    return Step("drain.shield", "activate", summary, Call("shield", {"healers": paused}))
+    return Step("drain.shield", "activate", summary, PauseRemediation(paused))
 
 
 def _drain(node: Observation, member: Json, running: list[Json], only_gpu_pods: bool) -> Step:
     jobs, leaving = drain.sort(running, node.settings, only_gpu_pods)
     summary = f"Cordon {nodes.name(member)}" + (f", wait for {pods.names(jobs)}," if jobs else "")
     summary += f" and evict {'its GPU pods' if only_gpu_pods else 'its pods'}: {pods.names(leaving) or 'none so far'}"
-    return Step("drain.node", "activate", summary, Call("drain", {"only_gpu_pods": only_gpu_pods}))
+    return Step("drain.node", "activate", summary, Drain(only_gpu_pods))
 
 
 def steps(
@@ -88,7 +79,7 @@ def steps(
 
     With `changes_plugin`, another plugin names the devices differently, so kubelet would hand out those in use.
     """
-    troubles_jobs = changes_plugin or any(s.id in _TROUBLE_JOBS or s.disruption == "runtime" for s in plan.steps)
+    troubles_jobs = changes_plugin or any(s.disturbs_gpu_pods or s.disruption == "runtime" for s in plan.steps)
     # A GPU pod can still arrive between the plan and the node's turn.
     has_jobs = bool(nodes.offered_gpus(member, "capacity")) or any(map(pods.holds_gpu, running))
     goes_out = ends_pods(plan) or (troubles_jobs and has_jobs)
@@ -102,19 +93,20 @@ def steps(
     closing = []
     # Someone else's cordon may be gone by the node's turn, and then there will be one of ours.
     if nodes.cordoned_by_us(member) or drains:
-        closing.append(Step("release.node", "prove", f"Lift our cordon from {nodes.name(member)}", Call("uncordon")))
+        closing.append(Step("release.node", "prove", f"Lift our cordon from {nodes.name(member)}", Uncordon()))
     if member["spec"].get("unschedulable") and not nodes.cordoned_by_us(member):
         plan.notices.append("Someone else has cordoned it, and it stays cordoned.")
     if goes_out or shield.is_up(member):
         summary = "Give it back to autoscalers and health checks"
-        closing.append(Step("release.shield", "prove", summary, Call("unshield")))
+        closing.append(Step("release.shield", "prove", summary, ResumeRemediation()))
     return opening, closing
 
 
 def check_consent(node: Observation, plan: NodePlan, running: list[Json]) -> None:
-    for step in (step for step in plan.steps if step.id == "drain.node"):
-        _, leaving = drain.sort(running, node.settings, **step.call.args)
-        drain.check_consent(node.settings, plan.standing.serves_gpus, running, leaving)
+    for step in plan.steps:
+        if isinstance(step.operation, Drain):
+            _, leaving = drain.sort(running, node.settings, step.operation.only_gpu_pods)
+            drain.check_consent(node.settings, plan.standing.serves_gpus, running, leaving)
 
 
 def go_without_cluster(node: Observation, plan: NodePlan) -> None:

@@ -9,33 +9,23 @@ from .._cluster.applying import Change
 from .._cluster.profiles import advertised
 from .._data import gpus, pins
 from .._model.driver import Driver
+from .._model.host_operations import ConfigureRuntime
+from .._model.node_operations import AwaitExporter, AwaitOperator, Prove, PublishFeatures, PullImages
 from .._model.observation import Observation
 from .._model.plan import NodePlan
-from .._model.step import Call, Step
+from .._model.step import Step
 from .._operator.model import SHARING_CONFIG
 from . import operator_node
 from .cluster_state import ClusterState
 
-# The steps that only provide for later boots and updates. They change nothing that a proof has shown.
-_INERT = (
-    "journal.arm", "driver.guard", "driver.open-files", "driver.persistence", "driver.fallback", "driver.nouveau",
-    "driver.initramfs",
-)  # fmt: skip
-_BOOT_SCRIPT = ("boot.script", "boot.cdi-spec")
 
-
-def _host_changes(node: Observation, plan: NodePlan) -> list[Step]:
-    """The unit of a node whose GPUs are up is started only to run its new script."""
-    facts, driver = node.facts, node.facts["driver"]
-    is_up = driver["loaded"] and not driver["missing_device_nodes"] and "failed" not in (facts["units"] or {}).values()
-    is_rerun = is_up and any(step.id in _BOOT_SCRIPT for step in plan.steps)
-    inert = (*_INERT, *_BOOT_SCRIPT, *(["boot.start"] if is_rerun else []))
-    return [step for step in plan.steps if step.phase == "activate" and step.id not in inert]
+def _host_changes(plan: NodePlan) -> list[Step]:
+    return [step for step in plan.steps if step.phase == "activate" and not step.keeps_proof]
 
 
 def _is_light(step: Step) -> bool:
     """A new launcher or hook needs no restart of the runtime, nor of the plugin."""
-    return step.id == "runtime.config" and step.disruption == "none"
+    return step.does(ConfigureRuntime) and step.disruption == "none"
 
 
 def proof_image(node: Observation, driver: Driver | None) -> str:
@@ -62,15 +52,17 @@ def _program_changed(change: Change, member: Json) -> str | None:
     return names.get(name) if kind in ("DaemonSet", "ConfigMap") else None
 
 
-def _proof_steps(node: Observation, plan: NodePlan, cluster: ClusterState, restart: bool, args: Json) -> list[Step]:
+def _proof_steps(
+    node: Observation, plan: NodePlan, cluster: ClusterState, restart: bool, is_change: bool, holds: bool
+) -> list[Step]:
     steps, operator, image = [], cluster.operator.target, proof_image(node, plan.driver)
     if operator:
-        call = Call("await_operator", {"namespace": operator.namespace, "restart": restart})
-        steps.append(Step("proof.operator", "prove", "Wait until the operator has made it ready", call))
-    call = Call("prove", {"image": image, "restart_plugin": restart and not operator, **args})
-    steps.append(Step("proof.pods", "prove", f"Prove it with {image}", call))
+        wait = AwaitOperator(operator.namespace, restart)
+        steps.append(Step("proof.operator", "prove", "Wait until the operator has made it ready", wait))
+    prove = Prove(image, restart_plugin=restart and not operator, is_change=is_change, holds=holds)
+    steps.append(Step("proof.pods", "prove", f"Prove it with {image}", prove))
     if node.settings.dcgm_exporter and not operator:
-        steps.append(Step("proof.exporter", "prove", "Wait for the DCGM exporter", Call("await_exporter")))
+        steps.append(Step("proof.exporter", "prove", "Wait for the DCGM exporter", AwaitExporter()))
     return steps
 
 
@@ -82,7 +74,7 @@ def steps(node: Observation, plan: NodePlan, member: Json, is_new: bool, cluster
     reached = [(program, change) for change in cluster.outdated if (program := _program_changed(change, member))]
     is_lagging = nodes.name(member) in cluster.with_outdated_plugins and not node.settings.never_upgrade
     is_other_plugin = is_lagging or bool(proved and proved["plugin"] != key["plugin"])
-    changes = _host_changes(node, plan)
+    changes = _host_changes(plan)
     changes_host = not all(map(_is_light, changes))
     changes_pods = any(program in (daemon_sets.PLUGIN, daemon_sets.MPS) for program, _ in reached)
     voids = any((is_new, changes_host, changes_pods, is_other_plugin, cluster.alters_operands, standing.is_unproved))
@@ -100,12 +92,12 @@ def steps(node: Observation, plan: NodePlan, member: Json, is_new: bool, cluster
         plan.renews_plugin = is_other_plugin or any(change.before for _, change in reached)
         # The plugin reads the driver and writes its CDI spec only when it starts.
         restart = (changes_host or lacks_spec) and not plan.reboots and not is_new
-        found = _proof_steps(node, plan, cluster, restart, {"is_change": voids or bool(changes), "holds": holds})
+        found = _proof_steps(node, plan, cluster, restart, is_change=voids or bool(changes), holds=holds)
     features = nodes.feature_labels(node.facts)
     is_published = operator_node.will_have_feature_discovery(node, member, cluster)
     if not is_published and (found or not features.items() <= nodes.labels(member).items()):
         summary = "Publish the labels of GPU feature discovery"
-        found.append(Step("proof.features", "prove", summary, Call("publish_features")))
+        found.append(Step("proof.features", "prove", summary, PublishFeatures()))
     return found
 
 
@@ -115,10 +107,11 @@ def fetch_images(node: Observation, plan: NodePlan, member: Json, drains: bool) 
         return []
     # A rollback leaves no record of a proof.
     is_ours = nodes.proof(member) or (nodes.PROFILE_LABEL in nodes.labels(member) and nodes.offered_gpus(member))
-    if not (drains or (is_ours and (_host_changes(node, plan) or plan.renews_plugin))):
+    if not (drains or (is_ours and (_host_changes(plan) or plan.renews_plugin))):
         return []
     images = [proof_image(node, plan.driver)]
     images += [node.settings.plugin_image] if plan.renews_plugin and not node.settings.uses_operator else []
-    call = Call("fetch_images", {"images": images})
     # Where our pods have not run before, their namespace may come only with this run.
-    return [Step("images.fetch", "stage" if is_ours else "activate", f"Pull {' and '.join(images)}", call)]
+    return [
+        Step("images.fetch", "stage" if is_ours else "activate", f"Pull {' and '.join(images)}", PullImages(images))
+    ]

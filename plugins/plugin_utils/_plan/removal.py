@@ -6,9 +6,11 @@ from ...module_utils import _paths
 from ...module_utils._types import Json
 from ...module_utils._versions import OWN_DRIVER
 from .._data import platforms
+from .._model.host_operations import ConfigureRuntime, Reboot
+from .._model.module_calls import StageDeployment
 from .._model.observation import Observation
 from .._model.plan import NodePlan
-from .._model.step import Call, Disruption, Step
+from .._model.step import Disruption, Step
 from .._model.supply import FABRIC_MANAGER
 from .._runtime.providers import PROVIDERS
 from . import files, journal, ostree, services, traces
@@ -33,15 +35,13 @@ def our_requests(node: Observation, deployment: Json) -> list[str]:
 
 
 def unlayer(node: Observation, requests: list[str], arguments: list[str]) -> Step:
-    args = {
-        "state": "absent",
-        "packages": requests,
-        "kernel_arguments": arguments,
-        "pending": node.settings.pending_deployment,
-        "lock_finalization": True,
-        "resume_zincati": False,
-        "timeout": node.settings.install_timeout,
-    }
+    operation = StageDeployment(
+        state="absent",
+        packages=requests,
+        kernel_arguments=arguments,
+        pending=node.settings.pending_deployment,
+        timeout=node.settings.install_timeout,
+    )
     diff = {
         "before_header": "booted deployment",
         "after_header": "next deployment",
@@ -49,7 +49,7 @@ def unlayer(node: Observation, requests: list[str], arguments: list[str]) -> Ste
         "after": "",
     }
     summary = f"Stage a locked deployment without {', '.join([*requests, *arguments])}"
-    return Step("driver.unlayer", "stage", summary, Call("rpm_ostree", args), diffs=(diff,))
+    return Step("driver.unlayer", "stage", summary, operation, diffs=(diff,))
 
 
 def release_runtime(facts: Json) -> list[Step]:
@@ -61,10 +61,10 @@ def release_runtime(facts: Json) -> list[Step]:
     if not edit.changed:
         return []
     restarts = edit.restart_needed and bool(runtime["running"])
-    call = Call("runtime_config", {"runtime": runtime["name"], "state": "absent", "restart": restarts})
+    operation = ConfigureRuntime(runtime["name"], state="absent", restart=restarts)
     summary, evicts = f"Take our settings out of {runtime['name']}", restarts and bool(runtime.get("restart_evicts"))
     disruption: Disruption = "runtime" if restarts else "none"
-    return [Step("runtime.config", "activate", summary, call, None, disruption, tuple(edit.diffs), evicts)]
+    return [Step("runtime.config", "activate", summary, operation, tuple(edit.diffs), disruption, evicts)]
 
 
 def layered(node: Observation) -> list[str]:
@@ -88,7 +88,7 @@ def _steps(node: Observation) -> list[Step]:
         *repositories,
         *release_runtime(facts),
         *files.delete("boot.files", "Disable the units that set the GPUs up", links, facts),
-        Step("boot.reboot", "activate", "Reboot", Call("reboot", {"into_deployment": True}), disruption="reboot"),
+        Step("boot.reboot", "activate", "Reboot", Reboot(into_deployment=True), disruption="reboot"),
         ostree.tidy_up(node),
     ]
 

@@ -9,8 +9,9 @@ from ...module_utils._types import Json
 from ...module_utils._versions import OWN_DRIVER
 from .._data import pins, platforms
 from .._errors import Refusal
+from .._model.module_calls import InstallPackages, StageDeployment
 from .._model.observation import Observation
-from .._model.step import Call, Step
+from .._model.step import Step
 from . import ostree
 from .provider import Needs, Packages
 
@@ -43,12 +44,13 @@ def _lasting(node: Observation, lacks: Needs, packages: Packages) -> dict[str, s
 def _redeploy(node: Observation, paths: list[str]) -> list[Step]:
     """A change of kernel arguments has rpm-ostree assemble the same packages anew, from its own cache."""
     settings = node.settings
-    args = {"kernel_arguments": [_MARK], "pending": settings.pending_deployment, "timeout": settings.install_timeout}
-    args |= {"lock_finalization": True, "resume_zincati": False}
+    mark = StageDeployment(
+        kernel_arguments=[_MARK], pending=settings.pending_deployment, timeout=settings.install_timeout
+    )
     summary = f"Stage the same deployment anew, to bring back {', '.join(paths)}"
-    unmark = Call("rpm_ostree", {**args, "state": "absent"})
+    unmark = replace(mark, state="absent")
     return [
-        Step("driver.repair", "stage", summary, Call("rpm_ostree", args)),
+        Step("driver.repair", "stage", summary, mark),
         Step("driver.repair-mark", "stage", f"Take the kernel argument {_MARK} out of it again", unmark),
     ]
 
@@ -58,15 +60,17 @@ def _reinstall(node: Observation, part: str, found: dict[str, str | None]) -> li
     names = sorted(set(filter(None, found.values())))
     ours = [os.path.basename(path).removesuffix(".repo") for path in node.facts["files"] if path.endswith(".repo")]
     is_apart = part == "toolkit" and _TOOLKIT_REPOSITORY in ours
-    args = {
-        "packages": names,
-        "reinstall": True,
-        "enablerepo": [_TOOLKIT_REPOSITORY] if is_apart else ours,
-        "disablerepo": ["*"] if is_apart or platforms.platform_of(node.facts).vault else [],
-        "timeout": node.settings.install_timeout,
-    }
+    if not names:
+        return []
+    operation = InstallPackages(
+        packages=names,
+        reinstall=True,
+        enablerepo=[_TOOLKIT_REPOSITORY] if is_apart else ours,
+        disablerepo=["*"] if is_apart or platforms.platform_of(node.facts).vault else [],
+        timeout=node.settings.install_timeout,
+    )
     summary = f"Install {', '.join(names)} again, to bring back {', '.join(found)}"
-    return [Step(f"{part}.repair", "activate", summary, Call("os_packages", args))] if names else []
+    return [Step(f"{part}.repair", "activate", summary, operation, disturbs_gpu_pods=True)]
 
 
 def add(node: Observation, lacks: Needs, packages: Packages) -> Packages:
@@ -92,6 +96,6 @@ def add(node: Observation, lacks: Needs, packages: Packages) -> Packages:
         steps = [*_reinstall(node, "driver", of_driver), *_reinstall(node, "toolkit", of_toolkit)]
         return replace(packages, steps=[*packages.steps, *steps])
     ostree.check_pending(node)
-    others = [step for step in packages.steps if step.id != "driver.tidy"]
+    others = [step for step in packages.steps if step.phase != "finish"]
     steps = [*_redeploy(node, [*of_driver, *of_toolkit]), ostree.tidy_up(node)]
     return replace(packages, steps=[*others, *steps], deployment=True)

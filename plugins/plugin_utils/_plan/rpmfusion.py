@@ -13,8 +13,9 @@ from ...module_utils._versions import branch_of, version_key
 from .._data import gpus, platforms
 from .._errors import Refusal
 from .._model.driver import Driver
+from .._model.module_calls import WriteRpm
 from .._model.observation import Observation
-from .._model.step import Call, Step
+from .._model.step import Step
 from . import choice, files, repositories
 from .repositories import Repository
 
@@ -87,11 +88,13 @@ def _newest(akmods: list[Json], name: str) -> str | None:
     return max((str(p["version"]) for p in akmods if p["name"] == name), key=version_key, default=None)
 
 
-def _own_package(selection: Selection, step_id: str, purpose: str, name: str, **parts: str) -> None:
+def _own_package(
+    selection: Selection, step_id: str, purpose: str, name: str, path: str, content: str, check: str | None = None
+) -> None:
     dest = f"{DOWNLOAD_DIR}/{name}-{_rpm_writer.VERSION}-{_rpm_writer.RELEASE}.{_rpm_writer.ARCH}.rpm"
-    call = Call("one_file_rpm", {"dest": dest, "name": name, "summary": purpose.capitalize(), **parts})
+    operation = WriteRpm(dest=dest, name=name, summary=purpose.capitalize(), path=path, content=content, check=check)
     selection.requests.append(dest)
-    selection.steps.append(Step(step_id, "stage", f"Write a package that {purpose}", call))
+    selection.steps.append(Step(step_id, "stage", f"Write a package that {purpose}", operation))
 
 
 def _force_flavor(selection: Selection) -> None:
@@ -111,7 +114,8 @@ def guard_updates(selection: Selection) -> None:
 def allow_open_files(facts: Json) -> list[Step]:
     """For Zincati's updates, from the next boot. Our own transactions raise the limit themselves."""
     summary = "Let rpm-ostreed open enough files to compile the driver at OS updates"
-    return files.write("driver.open-files", "activate", summary, [files.text_file(RPM_OSTREED_DROP_IN, _LIMIT)], facts)
+    drop_in = files.text_file(RPM_OSTREED_DROP_IN, _LIMIT)
+    return files.write("driver.open-files", "activate", summary, [drop_in], facts, keeps_proof=True)
 
 
 def select(node: Observation) -> Selection:

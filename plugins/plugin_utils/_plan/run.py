@@ -5,13 +5,13 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import get_args
 
-from ...module_utils._types import Json
 from .._cluster import documents, manifests, nodes
 from .._cluster.applying import Change
 from .._errors import Refusal
+from .._model.cluster_operations import Apply, Delete, ResumeHealer, SetPolicy
 from .._model.observation import Observation
 from .._model.plan import NodePlan, RunPlan
-from .._model.step import Call, Phase, Step
+from .._model.step import Phase, Step
 from .._operator.policy import Fleet
 from .._settings.load import disagreements
 from . import journal, member, never_upgrade, operator, ostree, runtime_class, takeover, uninstall
@@ -42,22 +42,20 @@ def plan_node(node: Observation) -> NodePlan:
     return plan
 
 
-def _object_step(verb: str, action: str, manifest: Json) -> Step:
-    title = manifests.title(manifest)
-    return Step(
-        f"cluster.{title.lower().replace(' ', '-')}", "cluster", f"{verb} {title}", Call(action, {"manifest": manifest})
-    )
+def _object_step(verb: str, operation: Apply | Delete) -> Step:
+    title = manifests.title(operation.manifest)
+    return Step(f"cluster.{title.lower().replace(' ', '-')}", "cluster", f"{verb} {title}", operation)
 
 
 def _change_step(change: Change) -> Step:
-    step = replace(_object_step("Update" if change.before else "Create", "apply", change.wanted), diffs=(change.diff,))
+    step = replace(_object_step("Update" if change.before else "Create", Apply(change.wanted)), diffs=(change.diff,))
     if not change.before or change.wanted["kind"] != "DaemonSet":
         return step
     return replace(step, undo={**change.wanted, "spec": change.before["spec"]})
 
 
 def _cluster_steps(cluster: ClusterState) -> list[Step]:
-    deletions = (_object_step("Delete", "delete", manifest) for manifest in cluster.unwanted)
+    deletions = (_object_step("Delete", Delete(manifest)) for manifest in cluster.unwanted)
     return [*map(_change_step, cluster.outdated), *deletions]
 
 
@@ -86,7 +84,7 @@ def _plan_operator(run: RunPlan, observed: dict[str, Observation], cluster: Clus
 def _with_operator_changes(cluster: ClusterState, steps: list[Step]) -> ClusterState:
     """A plugin's config only divides the GPUs of the nodes that are labelled for it."""
     found = cluster.operator
-    policy = next((step.call.args["spec"] for step in steps if step.id == "cluster.policy"), None)
+    policy = next((step.operation.spec for step in steps if isinstance(step.operation, SetPolicy)), None)
     if policy is None:
         return cluster
     paths = [path for path in documents.lacking(found.spec, policy) if not path.startswith("devicePlugin.config")]
@@ -140,8 +138,7 @@ def plan_run(observed: dict[str, Observation], plans: dict[str, NodePlan], clust
     _refuse_twins(plans)
     for healer, token in cluster.forgotten_healers:
         summary = f"Resume {healer['title']}, which was paused for a Node that has gone"
-        call = Call("resume_healer", {"healer": healer, "token": token})
-        run.steps.append(Step(f"cluster.resume-{token}", "cluster", summary, call))
+        run.steps.append(Step(f"cluster.resume-{token}", "cluster", summary, ResumeHealer(healer, token)))
     run.batches = batches(plans, run.settings.max_unavailable)
     if run.playbook == "uninstall":
         uninstall.clear_cluster(run, cluster)

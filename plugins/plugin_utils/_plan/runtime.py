@@ -11,7 +11,8 @@ from ...module_utils._types import Json
 from ...module_utils._versions import version_key
 from .._data import cdi
 from .._errors import Refusal
-from .._model.step import Call, Step
+from .._model.host_operations import ConfigureRuntime
+from .._model.step import Step
 from .._runtime import providers
 from .._runtime.edit import Edit
 from .._runtime.toolkit import edit_toolkit_config, is_operators
@@ -103,7 +104,7 @@ def _configure(runtime: Json, edit: Edit, handler: str | None) -> Step:
         "runtime.config",
         "activate",
         summary,
-        Call("runtime_config", {"runtime": runtime["name"], **({"handler": handler} if handler else {})}),
+        ConfigureRuntime(runtime["name"], handler=handler),
         disruption="runtime" if edit.restart_needed else "none",
         diffs=tuple(edit.diffs),
         evicts=evicts,

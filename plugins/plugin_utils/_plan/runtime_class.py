@@ -9,6 +9,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from .._cluster.profiles import PROFILES
+from .._model.module_calls import ChangeFiles
 from .._model.observation import Observation
 from .._model.plan import NodePlan
 from .cluster_state import ClusterState
@@ -17,7 +18,8 @@ _LACKS = "Pods that name the RuntimeClass nvidia cannot start on it"
 
 
 def _disrupts(plan: NodePlan) -> bool:
-    return any(step.disruption != "none" or step.id == "boot.files" for step in plan.steps)
+    """Whether it restarts something, or writes our units as a first run does."""
+    return any(step.disruption != "none" or (step.disturbs_gpu_pods and step.does(ChangeFiles)) for step in plan.steps)
 
 
 def _with_handler(node: Observation, plan: NodePlan, planner: Callable[[Observation], NodePlan]) -> NodePlan:

@@ -7,8 +7,9 @@ from ...module_utils._types import Json
 from .._data import gpus
 from .._errors import Refusal
 from .._model.driver import Driver
+from .._model.host_operations import PutLicense
 from .._model.observation import Observation
-from .._model.step import Call, Step
+from .._model.step import Step
 from .._model.supply import FABRIC_MANAGER
 from . import files, prebuilt
 from .provider import Needs
@@ -86,8 +87,8 @@ def license_steps(node: Observation, needs: Needs) -> list[Step]:
     config = [] if _paths.VGPU_CONFIG in node.facts["files"] else [files.text_file(_paths.VGPU_CONFIG, _GRIDD_CONFIG)]
     steps = files.write("boot.license-config", "activate", "Have the vGPU ask for its license", config, node.facts)
     if node.inputs.license_sha256 != node.facts["vgpu_license_sha256"]:
-        call = Call("put_license", {"path": node.settings.vgpu_token})
-        steps.append(Step("boot.license", "activate", f"Put the vGPU's token in {_paths.VGPU_TOKEN}", call))
+        operation = PutLicense(str(node.settings.vgpu_token))
+        steps.append(Step("boot.license", "activate", f"Put the vGPU's token in {_paths.VGPU_TOKEN}", operation))
     return steps
 
 

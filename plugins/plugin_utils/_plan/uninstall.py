@@ -5,12 +5,14 @@ from __future__ import annotations
 import re
 
 from ...module_utils import _paths
-from ...module_utils._types import Json
 from ...module_utils._versions import MODULE_PACKAGES
 from .._cluster import nodes, operands
+from .._model.host_operations import Reboot, RemoveDriverImages, RemoveState, RestoreOriginal, TurnMigOff
+from .._model.module_calls import StageDeployment
+from .._model.node_operations import LabelForOperator, StopPlugin, Unmark
 from .._model.observation import Observation
 from .._model.plan import NodePlan, RunPlan
-from .._model.step import Call, Step
+from .._model.step import Step, any_does
 from .._operator import leftovers
 from . import journal, operator_mig, ostree, outage, removal, traces
 from .cluster_state import ClusterState
@@ -39,50 +41,49 @@ def _deployment(node: Observation) -> list[Step]:
     return [*ostree.drop_unwanted_update(node), removal.unlayer(node, requests, arguments), ostree.tidy_up(node)]
 
 
-def _unrecorded(node: Observation, unlayers: bool) -> Json:
+def _unrecorded(node: Observation, unlayers: bool) -> RestoreOriginal:
     """Our files and packages of which the journal knows nothing."""
     facts = node.facts
     if not traces.lacks_record(facts):
-        return {"files": [], "packages": []}
+        return RestoreOriginal(files=[], packages=[])
     packages = [] if facts["os"]["immutable"] else traces.packages(node)
     has_driver = unlayers or any(re.fullmatch(MODULE_PACKAGES, name) for name in packages)
-    return {"files": traces.files(facts, has_driver), "packages": packages}
+    return RestoreOriginal(files=traces.files(facts, has_driver), packages=packages)
 
 
-def _restore(node: Observation, paths: list[str], packages: list[str], unrecorded: Json) -> list[Step]:
+def _restore(node: Observation, paths: list[str], packages: list[str], unrecorded: RestoreOriginal) -> list[Step]:
     if not (node.facts["journal"] or paths or packages):
         return []
     listing = "".join(f"{part}\n" for part in (*paths, *packages))
     diff = {"before_header": "ours", "after_header": "ours", "before": listing, "after": ""}
     summary = f"Put back {len(paths)} files, and remove the {len(packages)} packages we added"
-    return [Step("journal.restore", "activate", summary, Call("restore_original", unrecorded), diffs=(diff,))]
+    return [Step("journal.restore", "activate", summary, unrecorded, diffs=(diff,), disturbs_gpu_pods=True)]
 
 
 def _host_steps(node: Observation) -> list[Step]:
     facts, state = node.facts, node.facts["journal"] or {}
     journal.check(node)
     deployment, runtime = _deployment(node), removal.release_runtime(facts)
-    unlayers = any(step.id == "driver.unlayer" for step in deployment)
+    unlayers = any_does(deployment, StageDeployment)
     ends_mig = _paths.MIG_LAYOUT in facts["files"] and bool(facts["driver"]["loaded"])
     steps = [*deployment, *runtime]
     if ends_mig:
-        steps.append(Step("driver.mig", "activate", "Turn MIG off", Call("end_mig")))
+        steps.append(Step("driver.mig", "activate", "Turn MIG off", TurnMigOff()))
     unrecorded = _unrecorded(node, unlayers)
-    paths = list(dict.fromkeys([*state.get("files", []), *unrecorded["files"]]))
-    packages = list(dict.fromkeys([*state.get("added_packages", []), *unrecorded["packages"]]))
+    paths = list(dict.fromkeys([*state.get("files", []), *unrecorded.files]))
+    packages = list(dict.fromkeys([*state.get("added_packages", []), *unrecorded.packages]))
     steps += _restore(node, paths, packages, unrecorded)
     has_module = any(re.fullmatch(MODULE_PACKAGES, name) for name in packages)
     if unlayers or ends_mig or has_module or _paths.CONTAINER_UNIT_FILE in facts["files"]:
-        call = Call("reboot", {"into_deployment": unlayers})
-        steps.append(Step("boot.reboot", "activate", "Reboot", call, disruption="reboot"))
+        steps.append(Step("boot.reboot", "activate", "Reboot", Reboot(into_deployment=unlayers), disruption="reboot"))
         # Containers that were started through the launcher need it until they end.
         summary = "Remove the launcher, if containers still used it before"
-        steps += [Step("runtime.launcher", "activate", summary, step.call) for step in runtime]
+        steps += [Step("runtime.launcher", "activate", summary, step.operation) for step in runtime]
     if facts["pulled_images"]:
-        steps.append(Step("driver.images", "activate", "Remove the driver images that we pulled", Call("drop_images")))
+        steps.append(Step("driver.images", "activate", "Remove the driver images that we pulled", RemoveDriverImages()))
     steps += [step for step in journal.closing(node) if step.phase == "prove"]
     if state or steps or str(node.interpreter).startswith(_paths.PYTHON_DIR):
-        steps.append(Step("journal.forget", "finish", f"Remove {_paths.STATE_DIR}", Call("forget")))
+        steps.append(Step("journal.forget", "finish", f"Remove {_paths.STATE_DIR}", RemoveState()))
     return steps
 
 
@@ -100,17 +101,17 @@ def leave(node: Observation, plan: NodePlan, cluster: ClusterState) -> None:
     running, has_plugin = cluster.pods.get(plan.node_name, []), nodes.PROFILE_LABEL in nodes.labels(member)
     opening, closing = outage.steps(node, plan, member, running, has_plugin)
     if has_plugin:
-        call = Call("stop_plugin", {"has_operator": operands.is_given(member)})
-        opening.append(Step("drain.plugin", "activate", f"Stop the device plugin on {plan.node_name}", call))
+        stop = StopPlugin(has_operator=operands.is_given(member))
+        opening.append(Step("drain.plugin", "activate", f"Stop the device plugin on {plan.node_name}", stop))
     # An operator of ours would come back to the node, with its own driver, for as long as it is there.
     lasting = {} if cluster.leftovers.operator else operator_mig.outlasting(node, member)
     keep = [operands.HOLD] if cluster.leftovers.operator else list(lasting)
     if nodes.has_our_taint(member) or nodes.has_our_marks(member, keep):
         summary = f"Take our labels, annotations and taint off {plan.node_name}"
-        closing.insert(0, Step("labels.node", "activate", summary, Call("unmark", {"keep": keep})))
+        closing.insert(0, Step("labels.node", "activate", summary, Unmark(keep)))
     if lasting and has_plugin:
-        call = Call("label_for_operator", {"labels": {**lasting, operands.HOLD: None}})
-        closing.insert(0, Step("labels.mig", "activate", "Keep the operator's MIG manager off it", call))
+        label = LabelForOperator({**lasting, operands.HOLD: None})
+        closing.insert(0, Step("labels.mig", "activate", "Keep the operator's MIG manager off it", label))
     plan.steps = [*opening, *plan.steps, *closing]
     outage.check_consent(node, plan, running)
 
@@ -124,6 +125,6 @@ def clear_cluster(run: RunPlan, cluster: ClusterState) -> None:
         return
     run.notices += found.notices
     labelled = [nodes.name(one) for one in cluster.nodes if any(map(operands.is_own_label, nodes.labels(one)))]
-    for title, action, args in leftovers.removals(found, labelled):
+    for title, operation in leftovers.removals(found, labelled):
         step_id = f"cluster.{re.sub(r'[^a-z0-9.]+', '-', title.lower())}"
-        run.steps.append(Step(step_id, "cluster", f"Remove {title}", Call(action, args)))
+        run.steps.append(Step(step_id, "cluster", f"Remove {title}", operation))

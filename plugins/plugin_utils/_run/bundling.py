@@ -10,7 +10,7 @@ from ...module_utils._types import Json
 from .._errors import Refusal
 from .._model.observation import Observation
 from .._model.plan import NodePlan, RunPlan
-from .._model.step import Call, Step
+from .._model.step import FillBundle, Step
 from .._operator import helm
 from .._operator.chart_images import chart_images
 from .._plan import bundling, delivery
@@ -21,8 +21,6 @@ from .._waiting import Progress, heartbeat
 from . import python_archive, supplying
 from .remote import Remote
 from .store import Record
-
-_STEP = "build.bundle"
 
 
 def from_saved_facts(path: str, given: Json) -> list[Record]:
@@ -48,7 +46,7 @@ def _plan(node: Observation, folder: str, hosts: Collection[str]) -> NodePlan:
     node.settings = _downloading(node.settings)
     bundling.check(node, share, is_at_hand=not node.settings.bundle_facts)
     summary = f"Bundle {delivery.describe(share.parcels) or 'no package'}, and a Python"
-    step = Step(_STEP, "stage", summary, Call("bundle", {"parcels": share.parcels, "images": share.images}))
+    step = Step("build.bundle", "stage", summary, FillBundle(share.parcels, share.images))
     kept = f"Its driver came by the method {share.method}, and is not in the bundle. A fresh node would need its own."
     notices = [kept] if share.method in ("packages", "preinstalled") else []
     return NodePlan([step], notices=notices, driver=share.driver, method=share.method, result="bundled")
@@ -66,10 +64,12 @@ def plan(record: Record, folder: str, hosts: Collection[str]) -> None:
         record.node.facts, record.plan = {}, NodePlan(blockers=[damaged])
 
 
-def _gather(record: Record, builder: Remote, progress: Progress) -> tuple[dict[str, Path], list[str]]:
-    settings, machine, wanted = record.node.settings, record.node.facts["architecture"], record.plan.steps[0].call.args
-    supplier, images = supplying.supplier(builder, settings, progress), list(wanted["images"])
-    files = {parcel.filename: supplier.file(parcel) for parcel in wanted["parcels"]}
+def _gather(
+    record: Record, wanted: FillBundle, builder: Remote, progress: Progress
+) -> tuple[dict[str, Path], list[str]]:
+    settings, machine = record.node.settings, record.node.facts["architecture"]
+    supplier, images = supplying.supplier(builder, settings, progress), list(wanted.images)
+    files = {parcel.filename: supplier.file(parcel) for parcel in wanted.parcels}
     files[python_archive.name_for(machine)] = python_archive.obtain(settings, machine)
     if settings.uses_operator and settings.operator_version:
         chart = helm.chart(settings, settings.operator_version)
@@ -79,15 +79,16 @@ def _gather(record: Record, builder: Remote, progress: Progress) -> tuple[dict[s
 
 
 def fill(record: Record, folder: str, connect: Callable[[Observation], Remote], progress: Progress) -> None:
-    if not record.plan.steps:
+    step = next(iter(record.plan.steps), None)
+    if not step or not isinstance(step.operation, FillBundle):
         return
-    record.outcome.begun.append(_STEP)
+    record.outcome.begun[step.id] = step
     try:
         with heartbeat("the bundling", progress):
-            bundle.add(folder, *_gather(record, connect(record.node), progress))
-        record.outcome.done.append(_STEP)
+            bundle.add(folder, *_gather(record, step.operation, connect(record.node), progress))
+        record.outcome.done.append(step.id)
     except Refusal as refusal:
-        record.outcome.failed_step, record.outcome.failure = _STEP, refusal
+        record.outcome.failed_step, record.outcome.failure = step.id, refusal
 
 
 def as_run(settings: Settings, records: list[Record]) -> RunPlan:

@@ -9,31 +9,29 @@ from functools import partial
 from typing import TypeVar
 
 from .._errors import Refusal
-from .._model.step import Call, Phase, Step
-from . import lease, rollback, settle
-from .actions import Actions
+from .._model.host_operations import ObtainPackages
+from .._model.node_operations import NodeOperation, Release, ResumeRemediation, Uncordon
+from .._model.step import Phase, Step, any_does
+from . import lease, operations, rollback, settle
 from .base import RunAction, display
+from .context import Context
 from .reboot import Gone, await_return
 from .remote import Remote, Unreachable
-from .removing import Removing
 
 T = TypeVar("T")
 # Those that need only the API, and so are taken for a node that cannot be reached too.
 _RELEASES = (
-    Step("release.node", "prove", "Uncordon it", Call("uncordon")),
-    Step("release.shield", "prove", "Give it back to autoscalers and health checks", Call("unshield")),
+    Step("release.node", "prove", "Uncordon it", Uncordon()),
+    Step("release.shield", "prove", "Give it back to autoscalers and health checks", ResumeRemediation()),
 )
-_RELEASE_IDS = [step.id for step in _RELEASES]
-# The parts that change only the Node, and nothing on its host.
-_ON_THE_NODE = ("images", "drain", "labels")
 
 
-class Runner:
+class Executor:
     def __init__(self, action: RunAction) -> None:
         self.store, self.host, self.progress = action.store, action.host, action.progress
         self.run, self.record = self.store.run(), self.store.record(self.host)
         self.outcome, self.remote = self.record.outcome, Remote(action, self.record.node)
-        self.actions = (Removing if self.record.node.uninstalls else Actions)(self.remote, self.record, self.progress)
+        self.context = Context(self.remote, self.record, self.progress)
 
     def _left(self, phase: Phase) -> list[Step]:
         steps = self.run.steps if phase == "cluster" else self.record.plan.steps
@@ -44,7 +42,7 @@ class Runner:
         return self.run.blocked or self.store.halted
 
     def _needs_builder(self, step: Step) -> bool:
-        return step.part == "build" and bool(self.record.node.settings.driver_builder)
+        return step.does(ObtainPackages) and bool(self.record.node.settings.driver_builder)
 
     def take(self, phase: Phase, on_builder: bool = False) -> None:
         """The plan's next steps, up to one that is another task's. Raises Refusal.
@@ -52,7 +50,7 @@ class Runner:
         A node that has begun to change finishes, whatever happens to the others.
         """
         for step in self._left(phase):
-            has_begun = phase != "cluster" and self.record.has_begun("activate", "prove")
+            has_begun = phase != "cluster" and self.record.has_entered("activate", "prove")
             is_anothers = step.tidies_up or self._needs_builder(step) != on_builder
             if is_anothers or self.outcome.failure or (self._is_stopped and not has_begun):
                 return
@@ -61,7 +59,7 @@ class Runner:
     def tidy_up(self, phase: Phase) -> None:
         """After a failure too. Each step is tried, and its failure is left to the report."""
         outcome, steps = self.outcome, [step for step in self._left(phase) if step.tidies_up]
-        is_involved = self.record.has_begun("activate", "prove") if phase == "prove" else outcome.locked_at
+        is_involved = self.record.has_entered("activate", "prove") if phase == "prove" else outcome.locked_at
         if outcome.is_locked_out or (self._is_stopped and not is_involved):
             return
         if phase == "finish" and self.record.node.is_stale and not outcome.is_gone:
@@ -70,9 +68,9 @@ class Runner:
             self.store.save(self.record)
         if phase == "prove" and outcome.rollback and self.record.plan.node_name:
             # The way back may have taken a drain that the plan does not have.
-            steps = [*steps, *(step for step in _RELEASES if all(step.id != other.id for other in steps))]
-        for step in (step for step in steps if step.unless not in outcome.done):
-            if not outcome.is_locked_out and (not outcome.is_gone or step.id in _RELEASE_IDS):
+            steps = [*steps, *(step for step in _RELEASES if not any_does(steps, type(step.operation)))]
+        for step in (step for step in steps if not (step.unless and outcome.has_done(step.unless))):
+            if not outcome.is_locked_out and (not outcome.is_gone or step.does(Release)):
                 with self._as_warning():
                     self._take(step)
 
@@ -90,7 +88,7 @@ class Runner:
         self.progress("rolling back")
         try:
             with self._as_refusal():
-                self.outcome.rollback = self._patiently(rollback.Rollback(self.actions, self.run.steps).run)
+                self.outcome.rollback = self._patiently(rollback.Rollback(self.context, self.run.steps).run)
         except Refusal as refusal:
             self.outcome.rollback = {"result": "failed", "summary": f"The rollback has failed too. {refusal}"}
         self.progress(self.outcome.rollback["summary"])
@@ -142,18 +140,18 @@ class Runner:
             display.warning(f"{self.host}: {refusal}")
 
     def _take(self, step: Step) -> None:
-        outcome, work = self.outcome, partial(self.actions.take, step)
+        outcome, work = self.outcome, partial(operations.take, self.context, step)
         if lease.is_orphan():
             raise Refusal("ansible-playbook has ended.")
         display.display(step.summary if step.phase == "cluster" else f"{self.host}: {step.summary}")
         try:
             with self._as_refusal():
-                outcome.begun.append(step.id)
-                self.record.node.is_stale |= step.phase == "activate" and step.part not in _ON_THE_NODE
+                outcome.begun[step.id] = step
+                self.record.node.is_stale |= step.phase == "activate" and not step.does(NodeOperation)
                 self.store.save(self.record)
                 if step.phase == "cluster" or self._needs_builder(step):
                     work()  # The connection is not this node's.
-                elif step.id in _RELEASE_IDS:
+                elif step.does(Release):
                     self._release(work)
                 else:
                     self._patiently(work)

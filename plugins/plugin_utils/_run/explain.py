@@ -8,6 +8,8 @@ from .._cluster.proof import Inconclusive
 from .._doctor import survey
 from .._doctor.logs.reading import scan_text
 from .._doctor.output import report
+from .._model.module_calls import AwaitUnits
+from .._model.node_operations import Proving
 from .examine import examine
 from .remote import Remote
 from .store import Record
@@ -16,7 +18,7 @@ from .store import Record
 def is_due(record: Record) -> bool:
     """After the proof, or after the step that loads the driver and checks it."""
     outcome = record.outcome
-    is_about_gpus = (outcome.failed_step or "").startswith(("proof.", "boot.check", "boot.start"))
+    is_about_gpus = outcome.has_failed_in(Proving | AwaitUnits)
     is_anothers_fault = isinstance(outcome.failure, ApiError | Inconclusive)
     return is_about_gpus and not (outcome.is_gone or outcome.is_locked_out or is_anothers_fault)
 
@@ -25,7 +27,7 @@ def diagnosis(remote: Remote, record: Record) -> Json:
     case = examine(remote, record.node)
     # The proof's pod has been deleted, and what it said is in the failure.
     case.hits += scan_text(str(record.outcome.failure), "the failed step")
-    if (record.outcome.failed_step or "").startswith("proof."):
+    if record.outcome.has_failed_in(Proving):
         survey.read([case], record.node.settings)
     else:
         case.unread["cluster"] = "the run had not come as far as the cluster"

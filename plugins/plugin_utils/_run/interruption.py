@@ -22,7 +22,7 @@ def tell(directory: str) -> None:
             outcome = record.outcome
             outcome.is_interrupted = True
             cut_off = [step_id for step_id in outcome.begun if step_id not in outcome.done]
-            if record.has_begun("activate", "prove"):
+            if record.has_entered("activate", "prove"):
                 cut_off += [s.id for s in record.plan.steps if s.id not in outcome.done and s.phase != "finish"]
             if cut_off and not outcome.failure:
                 outcome.failed_step = cut_off[0]

@@ -8,16 +8,18 @@ from .._cluster import nodes, shield
 from .._cluster.member import Member
 from .._cluster.proof import Inconclusive, Proof
 from .._errors import Refusal
+from .._model.module_calls import ArmRestorePoint
+from .._model.node_operations import Clearing, StopPlugin
 from .._plan.proving import proof_image
 from .remote import Remote
 from .store import Record
 
-_HARMLESS = ("images", "drain", "journal")
+_HARMLESS = Clearing | StopPlugin | ArmRestorePoint
 
 
 def _was_touched(record: Record) -> bool:
     """Beyond the drain, or by a run that was interrupted."""
-    begun = (step for step in record.plan.steps if step.id in record.outcome.begun and step.part not in _HARMLESS)
+    begun = (step for step in record.outcome.begun.values() if not step.does(_HARMLESS))
     return record.plan.standing.cordoned_by_us or any(step.phase == "activate" for step in begun)
 
 

@@ -10,9 +10,10 @@ from .._cluster.proof import Inconclusive
 from .._data import gpus, platforms
 from .._errors import Refusal
 from .._model.driver import Driver
+from .._model.node_operations import Drain, Uncordon
 from .._model.observation import Observation
 from .._model.plan import Result, RunPlan
-from .._model.step import Step
+from .._model.step import Step, any_does
 from .._plan import versions
 from .._report_file import FORMAT, write
 from . import text
@@ -54,9 +55,9 @@ def _step(step: Step, done: list[str]) -> Json:
 def _left_cordoned(record: Record, check_mode: bool) -> list[str]:
     """Where the step that uncordons has not spoken for itself."""
     outcome = record.outcome
-    is_ours = record.plan.standing.cordoned_by_us or "drain.node" in outcome.begun
-    is_owed = any(step.id == "release.node" for step in record.plan.steps) and not outcome.release_tried
-    if outcome.is_interrupted and is_ours and "release.node" not in outcome.done and record.plan.node_name:
+    is_ours = record.plan.standing.cordoned_by_us or outcome.has_begun(Drain)
+    is_owed = any_does(record.plan.steps, Uncordon) and not outcome.release_tried
+    if outcome.is_interrupted and is_ours and not outcome.has_done(Uncordon) and record.plan.node_name:
         return ["It stays cordoned: the run was interrupted. The next one that succeeds uncordons it."]
     reason = "another run has it now" if outcome.is_locked_out else "an earlier run cordoned it and this one stopped"
     return [f"It stays cordoned: {reason}."] if is_ours and is_owed and not check_mode else []

@@ -11,12 +11,14 @@ from .._cluster.api import ApiError
 from .._cluster.profiles import advertised
 from .._cluster.proof import Inconclusive, Proof
 from .._errors import Refusal
+from .._model.module_calls import ArmRestorePoint
+from .._model.node_operations import Prove, Proving, Relabeling, SetTaint
 from .._model.step import Step
 from .._operator import readiness
 from .._plan import journal, services
 from .._plan.proving import proof_image
 from . import mig
-from .actions import Actions
+from .context import Context
 from .reboot import reboot
 from .store import Record
 
@@ -25,12 +27,8 @@ _OPERATOR_LABELS = (operands.DEPLOY, operands.SHARING_LABEL, operands.MIG_LABEL)
 
 def _changed_host(record: Record) -> bool:
     """In this run, or in one that was interrupted before its proof."""
-    was_judged = any(step_id.startswith("proof.") for step_id in record.outcome.begun)
-    return "journal.arm" in record.outcome.done or (was_judged and bool(journal.way_back(record.before)))
-
-
-def _changed_node(record: Record) -> bool:
-    return any(step_id == "drain.plugin" or step_id.startswith("labels.") for step_id in record.outcome.begun)
+    outcome = record.outcome
+    return outcome.has_done(ArmRestorePoint) or (outcome.has_begun(Proving) and bool(journal.way_back(record.before)))
 
 
 def is_due(record: Record, cluster_steps: list[Step]) -> bool:
@@ -40,15 +38,15 @@ def is_due(record: Record, cluster_steps: list[Step]) -> bool:
     # The API's trouble says nothing about a node, unless that node is to serve it.
     if isinstance(outcome.failure, ApiError) and not (outcome.failure.status == 0 and plan.standing.is_control_plane):
         return False
-    has_new_plugin = "proof.pods" in outcome.begun and any(step.undo for step in cluster_steps)
-    has_changed = _changed_host(record) or _changed_node(record) or has_new_plugin
+    has_new_plugin = outcome.has_begun(Prove) and any(step.undo for step in cluster_steps)
+    has_changed = _changed_host(record) or outcome.has_begun(Relabeling) or has_new_plugin
     return record.node.settings.rollback and plan.gets_plugin and has_changed
 
 
 class Rollback:
-    def __init__(self, actions: Actions, cluster_steps: list[Step]) -> None:
-        self.actions, self.remote, self.progress = actions, actions.remote, actions.progress
-        self.record, self.node, self.cluster_steps = actions.record, actions.record.node, cluster_steps
+    def __init__(self, context: Context, cluster_steps: list[Step]) -> None:
+        self.context, self.remote, self.progress = context, context.remote, context.progress
+        self.record, self.node, self.cluster_steps = context.record, context.record.node, cluster_steps
         self.has_rebooted = False
 
     def run(self) -> dict[str, str]:
@@ -59,7 +57,7 @@ class Rollback:
         if not self.record.plan.node_name:
             return {"result": "host-only", "summary": "It is back as it was."}
         for manifest in filter(None, (step.undo for step in self.cluster_steps)):
-            applying.apply(self.actions.api, manifest)
+            applying.apply(self.context.api, manifest)
         try:
             return self._prove()
         except Inconclusive as reason:
@@ -74,9 +72,9 @@ class Rollback:
         if settings.reboot == "never" or (has_no_api and not (settings.skip_drain or record.plan.standing.is_idle)):
             raise Refusal("The way back needs a reboot, which this run may not make.")
         if not has_no_api:
-            shield.put_up(self.actions.member, [healer for healer in record.plan.standing.healers if healer["path"]])
+            shield.put_up(self.context.member, [healer for healer in record.plan.standing.healers if healer["path"]])
         if not has_no_api and not settings.skip_drain:
-            drain.drain(self.actions.member, only_gpu_pods=False, has_served=record.plan.standing.serves_gpus)
+            drain.drain(self.context.member, only_gpu_pods=False, has_served=record.plan.standing.serves_gpus)
 
     def _reboot(self, into: str | None = None) -> None:
         self._prepare_reboot()
@@ -97,7 +95,7 @@ class Rollback:
         failed = booted if facts["ostree"] and way_back != booted else None
         args = {"action": "roll-back", "failed_deployment": failed, "timeout": self.node.settings.install_timeout}
         answer = self.remote.module("node_journal", args)
-        self.actions.note_kept(answer["kept"])
+        self.record.outcome.note_kept(answer["kept"])
         self.remote.observe()
         self._bring_up(answer["restored"])
         self.remote.observe()
@@ -124,7 +122,7 @@ class Rollback:
             self.remote.module("gpu_units", args)
 
     def _restore_labels(self, has_operator: bool) -> None:
-        member, standing = self.actions.member, self.record.plan.standing
+        member, standing = self.context.member, self.record.plan.standing
         member.stop_plugin(has_operator)
         profile = standing.labels.get(nodes.PROFILE_LABEL)
         if profile not in (None, operands.SERVED):
@@ -134,11 +132,11 @@ class Rollback:
         member.set_labels({key: standing.labels.get(key) for key in keys})
 
     def _prove(self) -> dict[str, str]:
-        member, plan, before = self.actions.member, self.record.plan, self.record.before.facts
+        member, plan, before = self.context.member, self.record.plan, self.record.before.facts
         standing, profile = plan.standing, plan.standing.labels.get(nodes.PROFILE_LABEL)
         has_operator = member.settings.uses_operator or any(key.startswith(operands.DEPLOY) for key in standing.labels)
         has_driver = self.node.facts["driver"]["loaded"] or before["driver"]["in_container"]
-        if "labels.taint" in self.record.outcome.begun:
+        if self.record.outcome.has_begun(SetTaint):
             member.taint(standing.has_our_taint)
         member.await_ready(self.node.facts["boot_id"])
         image = proof_image(self.node, None)
@@ -148,7 +146,7 @@ class Rollback:
             member.withdraw(has_operator)
             Proof(member, self.node.facts, image).of_ordinary_pods()
             return {"result": "ordinary-pods", "summary": "It is back as it was, and runs ordinary pods."}
-        if _changed_node(self.record):
+        if self.record.outcome.has_begun(Relabeling):
             self._restore_labels(has_operator)
         mode = "operator" if profile in (None, operands.SERVED) else "device-plugin"
         earlier = replace(member, settings=replace(member.settings, cluster_mode=mode))

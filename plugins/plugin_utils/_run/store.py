@@ -19,13 +19,13 @@ from .._doctor.case import Case
 from .._errors import Refusal
 from .._model.observation import Observation
 from .._model.plan import NodePlan, Result, RunPlan
-from .._model.step import Phase
+from .._model.step import Kind, Phase, Step, any_does
 
 
 @dataclass
 class Outcome:
-    # The steps that were begun, and those that ended well.
-    begun: list[str] = field(default_factory=list)
+    # The steps that were begun, by id, and the ids of those that ended well.
+    begun: dict[str, Step] = field(default_factory=dict)
     done: list[str] = field(default_factory=list)
     failed_step: str | None = None
     failure: Refusal | None = None
@@ -48,6 +48,20 @@ class Outcome:
     # The doctor's verdict on the failure, as in its own report.
     diagnosis: Json | None = None
 
+    def note_kept(self, kept: list[str]) -> None:
+        """Tell of the files and packages that a restore point could not take back."""
+        if kept:
+            self.notices.append(f"Others have changed or need {', '.join(kept)}, which stay.")
+
+    def has_begun(self, kind: Kind) -> bool:
+        return any_does(self.begun.values(), kind)
+
+    def has_done(self, kind: Kind) -> bool:
+        return any_does((self.begun[step_id] for step_id in self.done), kind)
+
+    def has_failed_in(self, kind: Kind) -> bool:
+        return self.failed_step in self.begun and self.begun[self.failed_step].does(kind)
+
 
 @dataclass
 class Record:
@@ -61,7 +75,7 @@ class Record:
     # What doctor.yml has read on it.
     case: Case | None = None
 
-    def has_begun(self, *phases: Phase) -> bool:
+    def has_entered(self, *phases: Phase) -> bool:
         return any(step.phase in phases and step.id in self.outcome.begun for step in self.plan.steps)
 
     @property

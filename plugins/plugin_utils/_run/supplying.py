@@ -7,8 +7,8 @@ from pathlib import Path
 from ansible import constants
 
 from ...module_utils._paths import PULLED_IMAGES, VGPU_TOKEN
-from ...module_utils._types import Json
 from .._errors import Refusal
+from .._model.module_calls import InstallPackages
 from .._model.supply import Parcel
 from .._settings.schema import Settings
 from .._supply import inputs
@@ -36,11 +36,13 @@ def supplier(builder: Remote, settings: Settings, progress: Progress) -> Supplie
     return Supplier(settings, Cache(settings.cache_dir, Path(constants.DEFAULT_LOCAL_TMP)), builder, progress)
 
 
-def obtain(builder: Remote, settings: Settings, progress: Progress, parcels: list[Parcel], tools: Json | None) -> None:
-    """`tools` are the arguments that install a compiler, should it fall to this node to use one."""
+def obtain(
+    builder: Remote, settings: Settings, progress: Progress, parcels: list[Parcel], tools: InstallPackages | None
+) -> None:
+    """`tools` installs a compiler, should it fall to this node to use one."""
     source = supplier(builder, settings, progress)
     if tools:
-        source.prepare = lambda: builder.module("os_packages", tools)
+        source.prepare = lambda: builder.module(tools.module, tools.arguments)
     try:
         for parcel in parcels:
             source.file(parcel)

@@ -3,6 +3,7 @@ from samples import blocker, el7, fcos, ids, member, plan, plan_in, pod, step, w
 
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._cluster import nodes, shield
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._errors import Refusal
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._model.node_operations import Drain, SetTaint
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._plan.cluster_state import ClusterState
 
 ELSEWHERE = {"bootID": "boot-2", "machineID": "machine-2", "systemUUID": "uuid-2"}
@@ -98,16 +99,16 @@ def test_time_slices_get_their_own_plugin_after_the_old_one_has_gone():
     serving = member(offered=1, labels={"gpuready.k8s/device-plugin": "handler"})
     node = plan_in(serving, with_driver(el7()), gpu_time_slices="4")
     assert ids(node).index("drain.plugin") < ids(node).index("labels.node")
-    assert step(node, "labels.node").call.args["labels"]["gpuready.k8s/device-plugin"] == "handler-4-slices"
-    assert step(node, "drain.node").call.args == {"only_gpu_pods": True}
+    assert step(node, "labels.node").operation.labels["gpuready.k8s/device-plugin"] == "handler-4-slices"
+    assert step(node, "drain.node").operation == Drain(only_gpu_pods=True)
 
 
 def test_only_our_own_taint_is_removed():
     def tainted(value):
         return member(spec={"taints": [{"key": "nvidia.com/gpu", "value": value, "effect": "NoSchedule"}]})
 
-    assert step(plan_in(member(), fcos(), gpu_taint=True), "labels.taint").call.args == {"present": True}
-    assert step(plan_in(tainted("gpuready"), fcos()), "labels.taint").call.args == {"present": False}
+    assert step(plan_in(member(), fcos(), gpu_taint=True), "labels.taint").operation == SetTaint(present=True)
+    assert step(plan_in(tainted("gpuready"), fcos()), "labels.taint").operation == SetTaint(present=False)
     for wanted in (True, False):
         assert "labels.taint" not in ids(plan_in(tainted("present"), fcos(), gpu_taint=wanted))
 
@@ -140,7 +141,7 @@ def test_host_only_reboots_under_a_kubelet_only_with_a_waiver():
     [(fcos(), "cuda12.5.0"), (el7(), "cuda11.7.1-ubuntu20.04"), (el7(gpus=["102d"]), "cuda10.2")],
 )
 def test_the_proof_image_suits_driver_and_gpu(facts, tag):
-    image = step(plan_in(member(), facts, gpu_image_registry="mirror:5000/nv"), "proof.pods").call.args["image"]
+    image = step(plan_in(member(), facts, gpu_image_registry="mirror:5000/nv"), "proof.pods").operation.image
     assert image == f"mirror:5000/nv/nvidia/k8s/cuda-sample:vectoradd-{tag}"
 
 
@@ -153,9 +154,9 @@ def test_slices_under_their_other_name_are_gpus_too():
 def test_a_node_that_serves_pulls_its_images_before_the_drain():
     proved = member(offered=1, annotations={nodes.PROOF_ANNOTATION: '{"format": 1, "key": {"plugin": "older"}}'})
     pull = step(plan_in(proved, fcos()), "images.fetch")
-    assert (pull.phase, pull.call.args["images"][0]) == (
+    assert (pull.phase, pull.operation.images[0]) == (
         "stage",
-        step(plan_in(proved, fcos()), "proof.pods").call.args["image"],
+        step(plan_in(proved, fcos()), "proof.pods").operation.image,
     )
     assert step(plan_in(member(), fcos()), "images.fetch").phase == "activate", "our namespace may not be there yet"
 

@@ -35,29 +35,29 @@ def rocky(os_id="rocky", version="9.4", **more):
 
 
 def repository(node, name):
-    files = {file["path"]: file["content"] for file in step(node, "driver.repositories").call.args["files"]}
+    files = {file["path"]: file["content"] for file in step(node, "driver.repositories").operation.files}
     return files[f"/etc/yum.repos.d/gpuready-{name}.repo"]
 
 
 def test_dnf_gets_the_long_term_branch_its_stream_and_no_kernel():
-    args = step(plan(rocky(), EL), "driver.packages").call.args
-    assert args["hold"] == ["kmod-nvidia-open-dkms", "nvidia-driver-cuda", "nvidia-kmod-common"]
-    assert args["stream"] == "nvidia-driver:580-open"
-    assert f"kernel-devel-matched-{EL9_KERNEL}" in args["packages"]
-    assert "kernel-core" in args["exclude"]
-    assert not args["allow_erasing"]
+    args = step(plan(rocky(), EL), "driver.packages").operation
+    assert args.hold == ["kmod-nvidia-open-dkms", "nvidia-driver-cuda", "nvidia-kmod-common"]
+    assert args.stream == "nvidia-driver:580-open"
+    assert f"kernel-devel-matched-{EL9_KERNEL}" in args.packages
+    assert "kernel-core" in args.exclude
+    assert not args.allow_erasing
 
 
 def test_old_branches_need_the_desktops_package_and_release_10_has_no_streams():
-    assert "nvidia-driver" in step(plan(rocky(), EL, gpu_driver_branch=550), "driver.packages").call.args["hold"]
+    assert "nvidia-driver" in step(plan(rocky(), EL, gpu_driver_branch=550), "driver.packages").operation.hold
     node = plan(rocky("rhel", "10.0"), EL)
-    assert step(node, "driver.packages").call.args["stream"] is None
+    assert step(node, "driver.packages").operation.stream is None
     assert "RPM-GPG-KEY-gpuready-cuda_el10" in repository(node, "cuda")
 
 
 @pytest.mark.parametrize(("os_id", "url"), [("rocky", "vault/rocky/9.4"), ("almalinux", "vault.almalinux.org/9.4")])
 def test_headers_of_an_older_point_release_come_from_the_vault(os_id, url):
-    assert "gpuready-vault" not in step(plan(rocky(os_id), EL), "driver.packages").call.args["enablerepo"]
+    assert "gpuready-vault" not in step(plan(rocky(os_id), EL), "driver.packages").operation.enablerepo
     node = plan(rocky(os_id, "9.6"), {**EL, "own": TOOLS, url: headers(EL9_KERNEL)})
     assert f"{url}/AppStream/x86_64/os\n" in repository(node, "vault")
     assert f"kernel-devel for the running kernel {EL9_KERNEL}" in blocker(plan(rocky(os_id), {**EL, "own": TOOLS}))
@@ -68,7 +68,7 @@ def test_ubuntu_takes_the_server_packages_and_adds_no_repository():
     node = plan(
         facts, {"own": [*TOOLS, package("gcc-12", "12.3.0"), *UBUNTU, package(f"linux-headers-{HWE_KERNEL}", "6.8.0")]}
     )
-    assert step(node, "driver.packages").call.args["packages"] == [
+    assert step(node, "driver.packages").operation.packages == [
         f"linux-headers-{HWE_KERNEL}",
         "gcc",
         "make",
@@ -80,7 +80,7 @@ def test_ubuntu_takes_the_server_packages_and_adds_no_repository():
         "nvidia-utils-580-server=580.173.02",
     ]
     assert "driver.repositories" not in ids(node)
-    assert step(node, "toolkit.packages").call.args["files"][0].endswith("/nvidia-container-toolkit_1.20.0-1_amd64.deb")
+    assert step(node, "toolkit.packages").operation.files[0].endswith("/nvidia-container-toolkit_1.20.0-1_amd64.deb")
 
 
 def test_debian_gets_the_video_libraries_too():
@@ -88,7 +88,7 @@ def test_debian_gets_the_video_libraries_too():
     names = ["libnvcuvid1", "libnvidia-encode1", "nvidia-kernel-dkms"]
     own = [*TOOLS, package("linux-headers-6.1.0-47-amd64", "6.1"), *(package(name, "535.261.03") for name in names)]
     node = plan(facts, {"own": own}, gpu_driver_method="packages")
-    assert step(node, "driver.packages").call.args["hold"] == names
+    assert step(node, "driver.packages").operation.hold == names
     assert "driver.persistence" not in ids(node)
 
 
@@ -96,7 +96,7 @@ def test_ubuntus_daemon_turns_persistence_mode_on_from_its_first_start():
     facts = mutable("ubuntu", "24.04", "apt", HWE_KERNEL)
     published = {"own": [*TOOLS, *UBUNTU, package(f"linux-headers-{HWE_KERNEL}", "6.8.0")]}
     node = plan(facts, published, gpu_driver_method="packages")
-    (drop_in,) = step(node, "driver.persistence").call.args["files"]
+    (drop_in,) = step(node, "driver.persistence").operation.files
     cleared, command = (line.split() for line in drop_in["content"].splitlines() if line.startswith("ExecStart="))
     assert (cleared, "--persistence-mode" in command) == (["ExecStart="], True)
     assert drop_in["path"] in WATCHED_FILES
@@ -124,13 +124,12 @@ def test_an_upgrade_whose_old_version_has_left_the_archive_needs_consent():
 def test_a_node_with_headers_still_gets_the_package_that_dkms_requires():
     facts = rocky()
     facts["driver"]["headers"] = True
-    assert f"kernel-devel-matched-{EL9_KERNEL}" in step(plan(facts, EL), "driver.packages").call.args["packages"]
+    assert f"kernel-devel-matched-{EL9_KERNEL}" in step(plan(facts, EL), "driver.packages").operation.packages
 
 
 def test_later_branches_have_no_stream_of_their_own():
     assert (
-        step(plan(rocky(), EL, gpu_driver_branch=595), "driver.packages").call.args["stream"]
-        == "nvidia-driver:open-dkms"
+        step(plan(rocky(), EL, gpu_driver_branch=595), "driver.packages").operation.stream == "nvidia-driver:open-dkms"
     )
 
 
@@ -140,7 +139,7 @@ def test_an_upgrade_with_apt_builds_before_the_drain():
     facts["packages"] |= dict.fromkeys(("dkms", "gcc", "make"), "1.0")
     published = {"own": [*TOOLS, *(package("nvidia-kernel-dkms", one) for one in ("535.247.01", "535.261.03"))]}
     build = step(plan(facts, published, gpu_driver_version="535.261.03"), "driver.prebuild")
-    assert (build.phase, build.call.args["package"]) == ("stage", "nvidia-kernel-dkms")
+    assert (build.phase, build.operation.package) == ("stage", "nvidia-kernel-dkms")
 
 
 @pytest.mark.parametrize(("version", "is_prebuilt"), [("580.173.02", True), ("550.163.01", False)])
@@ -148,7 +147,7 @@ def test_the_other_flavor_is_built_before_the_drain_only_with_another_version(ve
     facts = with_driver(rocky(), "550.163.01")
     facts["packages"] |= dict.fromkeys(("dkms", "gcc", "make", "elfutils-libelf-devel"), "1.0")
     node = plan(facts, EL, gpu_driver_version=version, gpu_driver_flavor="open")
-    assert "kmod-nvidia-open-dkms" in step(node, "driver.packages").call.args["hold"]
+    assert "kmod-nvidia-open-dkms" in step(node, "driver.packages").operation.hold
     assert ("driver.prebuild" in ids(node)) == is_prebuilt
 
 

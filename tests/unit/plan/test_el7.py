@@ -1,36 +1,36 @@
 from samples import EL7_KERNEL, K80, blocker, el7, headers, ids, package, plan, step, with_driver, world
 
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._model.module_calls import InstallPackages
+
 OPTIONAL = "rhel-7-server-optional-rpms"
 
 
 def repository_files(node_plan):
-    return {file["path"]: file["content"] for file in step(node_plan, "driver.repositories").call.args["files"]}
+    return {file["path"]: file["content"] for file in step(node_plan, "driver.repositories").operation.files}
 
 
 def test_rhel_gets_exact_headers_held_versions_and_no_kernel():
     node = plan(el7())
-    args = step(node, "driver.packages").call.args
-    assert f"kernel-devel-{EL7_KERNEL}" in args["packages"]
-    assert "kmod-nvidia-latest-dkms-550.163.01" in args["packages"]
-    assert "kmod-nvidia-latest-dkms" in args["hold"]
-    assert (args["exclude"], args["disablerepo"]) == (["kernel"], [])
-    assert args["enablerepo"] == ["gpuready-cuda", "gpuready-epel", "gpuready-toolkit", OPTIONAL]
+    args = step(node, "driver.packages").operation
+    assert f"kernel-devel-{EL7_KERNEL}" in args.packages
+    assert "kmod-nvidia-latest-dkms-550.163.01" in args.packages
+    assert "kmod-nvidia-latest-dkms" in args.hold
+    assert (args.exclude, args.disablerepo) == (["kernel"], [])
+    assert args.enablerepo == ["gpuready-cuda", "gpuready-epel", "gpuready-toolkit", OPTIONAL]
     epel = repository_files(node)["/etc/yum.repos.d/gpuready-epel.repo"]
     assert "enabled=0\n" in epel
     assert "includepkgs=dkms ocl-icd opencl-filesystem\n" in epel
 
 
 def test_staging_only_downloads():
-    staged = [
-        found.call for found in plan(el7()).steps if found.phase == "stage" and found.call.action == "os_packages"
-    ]
-    assert [call.args["download_only"] for call in staged] == [True]
+    staged = [found.operation for found in plan(el7()).steps if found.phase == "stage" and found.does(InstallPackages)]
+    assert [download.download_only for download in staged] == [True]
 
 
 def test_centos_uses_the_vault_and_the_folder_of_an_older_kernel():
     node = plan(el7("centos", [K80], "3.10.0-957.27.2.el7.x86_64"))
     assert str(node.driver) == "470.256.02 proprietary"
-    assert step(node, "driver.packages").call.args["disablerepo"] == ["*"]
+    assert step(node, "driver.packages").operation.disablerepo == ["*"]
     older = repository_files(node)["/etc/yum.repos.d/gpuready-vault-7.6.1810-updates.repo"]
     assert "baseurl=https://vault.centos.org/7.6.1810/updates/x86_64\n" in older
     assert "includepkgs=kernel-devel\n" in older
@@ -59,7 +59,7 @@ def test_rhel_without_entitlement_blocks():
 
 def test_the_optional_repository_is_enabled_only_for_a_driver_that_needs_it():
     def enabled(node, step_id="driver.download"):
-        return OPTIONAL in step(node, step_id).call.args["enablerepo"]
+        return OPTIONAL in step(node, step_id).operation.enablerepo
 
     has_it = {"own": [*world(el7())["own"], package("vulkan-filesystem", "1.1.97.0")]}
     assert enabled(plan(el7(), gpu_driver_method="packages"))
@@ -83,7 +83,7 @@ def test_a_kernel_that_waits_for_a_reboot_blocks():
 def test_a_lost_module_is_rebuilt_at_its_version():
     facts = with_driver(el7(), "550.90.07")
     facts["driver"].update(loaded=None, installed=None)
-    assert step(plan(facts), "driver.build").call.args["version"] == "550.90.07"
+    assert step(plan(facts), "driver.build").operation.version == "550.90.07"
 
 
 def test_a_full_boot_partition_blocks():

@@ -13,20 +13,20 @@ MOVED_ON = {"own": [package("akmods", "0.5"), *headers("6.11.9-100.fc39.x86_64")
 
 
 def layered(node_plan):
-    requests = step(node_plan, "driver.layer").call.args["packages"]
+    requests = step(node_plan, "driver.layer").operation.packages
     return [name for name in requests if "container" not in name and "kernel-check" not in name]
 
 
 def repositories(node_plan):
-    files = step(node_plan, "driver.repositories").call.args["files"]
+    files = step(node_plan, "driver.repositories").operation.files
     return {file["path"].split("gpuready-")[1][:-5]: file["content"] for file in files if file["path"].endswith("repo")}
 
 
 def test_a_fresh_node_gets_one_locked_layer_and_one_reboot():
     node = plan(fcos())
     assert layered(node) == ["akmod-nvidia", "xorg-x11-drv-nvidia-cuda", "kernel-devel-matched"]
-    assert step(node, "driver.guard").call.args["dest"] in step(node, "driver.layer").call.args["packages"]
-    assert step(node, "driver.layer").call.args["lock_finalization"]
+    assert step(node, "driver.guard").operation.dest in step(node, "driver.layer").operation.packages
+    assert step(node, "driver.layer").operation.lock_finalization
     assert [found.id for found in node.steps if found.disruption == "reboot"] == ["boot.reboot"]
     assert all(found.disruption == "none" for found in node.steps if found.phase == "stage")
     assert str(node.driver) == "560.35.03 proprietary"
@@ -47,10 +47,10 @@ def test_headers_come_from_an_archive(part, name):
 def test_headers_come_signed_from_koji_and_hold_updates_back():
     """Origin failure 2."""
     node = plan(fcos(), {**MOVED_ON, "files": ["kernel/6.5.11/300.fc39/"]})
-    download = step(node, "driver.headers").call.args
+    download = step(node, "driver.headers").operation
     folder = "https://kojipkgs.fedoraproject.org/packages/kernel/6.5.11/300.fc39/data/signed/18b8e74c/x86_64"
-    assert download["urls"] == [f"{folder}/kernel-devel{kind}-{F39_KERNEL}.rpm" for kind in ("", "-matched")]
-    assert download["key"] == "/etc/pki/rpm-gpg/fedora"
+    assert download.urls == [f"{folder}/kernel-devel{kind}-{F39_KERNEL}.rpm" for kind in ("", "-matched")]
+    assert download.key == "/etc/pki/rpm-gpg/fedora"
     assert "kernel-devel-matched" not in layered(node)
     assert "holds back OS updates" in node.notices[0]
 
@@ -58,7 +58,7 @@ def test_headers_come_signed_from_koji_and_hold_updates_back():
 def test_unsigned_headers_need_consent():
     published = {**MOVED_ON, "files": ["300.fc39/x86_64"]}
     assert "gpu_allow_unsigned_headers" in blocker(plan(fcos(), published))
-    assert step(plan(fcos(), published, gpu_allow_unsigned_headers=True), "driver.headers").call.args["key"] is None
+    assert step(plan(fcos(), published, gpu_allow_unsigned_headers=True), "driver.headers").operation.key is None
 
 
 def test_headers_that_are_nowhere_block():
@@ -104,9 +104,9 @@ def test_pins():
 def test_the_other_flavor_takes_a_macro(version, flavor, macro):
     published = {UPDATES: [package("akmod-nvidia", version)]}
     node = plan(fcos(), published, gpu_driver_flavor=flavor)
-    written = step(node, "driver.flavor").call.args
-    assert (str(node.driver), written["content"]) == (f"{version} {flavor}", f"{macro} 1\n")
-    assert written["dest"] in layered(node)
+    written = step(node, "driver.flavor").operation
+    assert (str(node.driver), written.content) == (f"{version} {flavor}", f"{macro} 1\n")
+    assert written.dest in layered(node)
     assert node.notices == []
     assert "driver.flavor" not in ids(plan(fcos(), published))
 
@@ -123,7 +123,7 @@ def test_a_new_pin_replaces_our_requests_and_no_others():
     facts = with_driver(fcos(), "560.35.03")
     facts["ostree"]["booted"]["packages"] = ["akmod-nvidia", "xorg-x11-drv-nvidia-cuda", "kernel-devel-matched", "tmux"]
     layer = step(plan(facts, gpu_driver_branch=470), "driver.layer")
-    assert layer.call.args["replaces"] == ["akmod-nvidia", "xorg-x11-drv-nvidia-cuda"]
+    assert layer.operation.replaces == ["akmod-nvidia", "xorg-x11-drv-nvidia-cuda"]
 
 
 def test_a_foreign_deployment_blocks_only_work_that_would_touch_it():
@@ -156,7 +156,7 @@ def test_fedoras_repositories_name_no_key_file_that_release_45_takes_away():
 
 
 def test_later_updates_can_build_the_akmod_on_128_threads():
-    (drop_in,) = step(plan(fcos(44), gpu_driver_method="packages"), "driver.open-files").call.args["files"]
+    (drop_in,) = step(plan(fcos(44), gpu_driver_method="packages"), "driver.open-files").operation.files
     assert drop_in["path"].startswith("/etc/systemd/system/rpm-ostreed.service.d/")
     assert int(re.search(r"^LimitNOFILE=(\d+)", drop_in["content"], re.MULTILINE)[1]) >= 8192
     assert drop_in["path"] in WATCHED_FILES

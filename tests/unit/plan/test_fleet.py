@@ -8,8 +8,9 @@ from operator_samples import gpu_member
 from samples import el7, observe, with_driver
 
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._errors import Refusal
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._model.host_operations import KeepPython
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._model.plan import NodePlan, RunPlan
-from ansible_collections.gpuready.k8s.plugins.plugin_utils._model.step import Call, Step
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._model.step import Step
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._plan.cluster_state import ClusterState
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._plan.run import plan_node, plan_run
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._run import aim
@@ -47,6 +48,6 @@ def test_nodes_that_are_right_are_in_no_further_play():
 
 @pytest.mark.parametrize("may_change", [True, False])
 def test_only_a_run_that_may_change_something_stages(may_change):
-    busy = NodePlan([Step("a.b", "stage", "", Call(""))])
+    busy = NodePlan([Step("a.b", "stage", "", KeepPython())])
     assert plays(may_change, busy=busy) == {"finish": ["idle", "busy"]} | ({"stage": ["busy"]} if may_change else {})
     assert plays(may_change, busy=busy, bad=NodePlan(blockers=[Refusal("No.")])) == {"finish": ["idle", "busy", "bad"]}

@@ -1,5 +1,7 @@
 """The ways to a GPU that a run opens and closes: others' plugins, the CDI spec and the RuntimeClass."""
 
+from dataclasses import asdict
+
 import pytest
 from in_process.host import Host
 from in_process.world import World
@@ -7,6 +9,8 @@ from samples import blocker, el7, ids, member, plan, plan_in, pod, step, with_dr
 
 from ansible_collections.gpuready.k8s.plugins.module_utils import _paths
 from ansible_collections.gpuready.k8s.plugins.module_utils._runtime.runtimes import RUNTIMES
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._model.host_operations import ConfigureRuntime
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._model.module_calls import ArmRestorePoint
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._plan import files
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._plan.cluster_state import ClusterState
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._runtime.toolkit import ENVVAR_KEY, MOUNTS_KEY
@@ -32,8 +36,11 @@ def carry_out(facts, node_plan):
     assert not node_plan.blockers
     host = Host("gpu-0", facts)
     host.facts = facts
-    for each in (each for each in node_plan.steps if each.part != "journal" and each.phase == "activate"):
-        host.module(each.call.action, each.call.args)
+    for each in (each for each in node_plan.steps if not each.does(ArmRestorePoint) and each.phase == "activate"):
+        if each.does(ConfigureRuntime):
+            host.module("runtime_config", asdict(each.operation))
+        else:
+            host.module(each.operation.module, each.operation.arguments)
     return facts
 
 
@@ -188,5 +195,5 @@ def test_a_runtime_that_cannot_have_the_handler_is_still_set_up():
         f'[{table}]\ndefault_runtime_name = "kata"\nruntimes.kata.runtime_type = "io.containerd.kata.v2"\n'
     )
     node_plan = plan_in(ClusterState("https://api", [member()], has_runtime_class=True), facts)
-    assert "handler" not in step(node_plan, "runtime.config").call.args
+    assert step(node_plan, "runtime.config").operation.handler is None
     assert any("RuntimeClass nvidia" in notice and "kata" in notice for notice in node_plan.notices)

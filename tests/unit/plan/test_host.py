@@ -4,6 +4,7 @@ from sample_key import KEY
 from samples import B200, K80, T4, blocker, el7, fcos, gpu, ids, observe, plan, step, with_driver
 
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._data import pins
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._model.module_calls import ChangeFiles
 
 TOOLKIT_CONFIG = "/etc/nvidia-container-runtime/config.toml"
 
@@ -76,16 +77,14 @@ def test_ubuntus_ldconfig_path_is_corrected():
     content = '# mine\n[nvidia-container-cli]\nldconfig = "@/sbin/ldconfig.real"\n'
     facts["files"][TOOLKIT_CONFIG] = {"content": content, "mode": "0644"}
     config = step(plan(facts), "toolkit.config")
-    assert (
-        tomlkit.parse(config.call.args["files"][0]["content"])["nvidia-container-cli"]["ldconfig"] == "@/sbin/ldconfig"
-    )
+    assert tomlkit.parse(config.operation.files[0]["content"])["nvidia-container-cli"]["ldconfig"] == "@/sbin/ldconfig"
     assert config.diffs[0]["before"] == content
 
 
 def settled(facts):
     facts = with_driver(facts)
     for found in plan(facts).steps:
-        for file in found.call.args.get("files", []):
+        for file in found.operation.files if found.does(ChangeFiles) else []:
             facts["files"][file["path"]] = {key: value for key, value in file.items() if key != "path"}
     facts["units"] = {"gpuready-devices.service": "active"}
     return facts
@@ -107,7 +106,7 @@ def test_the_runtime_decides_the_plugins_profile(version, profile):
 def test_a_masked_persistence_daemon_is_left_alone():
     facts = el7()
     facts["driver"]["persistence_masked"] = True
-    assert step(plan(facts), "boot.check").call.args["units"] == ["gpuready-devices.service"]
+    assert step(plan(facts), "boot.check").operation.units == ["gpuready-devices.service"]
 
 
 def test_the_toolkit_is_safe_before_the_runtime_uses_it():

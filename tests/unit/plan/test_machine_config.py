@@ -5,6 +5,7 @@ from canned_api import CannedApi
 from samples import fcos, member, plan_in, step
 
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._cluster import machine_pools, nodes, openshift
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._model.node_operations import AwaitMachineConfig
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._model.plan import Pool
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._plan.cluster_state import ClusterState
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._waiting import NotYet
@@ -83,11 +84,11 @@ def test_there_is_no_room_while_the_operator_uses_it_all():
         assert machine_pools.require_room(api, "gpu") is None
 
 
-@pytest.mark.parametrize(("state", "args"), [("Done", {}), ("Working", {"needs_room": True})])
-def test_a_node_waits_for_room_only_where_its_pool_was_seen_to_be_full(state, args):
+@pytest.mark.parametrize(("state", "needs_room"), [("Done", False), ("Working", True)])
+def test_a_node_waits_for_room_only_where_its_pool_was_seen_to_be_full(state, needs_room):
     other = managed("cpu", state=state)
     other["status"]["nodeInfo"] = {}
     everyone = [managed(), other]
     node = plan_in(ClusterState("https://api", everyone, pools=machine_pools.read(pools(worker=1), everyone)), fcos())
-    assert step(node, "drain.machine-config").call.args == args
+    assert step(node, "drain.machine-config").operation == AwaitMachineConfig(needs_room)
     assert node.standing.pool[:2] == ("worker", 1)

@@ -6,6 +6,7 @@ from samples import K80, V100, blocker, el7, fcos, gpu, ids, mutable, plan, plan
 from ansible_collections.gpuready.k8s.plugins.module_utils import _paths
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._data import pins
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._errors import Refusal
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._model.host_operations import PutLicense
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._model.supply import Certificate, Inputs
 
 OWN, FABRIC = "gpuready-nvidia-driver", "gpuready-nvidia-fabricmanager"
@@ -16,7 +17,7 @@ SIGNER = Inputs(certificate=Certificate("CN=ours", "a" * 64, "b" * 40))
 
 
 def parcels(node):
-    return step(node, "driver.deliver").call.args["parcels"]
+    return step(node, "driver.deliver").operation.parcels
 
 
 def prebuilt(facts, **more):
@@ -54,9 +55,9 @@ def test_the_default(facts, variables, method):
 
 def test_prebuilt_layers_files_alone_and_reads_no_repository():
     node = plan(fcos(38))
-    args = step(node, "driver.layer").call.args
-    assert args["cache_only"]
-    assert [path.rpartition("/")[0] for path in args["packages"]] == [_paths.PACKAGE_DIR] * 5
+    args = step(node, "driver.layer").operation
+    assert args.cache_only
+    assert [path.rpartition("/")[0] for path in args.packages] == [_paths.PACKAGE_DIR] * 5
     assert "driver.repositories" not in ids(node)
     workshop = parcels(node)[0].workshop
     assert workshop.image == "registry.fedoraproject.org/fedora:38"
@@ -87,7 +88,7 @@ def test_a_module_is_never_shared_between_kernels_flavors_machines_or_distributi
 
 def test_what_is_in_the_cache_is_not_built_and_needs_no_compiler():
     first = plan(el7(), gpu_driver_method="prebuilt")
-    assert "gcc" in step(first, "build.packages").call.args["tools"]["packages"]
+    assert "gcc" in step(first, "build.packages").operation.tools.packages
     cached = Inputs(frozenset(parcel.filename for parcel in parcels(first)))
     second = plan(el7(), {"own": "There are no enabled repos."}, gpu_driver_method="prebuilt", inputs=cached)
     assert not {"build.packages", "driver.download", "driver.repositories"} & set(ids(second))
@@ -153,8 +154,8 @@ def test_a_guest_needs_the_licensed_archive():
     assert any("gpu_vgpu_token" in notice for notice in plan(facts, gpu_driver_run=GRID).notices)
     node = plan(facts, gpu_driver_run=GRID, gpu_vgpu_token="/t.tok", inputs=Inputs(license_sha256="d"))
     assert str(node.driver) == "550.90.07 proprietary"
-    assert step(node, "boot.license").call.args == {"path": "/t.tok"}
-    assert _paths.VGPU_UNIT in step(node, "boot.check").call.args["units"]
+    assert step(node, "boot.license").operation == PutLicense("/t.tok")
+    assert _paths.VGPU_UNIT in step(node, "boot.check").operation.units
 
 
 def test_fabric_manager_has_the_drivers_version_whatever_the_method():
@@ -171,9 +172,9 @@ def test_fabric_manager_has_the_drivers_version_whatever_the_method():
 def test_a_container_gets_its_root_everywhere_and_a_new_image_a_reboot():
     facts = fcos(39, containerd="1.7.2")
     node = plan(facts, gpu_driver_image=IMAGE)
-    assert step(node, "driver.layer").call.args["require_module"] is None
+    assert step(node, "driver.layer").operation.require_module is None
     assert 'root = "/run/nvidia/driver"' in step(node, "toolkit.config").diffs[0]["after"]
-    facts["files"] = {entry["path"]: entry for entry in step(node, "boot.files").call.args["files"]}
+    facts["files"] = {entry["path"]: entry for entry in step(node, "boot.files").operation.files}
     facts["packages"], facts["modules"] = dict.fromkeys(pins.TOOLKIT_PACKAGES, "1.20.0"), ["nvidia"]
     facts["driver"].update(in_container=True, loaded={"version": "560.35.03", "flavor": "proprietary"})
     assert not plan(facts).reboots

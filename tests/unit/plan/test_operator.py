@@ -21,6 +21,8 @@ from samples import H100, K80, V100, blocker, el7, fcos, ids, step, with_driver
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._cluster import documents
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._data.pins import TOOLKIT_CVES
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._errors import Refusal
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._model.cluster_operations import HoldOperands
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._model.node_operations import StopPlugin
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._operator import target
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._operator.model import Catalog, Installation, OperatorState
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._settings.load import load
@@ -125,13 +127,13 @@ def test_prepared_nodes_are_held_and_then_get_neither_driver_nor_toolkit(helm):
     assert (spec_of(run)["driver"], spec_of(run)["toolkit"]) == ({"enabled": False}, {"enabled": False})
     node = run.nodes["gpu-0"]
     assert ids(node).index("boot.reboot") < ids(node).index("labels.node") < ids(node).index("proof.operator")
-    labels = step(node, "labels.node").call.args["labels"]
+    labels = step(node, "labels.node").operation.labels
     assert [labels[OPERANDS + key] for key in ("driver", "container-toolkit", "operands")] == ["false", "false", None]
 
 
 def test_a_node_outside_the_run_that_has_a_plugin_is_held_too(helm):
     others = [gpu_member(7, offered=1), gpu_member(8)]
-    assert plan_with(helm(), fcos(), others=others).steps[0].call.args == {"names": ["worker-0", "worker-7"]}
+    assert plan_with(helm(), fcos(), others=others).steps[0].operation == HoldOperands(["worker-0", "worker-7"])
 
 
 @pytest.mark.parametrize(
@@ -159,7 +161,7 @@ def test_feature_discovery_is_reused(helm):
     labelled = [gpu_member(7, annotations={"nfd.node.kubernetes.io/feature-labels": "cpu"})]
     run = plan_with(helm(), fcos(), others=labelled)
     assert given_values(run)["nfd"] == {"enabled": False}
-    labels = step(run.nodes["gpu-0"], "labels.node").call.args["labels"]
+    labels = step(run.nodes["gpu-0"], "labels.node").operation.labels
     assert labels["feature.node.kubernetes.io/pci-10de.present"] == "true", "that one does not run on our node"
     ours = helm(release={"status": "deployed", "values": {"nfd": {"enabled": True}}})
     assert given_values(plan_with(ours, fcos(), others=labelled))["nfd"] == {"enabled": True}
@@ -275,7 +277,7 @@ def test_two_drivers_or_toolkits_are_refused(helm):
 
 def test_sharing_goes_by_node(helm):
     run = plan_with(helm(), (fcos(), {"gpu_time_slices": 4}), (fcos(gpus=[H100]), {"gpu_mig_layout": "1g.10gb"}), el7())
-    labels = [step(node, "labels.node").call.args["labels"] for node in run.nodes.values()]
+    labels = [step(node, "labels.node").operation.labels for node in run.nodes.values()]
     assert [one.get("nvidia.com/device-plugin.config") for one in labels] == ["4-slices", "mig-single", None]
     assert labels[1][OPERANDS + "mig-manager"] == "false"
     assert spec_of(run)["mig"] == {"strategy": None}
@@ -333,7 +335,7 @@ def test_a_driver_container_is_left_alone_unless_asked(helm):
     assert "gpu_takeover: true" in blocker(plan_with(helm(), in_container("gpu.service")).nodes["gpu-0"])
     node = plan_with(helm(), in_container("gpu.service"), gpu_takeover=True).nodes["gpu-0"]
     assert ids(node).index("drain.node") < ids(node).index("boot.takeover") < ids(node).index("boot.reboot")
-    assert "gpu.service.d/" in step(node, "boot.takeover").call.args["files"][0]["path"]
+    assert "gpu.service.d/" in step(node, "boot.takeover").operation.files[0]["path"]
 
 
 def test_a_driver_container_that_we_cannot_stop_blocks():
@@ -352,5 +354,5 @@ def test_our_plugin_replaces_the_operators_only_if_that_is_ours_or_allowed():
 
     assert "gpu_cluster_mode: operator" in blocker(planned({}))
     for node in (planned({}, gpu_takeover=True), planned({"gpuready.k8s/device-plugin": "operator"})):
-        assert step(node, "drain.plugin").call.args == {"has_operator": True}
+        assert step(node, "drain.plugin").operation == StopPlugin(has_operator=True)
         assert ids(node).index("drain.plugin") < ids(node).index("labels.node")

@@ -5,6 +5,7 @@ from operator_samples import OPERANDS, adopted, by_helm, given_values, plan_with
 from samples import H100, blocker, fcos, ids, member, observe, step, with_driver
 
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._cluster.profiles import advertised
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._model.node_operations import Unmark
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._operator.model import Installation, OperatorState
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._plan.cluster_state import ClusterState
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._plan.run import plan_node, plan_run
@@ -30,7 +31,7 @@ def applied_layout(facts, before=None):
     node = plan_with(adopted(POLICY), facts, labels=before).nodes["gpu-0"]
     # The node is held first, which clears the operator's switches.
     labels = {key: value for key, value in (before or {}).items() if not key.startswith(OPERANDS)}
-    labels |= step(node, "labels.node").call.args["labels"]
+    labels |= step(node, "labels.node").operation.labels
     labels |= {f"{nfd.PREFIX}pci-10de.present": "true", "nvidia.com/mig.capable": "true"}
     labels |= operator_labels.changes(labels, NEW, POLICY["spec"])
     return labels.get(ASKED) if labels[MANAGER] == "true" else None
@@ -111,7 +112,7 @@ def test_an_uninstall_gives_the_node_back_without_letting_the_manager_in(gpu, ke
     node.uninstalls = True
     cluster = ClusterState("https://api", [member(labels={"gpuready.k8s/device-plugin": "operator", MANAGER: "false"})])
     leaving = plan_run({"gpu-0": node}, {"gpu-0": plan_node(node)}, cluster).nodes["gpu-0"]
-    assert step(leaving, "labels.node").call.args == {"keep": kept}
+    assert step(leaving, "labels.node").operation == Unmark(keep=kept)
     if kept:
-        assert step(leaving, "labels.mig").call.args["labels"] == {MANAGER: "false", OPERANDS + "operands": None}
+        assert step(leaving, "labels.mig").operation.labels == {MANAGER: "false", OPERANDS + "operands": None}
         assert ids(leaving).index("drain.plugin") < ids(leaving).index("labels.mig") < ids(leaving).index("labels.node")

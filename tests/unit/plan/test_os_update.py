@@ -62,7 +62,7 @@ def fetch(tmp_path, monkeypatch):
         monkeypatch.setattr(stream, "run", lambda _: Result(0, f"{url}\n", ""))
         monkeypatch.setattr(layer.Layer, "_transact", transact)
         planned = plan(facts_of(version, origin), gpu_update_os=True, gpu_driver_method="packages")
-        followed = stream.Stream(**step(planned, "driver.fetch").call.args["stream"])
+        followed = stream.Stream(**step(planned, "driver.fetch").operation.stream)
         base = status.Deployment(0, "", version, "aaa", origin, [], [], {}, False, False)
         state = SimpleNamespace(booted=base, next_boot=base, pending=None, transaction=None)
         monkeypatch.setattr(status, "read", lambda: state)

@@ -1,6 +1,7 @@
 from samples import blocker, el7, fcos, ids, journal, observe, plan_packages, step, with_driver
 
 from ansible_collections.gpuready.k8s.plugins.module_utils import _paths
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._model.module_calls import ChangeFiles
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._plan.removal import plan_removal
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._runtime.containerd import plan_edit
 
@@ -19,8 +20,8 @@ def prepared(journaled=REQUESTS):
     """A node as our own plan leaves it, with one layer of the user's."""
     facts = with_driver(fcos())
     for done in plan_packages(fcos()).steps:
-        if done.call.action == "host_files":
-            facts["files"] |= {entry["path"]: entry for entry in done.call.args["files"]}
+        if done.does(ChangeFiles):
+            facts["files"] |= {entry["path"]: entry for entry in done.operation.files}
     facts["runtime"]["files"] |= plan_edit(facts["runtime"]).files
     facts["ostree"]["booted"]["packages"] = [*REQUESTS, "tmux"]
     facts["journal"] = journaled and journal(requests=journaled, files=list(facts["files"]))
@@ -32,15 +33,15 @@ def removal(facts, **variables):
 
 
 def deleted(result, step_id):
-    return [entry["path"] for entry in step(result, step_id).call.args["files"] if list(entry) == ["path"]]
+    return [entry["path"] for entry in step(result, step_id).operation.files if list(entry) == ["path"]]
 
 
 def test_our_layer_goes_and_the_kernel_arguments_stay():
     result = removal(prepared())
     order = ["driver.unlayer", "driver.repositories", "runtime.config", "boot.files", "boot.reboot", "driver.tidy"]
     assert ids(result) == order
-    args = step(result, "driver.unlayer").call.args
-    assert (args["state"], args["packages"], args.get("kernel_arguments")) == ("absent", REQUESTS, [])
+    args = step(result, "driver.unlayer").operation
+    assert (args.state, args.packages, args.kernel_arguments) == ("absent", REQUESTS, [])
     assert sorted(deleted(result, "driver.repositories")) == [
         "/etc/pki/rpm-gpg/RPM-GPG-KEY-gpuready-rpmfusion",
         "/etc/pki/rpm-gpg/RPM-GPG-KEY-gpuready-toolkit",
@@ -49,24 +50,24 @@ def test_our_layer_goes_and_the_kernel_arguments_stay():
         "/etc/yum.repos.d/gpuready-toolkit.repo",
     ]
     assert deleted(result, "boot.files") == [_paths.BOOT_UNIT_LINK, _paths.PERSISTENCE_LINK]
-    assert step(result, "runtime.config").call.args["state"] == "absent"
+    assert step(result, "runtime.config").operation.state == "absent"
     assert (result.result, result.driver, result.profile) == ("removed", None, None)
     assert result.notices == ["These layers are not ours and stay, and can stall an upgrade too: tmux."]
 
 
 def test_a_driver_that_the_user_layered_stays():
-    assert step(removal(prepared(REQUESTS[3:])), "driver.unlayer").call.args["packages"] == REQUESTS[3:]
+    assert step(removal(prepared(REQUESTS[3:])), "driver.unlayer").operation.packages == REQUESTS[3:]
 
 
 def test_without_a_journal_our_repositories_tell():
     facts = prepared(journaled=None)
-    assert step(removal(facts), "driver.unlayer").call.args["packages"] == REQUESTS
+    assert step(removal(facts), "driver.unlayer").operation.packages == REQUESTS
     facts["files"] = {}
     assert ids(removal(facts)) == []
 
 
 def test_the_journal_gets_a_runs_requests():
-    recorded = step(plan_packages(fcos()), "journal.record").call.args["requests"]
+    recorded = step(plan_packages(fcos()), "journal.record").operation.requests
     assert sorted(recorded) == sorted([*REQUESTS, "gpuready-kernel-check-1.0-1.noarch"])
 
 

@@ -19,8 +19,10 @@ from samples import (
     world,
 )
 
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._model.host_operations import KeepPython
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._model.node_operations import Drain, PauseRemediation
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._model.plan import NodePlan, Pool, Standing
-from ansible_collections.gpuready.k8s.plugins.plugin_utils._model.step import Call, Step
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._model.step import Step
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._plan import journal as way
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._plan import os_update
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._plan.batches import batches
@@ -35,7 +37,7 @@ def cluster(*pods, healers=()):
 
 
 def node(*phases, **standing):
-    steps = [Step("a.b", phase, "", Call("")) for phase in phases or ("activate", "prove")]
+    steps = [Step("a.b", phase, "", KeepPython()) for phase in phases or ("activate", "prove")]
     return NodePlan(steps, driver=True, standing=Standing(**standing))
 
 
@@ -61,14 +63,14 @@ def test_a_batch_keeps_to_the_limit_of_a_machine_config_pool():
     plans = {host: node(pool=Pool(pool, 2)) for host, pool in zip("abcdefg", "wwwwxwx", strict=True)}
     assert order(plans, "9") == "a bcdefg", "none of them goes out"
     for one in plans.values():
-        one.steps.append(Step("drain.shield", "activate", "", Call("shield")))
+        one.steps.append(Step("drain.shield", "activate", "", PauseRemediation([])))
     assert order(plans, "9") == "a bc defg"
 
 
 def test_a_runtime_restart_evicts_gpu_pods_and_no_others():
     pods = (pod("web"), pod("training", containers=GPU))
     assert "would evict work/training." in blocker(plan_in(cluster(*pods), with_driver(el7())))
-    assert step(plan_in(cluster(pods[0]), with_driver(el7())), "drain.node").call.args == {"only_gpu_pods": True}
+    assert step(plan_in(cluster(pods[0]), with_driver(el7())), "drain.node").operation == Drain(only_gpu_pods=True)
 
 
 def test_a_job_that_is_waited_for_needs_no_consent():
@@ -81,7 +83,9 @@ def test_a_job_that_is_waited_for_needs_no_consent():
 def test_a_healer_that_cannot_be_paused_blocks_only_a_reboot():
     state = cluster(healers=[{"title": "a healer", "path": None, "fix": "Pause it."}])
     assert "a healer may replace it" in blocker(plan_in(state, fcos()))
-    assert step(plan_in(state, fcos(), gpu_ignore_healers=True), "drain.shield").call.args == {"healers": []}
+    assert step(plan_in(state, fcos(), gpu_ignore_healers=True), "drain.shield").operation == PauseRemediation(
+        healers=[]
+    )
     assert "boot.start" in ids(plan_in(state, with_driver(el7())))
 
 
@@ -90,7 +94,7 @@ def test_never_stages_without_consent_and_only_once():
     found = plan_in(cluster(pod("training")), facts, gpu_reboot="never")
     assert {one.phase for one in found.steps} == {"stage", "finish"}
     assert (found.result, "boot.reboot" in [one.id for one in found.owed]) == ("staged", True)
-    facts["journal"] = journal(open=True, staged=step(found, "driver.keep").call.args["staged"])
+    facts["journal"] = journal(open=True, staged=step(found, "driver.keep").operation.staged)
     assert "driver.layer" in ids(plan_in(cluster(), facts, gpu_reboot="never")), "the deployment has gone"
     facts["ostree"]["pending"] = facts["ostree"]["booted"]
     assert ids(plan_in(cluster(), facts, gpu_reboot="never")) == []
@@ -112,7 +116,7 @@ def test_an_el7_kernel_without_a_module_is_named_and_updated_only_when_asked():
     assert f"Kernel {NEWER} has no NVIDIA module, and is held back" in plan(facts, published).notices[0]
     assert "boot.reboot" not in ids(plan(facts, published))
     assert "boot.reboot" not in ids(plan(facts, gpu_update_os=True))
-    assert step(plan(facts, published, gpu_update_os=True), "boot.reboot").call.args["into"] == NEWER
+    assert step(plan(facts, published, gpu_update_os=True), "boot.reboot").operation.into == NEWER
 
 
 def test_an_update_is_planned_for_its_own_fedora_release():
@@ -136,7 +140,7 @@ def test_an_old_way_back_never_undoes_someone_elses_os_update():
     facts["ostree"]["other_bases"] = {"old.0": BASE["base"]}
     assert way.way_back(observe(facts)) == "old.0"
     facts["ostree"]["other_bases"] = {"old.0": "an earlier base"}
-    assert step(plan(facts), "journal.record").call.args["anew"]
+    assert step(plan(facts), "journal.record").operation.anew
     assert not way.way_back(observe({**el7(kernel=NEWER), "journal": journal(open=True, way_back=EL7_KERNEL)}))
 
 

@@ -43,7 +43,7 @@ def test_management_pods_add_the_handler_and_keep_the_profile(tmp_path, name, ve
     assert toolkit["accept-nvidia-visible-devices-envvar-when-unprivileged"] is False
     assert toolkit["nvidia-container-runtime"]["mode"] == ("legacy" if version == "1.16.6" else "jit-cdi")
     if "cdi" in profile and management_pods:
-        assert step(plan, "runtime.config").call.args["handler"] == "always"
+        assert step(plan, "runtime.config").operation.handler == "always"
 
 
 def test_a_program_that_needs_a_newer_glibc_blocks_only_where_it_is_used(tmp_path):

@@ -29,7 +29,7 @@ def divided(*instances, layout=None):
     """A working A100 node with these instances, and with our files if we were asked for a layout."""
     facts = with_driver(fcos(gpus=[A100]))
     facts["mig"] = [{"enabled": bool(instances), "pending": bool(instances), "instances": sorted(instances)}]
-    for entry in step(plan(facts, gpu_mig_layout=layout), "driver.mig").call.args["files"] if layout else []:
+    for entry in step(plan(facts, gpu_mig_layout=layout), "driver.mig").operation.files if layout else []:
         facts["files"][entry.pop("path")] = entry
     return facts
 
@@ -136,7 +136,7 @@ def test_a_node_with_only_such_gpus_is_not_changed_for_a_proof_that_must_fail():
 def test_our_layout_is_forgotten_only_once_mig_is_off():
     removal = plan(divided("7g.80gb", layout="7g.80gb"))
     assert mig_steps(removal) == ["driver.mig", "boot.mig", "boot.mig-unit"]
-    assert step(removal, "driver.mig").call.args["files"] == [{"path": LAYOUT, "content": "\n", "mode": "0644"}]
+    assert step(removal, "driver.mig").operation.files == [{"path": LAYOUT, "content": "\n", "mode": "0644"}]
     assert mig_steps(plan(divided(layout="7g.80gb"))) == ["boot.mig-unit"]
 
 

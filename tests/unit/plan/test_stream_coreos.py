@@ -42,7 +42,7 @@ def published(facts, **changes):
 
 
 def written(node_plan):
-    return {entry["path"]: entry["content"] for entry in step(node_plan, "driver.repositories").call.args["files"]}
+    return {entry["path"]: entry["content"] for entry in step(node_plan, "driver.repositories").operation.files}
 
 
 @pytest.mark.parametrize(
@@ -103,7 +103,7 @@ def test_only_el_packages_are_layered(node, capture, release):
         "https://nvidia.github.io/libnvidia-container/stable/rpm/x86_64",
     ]
     assert "includepkgs=akmods kmodtool " in texts["/etc/yum.repos.d/gpuready-epel.repo"]
-    requests = step(result, "driver.layer").call.args["packages"]
+    requests = step(result, "driver.layer").operation.packages
     assert requests[:3] == ["akmod-nvidia", "xorg-x11-drv-nvidia-cuda", "kernel-devel-matched"]
     asked = json.dumps(needs.question(observe(facts, published(facts))))
     assert "fedora" not in asked.replace("dl.fedoraproject.org/pub/epel", "")
@@ -113,12 +113,12 @@ def test_headers_that_left_the_mirror_come_signed_from_koji(node):
     facts = node("scos10")
     result = plan(facts, published(facts, AppStream=[], files=["data/signed"]))
     build = "https://kojihub.stream.centos.org/kojifiles/packages/kernel/6.12.0/233.el10"
-    args = step(result, "driver.headers").call.args
-    assert args["urls"] == [
+    args = step(result, "driver.headers").operation
+    assert args.urls == [
         f"{build}/data/signed/{FINGERPRINT[-8:]}/x86_64/{name}-6.12.0-233.el10.x86_64.rpm"
         for name in ("kernel-devel", "kernel-devel-matched")
     ]
-    assert args["key"] in written(result)
+    assert args.key in written(result)
     assert ids(result).index("driver.repositories") < ids(result).index("driver.headers")
 
 

@@ -220,7 +220,7 @@ def test_the_toolkits_config_is_filled_from_the_text_that_was_planned_on(tmp_pat
         config.write_text('a = "b"\nc = "d"\n')
     if meanwhile == "somebody":
         with pytest.raises(NodeError, match="changed meanwhile"):
-            _host_files.ensure(step.call.args["files"], check_mode=False)
+            _host_files.ensure(step.operation.files, check_mode=False)
     else:
-        _host_files.ensure(step.call.args["files"], check_mode=False)
+        _host_files.ensure(step.operation.files, check_mode=False)
         assert config.read_text() == TOOLKIT.replace("auto", "jit-cdi")

@@ -66,7 +66,7 @@ def test_saved_facts_ask_for_the_files_of_their_bundle_with_the_driver_by_todays
     given = {"gpu_bundle_facts": path, "gpu_cache_dir": str(tmp_path), "gpu_driver_builder": "localhost"}
     (record,) = bundling.from_saved_facts(path, given | {"gpu_toolkit_version": "1.20.0", "gpu_checksums": CHECKSUMS})
     bundling.plan(record, str(tmp_path), [])
-    wanted = {parcel.filename for parcel in record.plan.steps[0].call.args["parcels"]}
+    wanted = {parcel.filename for parcel in record.plan.steps[0].operation.parcels}
     stored = Bundle(str(STORED)).checksums.keys() - {"python-x86_64.tar.gz"}
     assert wanted == {name.replace(".unsigned.", f".{RECIPE}.unsigned.") for name in stored}
 
@@ -78,5 +78,5 @@ def test_the_bundle_still_sets_up_a_fresh_node():
     fresh = {**fcos(39), "kernel": saved["facts"]["kernel"]}
     fresh["ostree"]["booted"]["kernel"] = fresh["kernel"]
     node = plan(fresh, gpu_driver_method="auto", gpu_bundle=str(STORED), inputs=Inputs(stored), **variables)
-    delivered = {parcel.filename for parcel in step(node, "driver.deliver").call.args["parcels"]}
+    delivered = {parcel.filename for parcel in step(node, "driver.deliver").operation.parcels}
     assert delivered == stored - {"python-x86_64.tar.gz"}

@@ -22,7 +22,7 @@ OWN_ARCHIVE = {"gpu_driver_run": f"/srv/NVIDIA-Linux-x86_64-{V}.run"}
 
 
 def delivered(facts, **variables):
-    return step(plan(facts, **PREBUILT, **variables), "driver.deliver").call.args["parcels"]
+    return step(plan(facts, **PREBUILT, **variables), "driver.deliver").operation.parcels
 
 
 def by_first_recipe(parcel):
@@ -51,7 +51,7 @@ def test_a_cache_does_not_serve_it_but_its_modules_need_no_new_build(parcels):
     new, *toolkit = parcels
     cache = at_hand(by_first_recipe(new).filename, new.build.filename, *(one.filename for one in toolkit))
     obtain = step(plan(fcos(39), **PREBUILT, gpu_driver_version=V, inputs=cache), "build.packages")
-    assert [one.filename for one in obtain.call.args["parcels"]] == [new.filename] != [by_first_recipe(new).filename]
+    assert [one.filename for one in obtain.operation.parcels] == [new.filename] != [by_first_recipe(new).filename]
     assert "compiling" not in obtain.summary
 
 

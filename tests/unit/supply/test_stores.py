@@ -92,7 +92,7 @@ def saved(tmp_path, facts, **given):
 def test_saved_facts_keep_the_nodes_variables_and_no_runtime_config(tmp_path):
     plan = saved(tmp_path, fcos(44), gpu_driver_builder="localhost")
     assert (str(plan.driver), plan.method) == ("570.211.01 open", "prebuilt")
-    assert plan.steps[0].call.args["images"][0] == "nvcr.io/nvidia/k8s-device-plugin:v0.20.0"
+    assert plan.steps[0].operation.images[0] == "nvcr.io/nvidia/k8s-device-plugin:v0.20.0"
     assert "containerd/config.toml" not in (tmp_path / "facts.json").read_text()
     assert saved(tmp_path, fcos(44), gpu_driver_builder="localhost", gpu_driver_branch=580).driver.branch == 580
 

@@ -1,0 +1,40 @@
+"""Carrying out a step's operation."""
+
+from __future__ import annotations
+
+from ...module_utils._types import Json
+from .._errors import Refusal
+from .._model.driver import Driver
+from .._model.host_operations import HostOperation
+from .._model.module_calls import ModuleCall
+from .._model.node_operations import NodeOperation
+from .._model.step import FillBundle, Step
+from .._waiting import heartbeat
+from . import on_cluster, on_host, on_node
+from .context import Context
+
+
+def _check_build(planned: Driver, module: Json) -> None:
+    built = f"{module.get('version')} {module.get('flavor')}"
+    if built != str(planned):
+        raise Refusal(
+            f"The staged deployment has driver {built}, but the plan was for {planned}. It has not been booted.",
+            "To accept that driver, set gpu_driver_version to it and unset gpu_driver_flavor.",
+        )
+
+
+def take(context: Context, step: Step) -> None:
+    operation = step.operation
+    if isinstance(operation, ModuleCall):
+        with heartbeat(step.id, context.progress):
+            result = context.remote.module(operation.module, operation.arguments)
+        if step.builds:
+            _check_build(step.builds, result["module"])
+    elif isinstance(operation, HostOperation):
+        on_host.take(context, operation)
+    elif isinstance(operation, NodeOperation):
+        on_node.take(context, operation)
+    elif isinstance(operation, FillBundle):
+        raise TypeError("only bundle.yml fills a bundle")
+    else:
+        on_cluster.take(context, operation)
