@@ -8,7 +8,7 @@ from ansible_collections.gpuready.k8s.plugins.module_utils._gpu_ids import archi
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._data import pins
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._model.observation import Observation
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._model.supply import Inputs
-from ansible_collections.gpuready.k8s.plugins.plugin_utils._plan import needs
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._plan import requirements
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._plan.cluster_state import ClusterState
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._plan.host import plan_host
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._plan.run import plan_node, plan_run
@@ -195,7 +195,7 @@ def observe(facts, published=None, host="gpu-0", inputs=None, **variables):
     variables = USUAL | variables
     settings, problems = load(variables, variables.get)
     node = Observation(host, settings, problems, facts=facts, inputs=inputs or Inputs())
-    if question := needs.question(node):
+    if question := requirements.question(node):
         node.survey = _answer(question, {**world(facts), **(published or {})})
     return node
 

@@ -8,7 +8,7 @@ from typing import ClassVar
 from ansible import context
 
 from ..module_utils._types import Json
-from ..plugin_utils._errors import Refusal
+from ..plugin_utils._errors import CollectionError
 from ..plugin_utils._run.base import RunAction, plain
 from ..plugin_utils._run.remote import COLLECTION
 
@@ -32,7 +32,7 @@ class ActionModule(RunAction):
         # A playbook that imports ours may be cut by --tags or --limit for the sake of its other plays.
         is_direct = all(map(_is_ours, context.CLIARGS.get("args", ())))
         if not is_selected and is_direct:
-            raise Refusal(
+            raise CollectionError(
                 f"--tags {','.join(asked)} selects nothing. A run is one plan of only the steps that the nodes need, "
                 "and a part of it could leave a node drained or half changed.",
                 "To do less, use --limit, --check, -e gpu_reboot=never or -e gpu_cluster_mode=host-only. To prove "
@@ -41,10 +41,10 @@ class ActionModule(RunAction):
         if not (is_selected and options["needs_nodes"]):
             return {}
         if not (nodes := self.variables["groups"].get("gpu_nodes")):
-            raise Refusal(
+            raise CollectionError(
                 "The inventory has no hosts in the group gpu_nodes.",
                 f"List the GPU nodes there, and pass it with -i. {options['advice']}".strip(),
             )
         if is_direct and set(self.play_hosts).isdisjoint(nodes):
-            raise Refusal(f"--limit {self.variables['ansible_limit']} selects no host of the group gpu_nodes.")
+            raise CollectionError(f"--limit {self.variables['ansible_limit']} selects no host of the group gpu_nodes.")
         return {}

@@ -6,7 +6,7 @@ import traceback
 from typing import ClassVar
 
 from ..module_utils._types import Json
-from ..plugin_utils._run import arrival, explain
+from ..plugin_utils._run import bootstrap, explain
 from ..plugin_utils._run.base import RunAction, display
 from ..plugin_utils._run.examine import examine
 from ..plugin_utils._run.remote import Remote
@@ -19,11 +19,11 @@ class ActionModule(RunAction):
     def perform(self, options: Json) -> Json:
         if not options["after_failure"]:
             # A GPU that has left the bus is a finding too, so a host without one is read as well.
-            record = arrival.arrive(self, even_without_gpu=True)
+            record = bootstrap.begin(self, even_without_gpu=True)
             try:
-                record.case = examine(Remote(self, record.node), record.node)
+                record.case = examine(Remote(self, record.host), record.host)
             finally:
-                arrival.leave(self, record)
+                bootstrap.end(self, record)
         elif explain.is_due(record := self.store.record(self.host)):
             self._explain(record)
         else:
@@ -34,7 +34,7 @@ class ActionModule(RunAction):
     def _explain(self, record: Record) -> None:
         self.progress("looking for the cause")
         try:
-            record.outcome.diagnosis = explain.diagnosis(Remote(self, record.node), record)
+            record.outcome.diagnosis = explain.diagnosis(Remote(self, record.host), record)
         except Exception as error:
             # Nothing may stand between a failure and its rollback.
             display.vvv(traceback.format_exc())

@@ -10,7 +10,7 @@ from ..module_utils._types import Json
 from ..plugin_utils._doctor import offline, survey
 from ..plugin_utils._doctor.case import Case
 from ..plugin_utils._doctor.output import files, report, text
-from ..plugin_utils._errors import Refusal
+from ..plugin_utils._errors import CollectionError
 from ..plugin_utils._run.base import RunAction, display
 from ..plugin_utils._settings.load import disagreements
 from ..plugin_utils._settings.options import checked
@@ -37,13 +37,13 @@ class ActionModule(RunAction):
 
     def _live(self, settings: Settings) -> list[Case]:
         if settings.doctor_logs:
-            raise Refusal(
+            raise CollectionError(
                 "gpu_doctor_logs is set in the inventory, where the playbook cannot see it.", "Pass it with -e."
             )
         records = self.play_records().values()
-        checked(settings, disagreements({r.node.host: r.node.settings for r in records if not r.node.problems}))
+        checked(settings, disagreements({r.host.name: r.host.settings for r in records if not r.host.problems}))
         cases = [record.case for record in records if record.case]
         survey.read(cases, settings)
-        for notice in (f"{record.node.host}: {notice}" for record in records for notice in record.outcome.notices):
+        for notice in (f"{record.host.name}: {notice}" for record in records for notice in record.outcome.notices):
             display.warning(notice)
         return cases

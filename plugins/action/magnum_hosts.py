@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ..module_utils._types import Json
-from ..plugin_utils._errors import Refusal
+from ..plugin_utils._errors import CollectionError
 from ..plugin_utils._inventory import GPU_NODES
 from ..plugin_utils._magnum import hook
 from ..plugin_utils._run import brief_report
@@ -18,7 +18,7 @@ class ActionModule(RunAction):
         (settings, problems), check_mode = self.settings(), bool(self._task.check_mode)
         with brief_report.on_refusal("magnum", settings, check_mode):
             if listed := plain(list(self.variables["groups"].get(GPU_NODES, []))):
-                raise Refusal(
+                raise CollectionError(
                     f"The inventory already has hosts in {GPU_NODES}, such as {listed[0]}.",
                     "magnum.yml finds the hosts itself. Leave those out, or run site.yml on them.",
                 )

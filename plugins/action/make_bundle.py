@@ -6,8 +6,8 @@ from functools import partial
 from typing import ClassVar
 
 from ..module_utils._types import Json
-from ..plugin_utils._errors import Refusal
-from ..plugin_utils._run import arrival, bundling, report, text
+from ..plugin_utils._errors import CollectionError
+from ..plugin_utils._run import bootstrap, bundling, report, text
 from ..plugin_utils._run.base import RunAction, display
 from ..plugin_utils._run.remote import Remote
 from ..plugin_utils._run.store import Record
@@ -23,18 +23,18 @@ class ActionModule(RunAction):
         settings, problems = self.settings()
         checked(settings, problems if settings.bundle_facts else [])
         if not settings.bundle and not self._task.check_mode:
-            raise Refusal("No folder is named for the bundle.", "Pass it with -e gpu_bundle=DIR.")
+            raise CollectionError("No folder is named for the bundle.", "Pass it with -e gpu_bundle=DIR.")
         result: Json = getattr(self, f"_{options['phase']}")(settings)
         return result
 
     def _observe(self, settings: Settings) -> Json:
-        record = arrival.arrive(self, from_bundle=False)
+        record = bootstrap.begin(self, from_bundle=False)
         try:
-            if record.node.has_gpu and not record.node.problems:
-                Remote(self, record.node).observe()
-        except Refusal as refusal:
-            record.node.problems.append(refusal)
-        arrival.leave(self, record)
+            if record.host.has_gpu and not record.host.problems:
+                Remote(self, record.host).observe()
+        except CollectionError as error:
+            record.host.problems.append(error)
+        bootstrap.end(self, record)
         self.store.save(record)
         return {}
 
@@ -42,7 +42,7 @@ class ActionModule(RunAction):
         if settings.bundle_facts:
             return bundling.from_saved_facts(settings.bundle_facts, self.given())
         records = list(self.play_records().values())
-        nodes = {r.node.host: saved_facts.entry(r.node.facts, r.node.settings) for r in records if r.node.facts}
+        nodes = {r.host.name: saved_facts.entry(r.host.facts, r.host.settings) for r in records if r.host.facts}
         display.display(f"Facts: {saved_facts.write(settings.report_dir, nodes)}")
         return records
 
@@ -53,7 +53,7 @@ class ActionModule(RunAction):
             self.store.save(record)
         run = bundling.as_run(settings, records)
         self.store.begin(run)
-        display.display(text.plan(run, {record.node.host: record.node.facts for record in records}))
+        display.display(text.plan(run, {record.host.name: record.host.facts for record in records}))
         return {}
 
     def _fill(self, settings: Settings) -> Json:
@@ -69,7 +69,7 @@ class ActionModule(RunAction):
         run = self.store.run()
         results = report.publish(run, list(map(self.store.record, run.nodes)), bool(self._task.check_mode))
         if failed := [node["host"] for node in results["nodes"] if node["result"] in ("blocked", "failed")]:
-            raise Refusal(f"The bundle does not serve {', '.join(failed)}: see the report above")
+            raise CollectionError(f"The bundle does not serve {', '.join(failed)}: see the report above")
         if any(node["result"] == "bundled" for node in results["nodes"]):
             display.display(f"Bundle: {settings.bundle}\nImages to mirror: {settings.bundle}/{bundle.IMAGES}")
         return {}

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import ClassVar
 
 from ..module_utils._types import Json
-from ..plugin_utils._run import arrival, python
+from ..plugin_utils._run import bootstrap, python
 from ..plugin_utils._run.base import RunAction
 from ..plugin_utils._run.remote import Remote
 from ..plugin_utils._settings.options import checked
@@ -17,14 +17,14 @@ class ActionModule(RunAction):
     def perform(self, options: Json) -> Json:
         if options["state"] == "returned":
             record = self.store.record(self.host)
-            arrival.leave(self, record)
+            bootstrap.end(self, record)
             self.store.save(record)
             return {}
-        record = arrival.arrive(self, even_without_gpu=True)
-        node, changed = record.node, bool(record.node.temporary_python)
-        checked(node.settings, node.problems)
+        record = bootstrap.begin(self, even_without_gpu=True)
+        host, changed = record.host, bool(record.host.temporary_python)
+        checked(host.settings, host.problems)
         if not self._task.check_mode:
-            python.keep(Remote(self, node), node)
+            python.keep(Remote(self, host), host)
         self.store.save(record)
-        facts = {"discovered_interpreter_python": node.interpreter}
-        return {"changed": changed, "interpreter": node.interpreter, "ansible_facts": facts}
+        facts = {"discovered_interpreter_python": host.interpreter}
+        return {"changed": changed, "interpreter": host.interpreter, "ansible_facts": facts}

@@ -10,7 +10,7 @@ from ..module_utils._types import Json
 from ..plugin_utils import _report_file
 from ..plugin_utils._model.plan import RunPlan
 from ..plugin_utils._plan.run import plan_node, plan_run
-from ..plugin_utils._run import aim, cluster_reading, report, text
+from ..plugin_utils._run import cluster_reading, play_hosts, report, text
 from ..plugin_utils._run.base import RunAction, display
 from ..plugin_utils._run.store import Record
 from ..plugin_utils._supply.bundle import Bundle
@@ -19,7 +19,7 @@ _DEFAULT_FORKS = 5
 
 
 def _plan(records: dict[str, Record]) -> RunPlan:
-    observed = {host: record.node for host, record in records.items()}
+    observed = {host: record.host for host, record in records.items()}
     plans = {host: plan_node(node) for host, node in observed.items()}
     run = plan_run(observed, plans, cluster_reading.read(observed, plans))
     if run.settings.bundle and run.playbook == "site" and not run.blocked and any(p.steps for p in plans.values()):
@@ -27,7 +27,7 @@ def _plan(records: dict[str, Record]) -> RunPlan:
     run.blockers += _report_file.problems(run.settings.report_dir)
     for host, record in records.items():
         run.nodes[host].steps[:0] = [step for step in record.plan.steps if step.id in record.outcome.done]
-        record.plan, record.planned = run.nodes[host], deepcopy(record.node)
+        record.plan, record.planned = run.nodes[host], deepcopy(record.host)
     return run
 
 
@@ -50,19 +50,19 @@ class ActionModule(RunAction):
         records = {h: self.store.record(h) for h in self.store.run().nodes} if options["again"] else self.play_records()
         if options["again"] and self.store.halted:
             run = replace(self.store.run(), nodes={host: record.plan for host, record in records.items()})
-            return {"work": aim.plays(run, records, may_change=False)}
+            return {"work": play_hosts.plays(run, records, may_change=False)}
         run = _plan(records)
         for record in records.values():
             self.store.save(record)
         self.store.begin(run)
-        display.display(text.plan(run, {host: record.node.facts for host, record in records.items()}))
+        display.display(text.plan(run, {host: record.host.facts for host, record in records.items()}))
         # It is the one setting for speed that a playbook cannot bring along.
         if self.variables.get("ansible_forks") == _DEFAULT_FORKS and len(records) > 2 * _DEFAULT_FORKS:
             display.display(
                 f"Ansible works on {_DEFAULT_FORKS} hosts at a time. --forks={min(len(records), 50)} is faster."
             )
 
-        result: Json = {"work": aim.plays(run, records, may_change=not check_mode)}
+        result: Json = {"work": play_hosts.plays(run, records, may_change=not check_mode)}
         if not result["work"]:
             report.publish(run, list(records.values()), check_mode)
         if self._task.diff and not run.blocked:

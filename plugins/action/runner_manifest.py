@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ..module_utils._system import write_atomic
 from ..module_utils._types import Json
-from ..plugin_utils._errors import Refusal
+from ..plugin_utils._errors import CollectionError
 from ..plugin_utils._in_cluster import manifest, variables
 from ..plugin_utils._run import brief_report
 from ..plugin_utils._run.base import RunAction, display
@@ -29,7 +29,7 @@ class ActionModule(RunAction):
             if text != before and not check_mode:
                 write_atomic(str(path), text.encode())
         except OSError as error:
-            raise Refusal(f"{path} cannot be written: {error.strerror}.", "Set gpu_report_dir.") from None
+            raise CollectionError(f"{path} cannot be written: {error.strerror}.", "Set gpu_report_dir.") from None
         notice = f"Deploy the runner with: kubectl apply -f {path}"
         brief_report.write("runner", settings, check_mode, [notice])
         display.display(notice)

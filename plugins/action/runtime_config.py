@@ -8,7 +8,7 @@ from ansible.plugins.action import ActionBase
 
 from ..module_utils._runtime.apply import OPTIONS
 from ..module_utils._runtime.runtimes import RUNTIMES
-from ..plugin_utils._errors import Refusal
+from ..plugin_utils._errors import CollectionError
 from ..plugin_utils._runtime import providers
 
 _MODULE = "gpuready.k8s.runtime_config"
@@ -21,8 +21,8 @@ class ActionModule(ActionBase):
         result: dict[str, Any] = super().run(tmp, task_vars)
         try:
             return {**result, **self._configure(self._options(), task_vars)}
-        except Refusal as refusal:
-            return {**result, "failed": True, "msg": str(refusal)}
+        except CollectionError as error:
+            return {**result, "failed": True, "msg": str(error)}
         finally:
             self._remove_tmp_path(self._connection._shell.tmpdir)
 
@@ -32,7 +32,7 @@ class ActionModule(ActionBase):
         typed = options["runtime_version"]
         options["runtime_version"] = None if typed in (None, "") else providers.runtime_version(typed)
         if options["timeout"] < 1:
-            raise Refusal(f"timeout is {options['timeout']}.", "Give it in seconds, 1 or more.")
+            raise CollectionError(f"timeout is {options['timeout']}.", "Give it in seconds, 1 or more.")
         return options
 
     def _configure(self, options: dict[str, Any], task_vars: dict[str, Any] | None) -> dict[str, Any]:

@@ -80,7 +80,7 @@ from ansible.errors import AnsibleConnectionFailure, AnsibleError
 from ansible.plugins.connection import ConnectionBase
 from ansible.utils.display import Display
 
-from ..plugin_utils._errors import Refusal
+from ..plugin_utils._errors import CollectionError
 from ..plugin_utils._pod.interruption import on_interruption
 from ..plugin_utils._pod.session import Declined, Session
 from ..plugin_utils._run.base import plain
@@ -115,8 +115,8 @@ class Connection(ConnectionBase):
             yield self._session
         except (Declined, OSError) as error:
             raise declined(f"{what} has failed on {node}: {error}") from None
-        except Refusal as refusal:
-            raise AnsibleConnectionFailure(str(refusal)) from None
+        except CollectionError as failure:
+            raise AnsibleConnectionFailure(str(failure)) from None
 
     def exec_command(self, cmd: str, in_data: bytes | None = None, sudoable: bool = True) -> tuple[int, bytes, bytes]:
         display.vvv(f"EXEC {cmd}", host=self.get_option("node"))
@@ -140,7 +140,7 @@ class Connection(ConnectionBase):
         if session:
             try:
                 session.close()
-            except Refusal as refusal:
-                display.warning(f"A connection's pod stays until it ends by itself. {refusal.cause}")
+            except CollectionError as error:
+                display.warning(f"A connection's pod stays until it ends by itself. {error.cause}")
             finally:
                 self._disarm()

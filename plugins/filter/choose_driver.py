@@ -43,8 +43,8 @@ from typing import Any
 
 from ansible.errors import AnsibleFilterError
 
-from ..plugin_utils._errors import Refusal
-from ..plugin_utils._plan.needs import known_driver
+from ..plugin_utils._errors import CollectionError
+from ..plugin_utils._plan.requirements import known_driver
 from ..plugin_utils._settings.load import load
 
 
@@ -57,8 +57,8 @@ def choose_driver(node: Any, branch: Any = None, flavor: Any = None) -> dict[str
         if problems:
             raise problems[0]
         driver = known_driver(dict(node), settings)
-    except Refusal as refusal:
-        raise AnsibleFilterError(str(refusal)) from None
+    except CollectionError as error:
+        raise AnsibleFilterError(str(error)) from None
     return {"branch": str(driver.branch), "flavor": driver.flavor}
 
 

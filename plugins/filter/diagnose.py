@@ -48,7 +48,7 @@ from ansible.errors import AnsibleFilterError
 from ..plugin_utils._doctor.case import Case
 from ..plugin_utils._doctor.judge import findings
 from ..plugin_utils._doctor.logs.reading import scan_text
-from ..plugin_utils._errors import Refusal
+from ..plugin_utils._errors import CollectionError
 
 
 def diagnose(log: Any) -> list[dict[str, str]]:
@@ -59,8 +59,8 @@ def diagnose(log: Any) -> list[dict[str, str]]:
         raise AnsibleFilterError(f"diagnose takes a log's text or a list of its lines, not a {type(log).__name__}.")
     try:
         found = findings(Case("text", hits=scan_text(log, "text")))
-    except Refusal as refusal:
-        raise AnsibleFilterError(str(refusal)) from None
+    except CollectionError as error:
+        raise AnsibleFilterError(str(error)) from None
     return [
         {"id": each.id, "severity": each.severity, "evidence": each.evidence, "cause": each.statement, "fix": each.fix}
         for each in found

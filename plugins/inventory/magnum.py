@@ -97,9 +97,9 @@ class InventoryModule(Inventory):
         given = {setting: self.option(option) for setting, option in names.items()}
         settings = settings_from(given | {name: self.path_option(name) for name in ("kubeconfig", "cache_dir")}, names)
         cloud = Cloud(settings.magnum_cloud)
-        cluster, members = cloud.cluster(cloud.uuid_of(str(settings.magnum_cluster))), []
+        cluster, k8s_nodes = cloud.cluster(cloud.uuid_of(str(settings.magnum_cluster))), []
         needs_nodes = hosts.comes_from_nodes(cluster, settings)
         if needs_nodes or settings.kubeconfig or self.option("request_kubeconfig"):
             settings = access.with_kubeconfig(cloud, cluster, settings)
-            members = access.members(Api(settings), cloud, cluster, settings)
-        return hosts.of_cluster(cluster, members, settings)
+            k8s_nodes = access.k8s_nodes(Api(settings), cloud, cluster, settings)
+        return hosts.of_cluster(cluster, k8s_nodes, settings)

@@ -50,7 +50,7 @@ keyed_groups:
 
 from ..module_utils._types import Json
 from ..plugin_utils._cluster.api import Api, kubeconfig_of
-from ..plugin_utils._errors import Refusal
+from ..plugin_utils._errors import CollectionError
 from ..plugin_utils._inventory import Inventory
 from ..plugin_utils._pod import hosts
 from ..plugin_utils._settings.options import settings_from
@@ -65,9 +65,11 @@ class InventoryModule(Inventory):
             {"kubeconfig": self.path_option("kubeconfig"), "kube_context": self.option("kube_context")}
         )
         if not kubeconfig_of(settings):
-            raise Refusal("There is no kubeconfig in $KUBECONFIG or ~/.kube/config.", "Set the option kubeconfig.")
+            raise CollectionError(
+                "There is no kubeconfig in $KUBECONFIG or ~/.kube/config.", "Set the option kubeconfig."
+            )
         api, selector = Api(settings), self.option("gpu_selector")
-        members = list(filter(hosts.is_linux, api.items("/api/v1/nodes")))
-        chosen = api.items("/api/v1/nodes", labelSelector=selector) if selector else hosts.workers(members)
+        k8s_nodes = list(filter(hosts.is_linux, api.items("/api/v1/nodes")))
+        chosen = api.items("/api/v1/nodes", labelSelector=selector) if selector else hosts.workers(k8s_nodes)
         uids = {node["metadata"]["uid"] for node in chosen}
-        return [hosts.host_of(node, settings, node["metadata"]["uid"] in uids) for node in members]
+        return [hosts.host_of(node, settings, node["metadata"]["uid"] in uids) for node in k8s_nodes]

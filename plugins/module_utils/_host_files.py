@@ -6,8 +6,8 @@ import os
 from typing import Any, Iterator
 
 from ._errors import NodeError
-from ._journal import book
 from ._journal import files as journal
+from ._journal import store
 from ._runtime.mask import Masked
 from ._system import make_directory, read_bytes, write_atomic
 
@@ -15,7 +15,7 @@ from ._system import make_directory, read_bytes, write_atomic
 def _versions(path: str) -> Iterator[bytes | None]:
     """Since the plan was made, a package's script may have rewritten the file. The journal has it as it was."""
     yield read_bytes(path)
-    noted = (book.read()["pending"] or book.new_point())["files"]
+    noted = (store.read()["pending"] or store.new_point())["files"]
     yield journal.content_of(noted.get(os.path.realpath(path), {}).get("before"))
 
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from ._errors import NodeError
 from ._formats import USE_NEWER, is_newer
-from ._journal import book
+from ._journal import store
 from ._paths import LOCK
 from ._system import boot_id, exclusively, read_text, write_atomic
 
@@ -46,7 +46,7 @@ def take(run: dict[str, Any], seconds: int, as_read: dict[str, Any] | None) -> d
         owner = lock["run"]["id"] if lock else None
         if owner not in ((run["id"], None, as_read["dead_run"]) if as_read else (run["id"],)):
             return {"changed": False, "taken": False, "holder": lock}
-        if as_read and (as_read["boot_id"], as_read["runs"]) != (boot_id(), book.read()["runs"]):
+        if as_read and (as_read["boot_id"], as_read["runs"]) != (boot_id(), store.read()["runs"]):
             return {"changed": False, "taken": False, "holder": None}
         lease = {"format": _FORMAT, "run": run, "expires": int(time.time()) + seconds + 1}
         write_atomic(LOCK, json.dumps(lease).encode())

@@ -68,7 +68,7 @@ options:
 """
 
 EXAMPLES = r"""
-- name: Record the way back
+- name: Record a restore point
   gpuready.k8s.node_journal:
     action: begin
 """
@@ -88,7 +88,7 @@ kept:
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._journal import points
+from ..module_utils._journal import restore_points
 from ..module_utils._module import execute
 
 
@@ -113,12 +113,12 @@ def main() -> None:
     )
     given = module.params
     actions = {
-        "begin": lambda: points.begin(given["requests"], given["kernel_arguments"], given["anew"]),
-        "arm": points.arm,
-        "close": points.close,
-        "leave": lambda: points.leave(given["staged"], given["timeout"]),
-        "roll-back": lambda: points.restore("pending", given["failed_deployment"], given["timeout"]),
-        "uninstall": lambda: points.uninstall(given["files"], given["packages"], given["timeout"]),
+        "begin": lambda: restore_points.begin(given["requests"], given["kernel_arguments"], given["anew"]),
+        "arm": restore_points.arm,
+        "close": restore_points.close,
+        "leave": lambda: restore_points.leave(given["staged"], given["timeout"]),
+        "roll-back": lambda: restore_points.restore("pending", given["failed_deployment"], given["timeout"]),
+        "uninstall": lambda: restore_points.uninstall(given["files"], given["packages"], given["timeout"]),
     }
     execute(module, actions[given["action"]])
 

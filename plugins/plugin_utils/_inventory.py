@@ -12,7 +12,7 @@ from ansible.release import __version__ as ansible_version
 
 from ..module_utils._types import Json
 from ..module_utils._versions import version_key
-from ._errors import Refusal
+from ._errors import CollectionError
 from ._run.base import plain
 
 GPU_NODES = "gpu_nodes"
@@ -66,8 +66,8 @@ class Inventory(BaseInventoryPlugin, Constructable, Cacheable):
         self._folder = Path(str(path)).absolute().parent
         try:
             hosts = self._cached_hosts(path, cache)
-        except Refusal as refusal:
-            raise AnsibleParserError(str(refusal)) from None
+        except CollectionError as error:
+            raise AnsibleParserError(str(error)) from None
         strict = self.get_option("strict")
         inventory.add_group(GPU_NODES)
         for host in hosts:

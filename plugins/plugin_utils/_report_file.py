@@ -8,16 +8,16 @@ from pathlib import Path
 
 from ..module_utils._system import write_atomic
 from ..module_utils._types import Json
-from ._errors import Refusal
+from ._errors import CollectionError
 
 FORMAT = 1
 
 
-def _unwritable(path: Path, error: OSError) -> Refusal:
-    return Refusal(f"{path} cannot be written: {error}.", "Set gpu_report_dir.")
+def _unwritable(path: Path, error: OSError) -> CollectionError:
+    return CollectionError(f"{path} cannot be written: {error}.", "Set gpu_report_dir.")
 
 
-def problems(directory: str) -> list[Refusal]:
+def problems(directory: str) -> list[CollectionError]:
     """So that no node changes without a record of it."""
     path = Path(directory) / "report.json"
     try:

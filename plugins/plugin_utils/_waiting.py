@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TypeVar
 
-from ._errors import Refusal
+from ._errors import CollectionError
 
 T = TypeVar("T")
 Progress = Callable[[str], None]
@@ -20,7 +20,7 @@ class NotYet(Exception):
     """Raised by a probe, with the state of things."""
 
 
-class Overdue(Refusal):
+class TimedOut(CollectionError):
     pass
 
 
@@ -32,7 +32,7 @@ def wait_for(what: str, timeout: float, probe: Callable[[], T], progress: Progre
         except NotYet as state:
             now = time.monotonic()
             if now - started > timeout:
-                raise Overdue(f"Waited {timeout:g} seconds in vain for {what}: {state}", fix) from None
+                raise TimedOut(f"Timed out after {timeout:g} s waiting for {what}: {state}", fix) from None
             if now - reported > _REPORT_SECONDS:
                 reported = now
                 first_line = str(state).partition("\n")[0]

@@ -50,7 +50,7 @@ def test_ssh_lost_for_good(lab, scenario):
     process = scenario.start("rhel7", **variables, gpu_reboot_timeout=3)
     read_until(process, "rhel7: Install and hold")
     with lab.faults.unplugged("rhel7"):
-        assert "in vain for its connection" in scenario.ended(process, "rhel7")["failure"]["cause"]
+        assert "waiting for its connection" in scenario.ended(process, "rhel7")["failure"]["cause"]
     scenario.recover("rhel7", **variables)
 
 

@@ -12,7 +12,7 @@ from ansible_collections.gpuready.k8s.plugins.module_utils._versions import (
     OWN_DRIVER,
     split_request,
 )
-from ansible_collections.gpuready.k8s.plugins.plugin_utils._errors import Refusal
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._errors import CollectionError
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._run.remote import Unreachable
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._runtime.providers import PROVIDERS
 from in_process import copied
@@ -24,7 +24,7 @@ SOFTWARE_FILES = (_paths.CONTAINER_UNIT_FILE, _paths.MIG_LAYOUT)
 
 def require(condition, complaint):
     if not condition:
-        raise Refusal(f"The fake host refuses: {complaint}")
+        raise CollectionError(f"The fake host refuses: {complaint}")
 
 
 def in_file(path):
@@ -121,7 +121,7 @@ class Host:
         return {"ansible_facts": {"gpu_node": copied(self.facts)}}
 
     def gpu_evidence(self):
-        raise Refusal("The fake host keeps no logs.")
+        raise CollectionError("The fake host keeps no logs.")
 
     def repository_survey(self, **question):
         return {"survey": samples._answer(question, self.published)}
@@ -312,7 +312,7 @@ class Host:
             try:
                 self._load()
                 self._divide()
-            except Refusal:
+            except CollectionError:
                 facts["units"] = {_paths.BOOT_UNIT: "failed"}
         return {}
 

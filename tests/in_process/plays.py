@@ -8,7 +8,7 @@ from types import SimpleNamespace
 
 import yaml
 
-from ansible_collections.gpuready.k8s.plugins.plugin_utils._errors import Refusal
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._errors import CollectionError
 
 ROOT = Path(__file__).resolve().parents[2]
 OURS = "gpuready.k8s."
@@ -80,5 +80,5 @@ class Plays:
         action._templar = SimpleNamespace(template=lambda value: value)
         try:
             return action.perform({key: one.get("default") for key, one in action.OPTIONS.items()} | (task[name] or {}))
-        except Refusal as refusal:
+        except CollectionError as refusal:
             return {"failed": True, "msg": str(refusal)}

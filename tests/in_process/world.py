@@ -15,7 +15,7 @@ import samples
 from ansible import constants
 
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._cluster.api import Api
-from ansible_collections.gpuready.k8s.plugins.plugin_utils._errors import Refusal
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._errors import CollectionError
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._model.supply import Inputs
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._plan import runtime
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._run import interruption, operations, supplying
@@ -47,7 +47,7 @@ class Killed(BaseException):
 
 
 def fail(take):
-    raise Refusal("A planted fault.")
+    raise CollectionError("A planted fault.")
 
 
 def kill(take):
@@ -100,11 +100,11 @@ class World:
         return copied(self)
 
     def _supplier(self, builder, settings, progress):
-        def file(parcel):
-            if parcel.build and parcel.filename not in self.cache:
+        def file(package_file):
+            if package_file.build and package_file.filename not in self.cache:
                 source.prepare()
                 self.compilers.append(builder._action.connected_to)
-            self.cache.add(parcel.filename)
+            self.cache.add(package_file.filename)
             return Path(__file__)
 
         source = SimpleNamespace(file=file, prepare=lambda: None)
@@ -114,8 +114,8 @@ class World:
         def host(remote):
             return self.hosts[remote._action.connected_to]
 
-        def open_api(api, settings, patience=5, progress=lambda _: None):
-            api._patience, api._progress, api.server = patience, progress, "https://api"
+        def open_api(api, settings, retry_seconds=5, progress=lambda _: None):
+            api._retry_seconds, api._progress, api.server = retry_seconds, progress, "https://api"
 
         patch.setattr(Remote, "shell", lambda remote, *words: host(remote).shell(*words))
         patch.setattr(Remote, "exchange", lambda remote, script, path, *_, send: host(remote).holds.add(path))
@@ -134,9 +134,9 @@ class World:
         real, clock = operations.take, SimpleNamespace(now=1.0)
 
         def take(context, step):
-            owner = "cluster" if step.phase == "cluster" else context.record.node.host
+            owner = "cluster" if step.phase == "cluster" else context.record.host.name
             run.taken.append((owner, step.id))
-            self.hosts[context.record.node.host].builds = step.builds
+            self.hosts[context.record.host.name].builds = step.builds
             fault = faults.pop((owner, step.id), None) or faults.pop(step.id, lambda take: take())
             fault(lambda: real(context, step))
 

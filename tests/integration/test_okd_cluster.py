@@ -25,7 +25,7 @@ def test_a_degraded_node_blocks(lab, site):
 def test_nothing_happens_until_the_machine_config_operator_is_done(lab, site):
     set_state(lab, "Working")
     assert (
-        "in vain for the machine-config-operator"
+        "Timed out after 1 s waiting for the machine-config-operator"
         in site.run(gpu_machine_config_timeout=1).expect(okd35="blocked").output
     )
 

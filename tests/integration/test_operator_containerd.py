@@ -41,7 +41,7 @@ def test_no_driver_image_exists_for_fedora(lab, site, tmp_path):
     assert f"would pull {image} for fcos39" in site.run(**variables).expect(fcos39="blocked").output
     assert not lab.operator.policy()
 
-    path, guard = "plugins/plugin_utils/_operator/images.py", "platforms.is_ours(node.facts) and"
+    path, guard = "plugins/plugin_utils/_operator/images.py", "platforms.is_ours(host.facts) and"
     run = without_guard(lab, tmp_path, path, guard, "False and").run(**variables).expect(fcos39="failed")
     cause = run.nodes["fcos39"]["failure"]["cause"]
     assert "The validator's stage driver-validation is not done" in cause

@@ -3,7 +3,7 @@
 import pytest
 
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._data import pins
-from ansible_collections.gpuready.k8s.plugins.plugin_utils._errors import Refusal
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._errors import CollectionError
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._supply import run_archive, user_space
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._supply.cache import digest
 from lab.distro import runfile
@@ -43,7 +43,7 @@ def test_every_library_of_the_drivers_version_is_packaged_but_those_of_nvidia_se
 
 
 def test_a_compile_failure_is_reported_by_its_error(tmp_path):
-    with pytest.raises(Refusal) as refusal:
+    with pytest.raises(CollectionError) as refusal:
         package(tmp_path, Builder(), TOO_NEW_KERNEL, "open")
     print(refusal.value)
     assert "too few arguments to function 'pci_resize_resource'" in refusal.value.cause

@@ -11,7 +11,12 @@ from rpm_systems.chroot import Chroot
 from rpm_systems.supply import OWN, SERVER
 from samples import fcos, observe
 
-from ansible_collections.gpuready.k8s.plugins.plugin_utils._plan import fedora_headers, headers, repositories, workshop
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._plan import (
+    build_container,
+    fedora_headers,
+    headers,
+    repositories,
+)
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._plan.repositories import Repository
 from lab import cache
 from lab.archive import KEYRING, source
@@ -166,7 +171,7 @@ def test_dnf5_refuses_what_another_key_has_signed(root, repository, package, wor
 def test_a_build_container_gets_its_tools(root, tmp_path, place, is_signed, allows_unsigned, refusal):
     variables = {"gpu_driver_method": "prebuilt", "gpu_allow_unsigned_headers": allows_unsigned}
     node = observe(FACTS, gpu_mirrors=MIRRORS, **variables)
-    found, served = workshop.of(node, KERNEL), root.upper / "srv"
+    found, served = build_container.of(node, KERNEL), root.upper / "srv"
     if place == "archive":
         write_files(served, {"fedora_updates_archive/44/x86_64": Link("/srv/signed")})
     else:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ansible_collections.gpuready.k8s.plugins.module_utils import _rpm_writer
 from ansible_collections.gpuready.k8s.plugins.module_utils._rpm_writer import File
-from ansible_collections.gpuready.k8s.plugins.plugin_utils._model.supply import Parcel
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._model.supply import PackageFile
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._supply import packaging
 from lab import cache
 from lab.distro import rpms, signing
@@ -43,7 +43,7 @@ def published(repos):
 
 def own_driver(root, version, kernel=None):
     """Writes a driver's package with each kind of file that ours has, and returns its path in the root."""
-    parcel = Parcel(OWN, version, "1.gpuready.open", "x86_64", "rpm")
+    package_file = PackageFile(OWN, version, "1.gpuready.open", "x86_64", "rpm")
     files = [
         File("/usr/bin/nvidia-modprobe", 0o4755, data=b"#!/bin/sh\n"),
         File(f"/usr/lib64/nvidia/libcuda.so.{version}", 0o755, data=version.encode()),
@@ -51,12 +51,12 @@ def own_driver(root, version, kernel=None):
         File("/usr/share/nvidia/empty"),
     ]
     scripts = {name: f"echo {name} {version} $1 >>/scripts.log\n" for name in ("post", "postun")}
-    path = root / parcel.node_path.lstrip("/")
+    path = root / package_file.node_path.lstrip("/")
     path.parent.mkdir(parents=True, exist_ok=True)
     packaging.write(
-        parcel, "A driver", files, path, requires={"kernel-uname-r": kernel} if kernel else {}, scripts=scripts
+        package_file, "A driver", files, path, requires={"kernel-uname-r": kernel} if kernel else {}, scripts=scripts
     )
-    return parcel.node_path
+    return package_file.node_path
 
 
 def one_file(root, name, check=None):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from .._errors import NodeError
-from .._journal import book, transactions
+from .._journal import store, transactions
 from .._paths import CONTAINER_UNIT_FILE, JOURNAL, MIG_LAYOUT
 from .._system import boot_id
 from .tree import Tree
@@ -22,7 +22,7 @@ def observe(tree: Tree) -> dict[str, Any] | None:
     if text is None:
         return None
     try:
-        journal = book.parse(text)
+        journal = store.parse(text)
     except NodeError as error:
         return {"error": str(error)}
     original, pending = journal["original"], journal["pending"] or {}

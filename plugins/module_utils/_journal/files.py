@@ -11,7 +11,7 @@ from typing import Iterable, Mapping
 
 from .._system import make_directory, read_bytes, write_atomic
 from .._types import Json
-from . import book
+from . import store
 
 _ABSENT = "absent"
 
@@ -84,17 +84,17 @@ def adopt(journal: Json, paths: list[str]) -> None:
 
 
 def announce(coming: Mapping[str, str]) -> None:
-    if coming and book.exists():
-        with book.editing() as journal:
+    if coming and store.exists():
+        with store.editing() as journal:
             note(journal, coming)
 
 
 def announce_runtime(coming: Mapping[str, bytes | None], runtime: Json) -> None:
     """Only for a rollback: a runtime's config changes for many reasons, so an uninstall edits ours out of it."""
-    if not book.exists():
+    if not store.exists():
         return
-    with book.editing() as journal:
-        if book.is_armed(journal):
+    with store.editing() as journal:
+        if store.is_armed(journal):
             real = {os.path.realpath(path): digest(data) for path, data in coming.items()}
             note(journal, real, ["pending"])
             note_folders(journal["original"], real)

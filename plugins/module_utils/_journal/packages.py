@@ -12,7 +12,7 @@ from .. import _dkms
 from .._errors import NodeError
 from .._packages import managers
 from .._packages.base import Manager, Request
-from .._packages.ensure import ensure, mend
+from .._packages.ensure import ensure, finish_cut_transaction
 from .._paths import APT_DIR, BOOT_UNIT, FABRIC_UNIT, PACKAGE_DIR, PERSISTENCE_UNIT, VGPU_UNIT
 from .._system import is_ostree, run, running_kernel
 from .._types import Json
@@ -96,8 +96,8 @@ def prepare_downgrade(point: Json, timeout: int) -> None:
     """apt finds no way back from the middle of an upgrade. This may add packages to the pending point."""
     manager = managers.current()
     is_upgrade = any(old and ("nvidia" in name or is_driver(name)) for name, old in point["packages"].items())
-    if is_upgrade and manager.needs_mending(Request(timeout=timeout), [], set(point["packages"])):
-        mend(manager, timeout)
+    if is_upgrade and manager.is_stuck(Request(timeout=timeout), [], set(point["packages"])):
+        finish_cut_transaction(manager, timeout)
 
 
 def restore(point: Json, downgrade: bool, timeout: int) -> list[str]:
@@ -112,8 +112,8 @@ def restore(point: Json, downgrade: bool, timeout: int) -> list[str]:
     unneeded = _unneeded(manager, added)
     _remove(manager, unneeded, timeout)
     # Some of the distribution's own may be left half way through their upgrade.
-    if manager.needs_mending(Request(timeout=timeout), [], set(point["packages"])):
-        manager.mend(set(point["packages"]), timeout)
+    if manager.is_stuck(Request(timeout=timeout), [], set(point["packages"])):
+        manager.finish_cut_transaction(set(point["packages"]), timeout)
     lost = [word for word in point["grub_arguments"] or [] if word not in transactions.grub_arguments()]
     if lost and any(key.startswith(("nvidia-driver", "nvidia-kmod-common")) for key in unneeded):
         run(["grubby", "--update-kernel=ALL", f"--args={' '.join(lost)}"])
@@ -121,7 +121,7 @@ def restore(point: Json, downgrade: bool, timeout: int) -> list[str]:
 
 
 def drop_downloads() -> None:
-    """The file of an installed package stays, as the next change's way back. rpm-ostree keeps its own copy."""
+    """The file of an installed package stays, for the next rollback. rpm-ostree keeps its own copy."""
     shutil.rmtree(APT_DIR, ignore_errors=True)
     paths = glob.glob(f"{PACKAGE_DIR}/*")
     installed = transactions.versions() if paths and not is_ostree() else {}

@@ -15,7 +15,7 @@ from .._packages.rpm import SIDE_BY_SIDE
 from .._paths import TOOLKIT_CONFIG
 from .._system import boot_id, run
 from .._types import Json
-from . import book, files
+from . import files, store
 
 _SCRIPTLET_SECONDS = 60
 _KERNEL = r"kernel(?:-core|-modules|-modules-core)?-\d|linux-(?:image|modules)-"
@@ -107,14 +107,14 @@ def settle(journal: Json) -> None:
 
 def unproved() -> set[str]:
     """The packages that the pending change has touched so far."""
-    return set((book.read()["pending"] or {}).get("packages", ()))
+    return set((store.read()["pending"] or {}).get("packages", ()))
 
 
 def settle_earlier() -> None:
     """Taking our packages back is no transaction of the journal, and can be cut off all the same."""
-    journal, manager = book.read(), managers.current()
+    journal, manager = store.read(), managers.current()
     if journal["transaction"]:
-        with book.editing() as journal:
+        with store.editing() as journal:
             settle(journal)
     elif not manager.interrupted().isdisjoint(journal["original"]["packages"]):
         manager.await_others()
@@ -124,12 +124,12 @@ def settle_earlier() -> None:
 @contextmanager
 def recorded(names: list[str], preparing: bool = False) -> Iterator[None]:
     """Outside a run's change, a transaction is the user's own."""
-    journal = book.read()
-    if not (book.is_armed(journal) or (preparing and journal["pending"])):
+    journal = store.read()
+    if not (store.is_armed(journal) or (preparing and journal["pending"])):
         yield
         return
     managers.current().await_others()
-    with book.editing() as journal:
+    with store.editing() as journal:
         settle(journal)
         _note_files(journal)
         for point in (journal["original"], journal["pending"]):
@@ -140,17 +140,17 @@ def recorded(names: list[str], preparing: bool = False) -> Iterator[None]:
     try:
         yield
     finally:
-        with book.editing() as journal:
+        with store.editing() as journal:
             settle(journal)
 
 
 @contextmanager
 def undoing() -> Iterator[None]:
     """The scriptlets edit those files again on the way back."""
-    with book.editing() as journal:
+    with store.editing() as journal:
         _note_files(journal)
     try:
         yield
     finally:
-        with book.editing() as journal:
+        with store.editing() as journal:
             files.adopt(journal, _touched())

@@ -98,7 +98,7 @@ class Apt(dpkg.Dpkg):
         verb = "install" if request.state == "present" else "remove"
         return [*self._apt_get(request), *options, verb, *map(_word, unmet)]
 
-    def needs_mending(self, request: Request, unmet: list[str], ours: set[str]) -> bool:
+    def is_stuck(self, request: Request, unmet: list[str], ours: set[str]) -> bool:
         """While dependencies are broken, apt resolves none. It then takes only a request that names all it needs."""
         if not ours:
             return False
@@ -109,7 +109,7 @@ class Apt(dpkg.Dpkg):
         trial = [*self._command(request, unmet), "--simulate", "--allow-change-held-packages"]
         return bool(run(trial, request.timeout, check=False).rc)
 
-    def mend(self, ours: set[str], timeout: int) -> None:
+    def finish_cut_transaction(self, ours: set[str], timeout: int) -> None:
         """With the versions that it had fetched. Left to itself, apt would take the newest, or give up."""
         pins, versions = f"{APT_DIR}/preferences", _downloads()
         command = [*self._command(Request(timeout=timeout), []), f"-oDir::Etc::Preferences={pins}"]

@@ -117,11 +117,11 @@ class Manager(ABC):
         """The names of those among the installed that are unpacked, and whose scripts have not run or have failed."""
         return set()
 
-    def needs_mending(self, request: Request, unmet: list[str], ours: set[str]) -> bool:
+    def is_stuck(self, request: Request, unmet: list[str], ours: set[str]) -> bool:
         """Whether a transaction that has changed `ours` was cut off in a state that this one cannot set right."""
         return False
 
-    def mend(self, ours: set[str], timeout: int) -> None:  # noqa: B027
+    def finish_cut_transaction(self, ours: set[str], timeout: int) -> None:  # noqa: B027
         """Finish that transaction as far as possible. What still fails is the next one's to report."""
 
     def interrupted(self) -> set[str]:

@@ -31,10 +31,10 @@ def minding_dkms(manager: Manager, names: list[str], timeout: int) -> Iterator[N
         _dkms.replace(package["version"], running_kernel(), timeout)
 
 
-def mend(manager: Manager, timeout: int) -> None:
+def finish_cut_transaction(manager: Manager, timeout: int) -> None:
     """Finish a transaction of the pending change that was cut off, on record."""
     with transactions.recorded(sorted(manager.downloaded())), _dkms.keeping_our_build():
-        manager.mend(transactions.unproved(), timeout)
+        manager.finish_cut_transaction(transactions.unproved(), timeout)
 
 
 def ensure(request: Request, check_mode: bool) -> dict[str, Any]:
@@ -51,11 +51,11 @@ def ensure(request: Request, check_mode: bool) -> dict[str, Any]:
         return result
     # After a transaction that was cut off, apt refuses even a download.
     transactions.settle_earlier()
-    if manager.needs_mending(request, unmet, transactions.unproved()):
+    if manager.is_stuck(request, unmet, transactions.unproved()):
         if request.download_only:
-            # That must wait for the drain, and the packages are then fetched as they are installed.
+            # Finishing it must wait for the drain, and the packages are then fetched as they are installed.
             return result
-        mend(manager, request.timeout)
+        finish_cut_transaction(manager, request.timeout)
         unmet = _unmet(manager, request, manager.installed())
     if request.download_only:
         with transactions.recorded([], preparing=True) if manager.imports_keys_early else nullcontext():

@@ -15,7 +15,7 @@ from ansible.constants import DEFAULT_LOCAL_TMP
 
 from ...module_utils._system import tail
 from ...module_utils._types import Json
-from .._errors import Refusal, missing_package
+from .._errors import CollectionError, missing_package
 from . import kubeconfig
 from .kubeconfig import TRY_IT
 
@@ -76,12 +76,12 @@ class Access:
             self._load(self._route(cluster), kubernetes.config.kube_config.KubeConfigLoader)
             self._impersonation = _impersonation(self._user)
             self.pool = kubernetes.client.ApiClient(self.configuration).rest_client.pool_manager
-        except Refusal:
+        except CollectionError:
             raise
         except Exception as error:
             # Other messages can quote the file, and so a key.
             known = isinstance(error, kubernetes.config.ConfigException | OSError)
-            raise self._refusal(str(error) if known else f"it is not valid ({type(error).__name__})") from None
+            raise self._error(str(error) if known else f"it is not valid ({type(error).__name__})") from None
 
     @property
     def headers(self) -> Headers:
@@ -90,15 +90,15 @@ class Access:
             tokens = [self.configuration.get_api_key_with_prefix(key) for key in list(self.configuration.api_key)]
         return [*(("Authorization", token.strip()) for token in tokens[:1]), *self._impersonation]
 
-    def _refusal(self, reason: str) -> Refusal:
-        return Refusal(f"{self._paths} cannot be used: {tail(reason, 5).rstrip('.')}.", TRY_IT)
+    def _error(self, reason: str) -> CollectionError:
+        return CollectionError(f"{self._paths} cannot be used: {tail(reason, 5).rstrip('.')}.", TRY_IT)
 
     @contextmanager
     def _asking_plugin(self) -> Iterator[None]:
         with _logged_errors() as errors:
             yield
         if errors and "exec" in self._user:
-            raise self._refusal(f"its exec plugin {self._user['exec'].get('command')} failed: {errors[0].getMessage()}")
+            raise self._error(f"its exec plugin {self._user['exec'].get('command')} failed: {errors[0].getMessage()}")
 
     def _route(self, cluster: Json) -> Json:
         """Sets the proxy, and returns what is left of the cluster for the package."""
@@ -109,7 +109,7 @@ class Access:
             proxy = cluster.pop("proxy-url", None) or _proxy_for(server)
             address, proxy_login = _split_login(proxy) if proxy else (None, "")
         except ValueError:
-            raise self._refusal("its server, or the proxy for it, is not an address like https://host:6443") from None
+            raise self._error("its server, or the proxy for it, is not an address like https://host:6443") from None
         if login:
             self._user = {**dict(zip(("username", "password"), login.partition(":")[::2], strict=True)), **self._user}
         self.configuration.proxy, self.configuration.no_proxy = address, None
@@ -127,4 +127,4 @@ class Access:
         with self._asking_plugin():
             loader.load_and_set(self.configuration)
         if "auth-provider" in self._user and not self.configuration.api_key:
-            raise self._refusal(f"its auth-provider {self._user['auth-provider'].get('name')} gave no token")
+            raise self._error(f"its auth-provider {self._user['auth-provider'].get('name')} gave no token")

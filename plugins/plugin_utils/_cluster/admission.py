@@ -19,14 +19,14 @@ OPENSHIFT = _use("security.openshift.io", "securitycontextconstraints", "privile
 MAGNUM = _use("policy", "podsecuritypolicies", "magnum.privileged")
 
 
-def is_magnums(members: list[Json]) -> bool:
+def is_magnums(k8s_nodes: list[Json]) -> bool:
     """Whether Magnum's Heat driver has made the cluster."""
-    return any("magnum.openstack.org/role" in nodes.labels(member) for member in members)
+    return any("magnum.openstack.org/role" in nodes.labels(k8s_node) for k8s_node in k8s_nodes)
 
 
-def has_magnums_policy(kubernetes: str, members: list[Json]) -> bool:
+def has_magnums_policy(kubernetes: str, k8s_nodes: list[Json]) -> bool:
     """The Heat driver turns PodSecurityPolicy on wherever Kubernetes still has it."""
-    return is_magnums(members) and version_key(kubernetes) < _WITHOUT_POLICIES
+    return is_magnums(k8s_nodes) and version_key(kubernetes) < _WITHOUT_POLICIES
 
 
 def grant(settings: Settings, account: str, labels: dict[str, str], rule: Json) -> list[Json]:

@@ -12,9 +12,9 @@ from typing import Any
 from urllib.parse import urlencode
 
 from ...module_utils._types import Json
-from .._errors import Refusal
+from .._errors import CollectionError
 from .._settings.schema import Settings
-from .._waiting import NotYet, Overdue, Progress, wait_for
+from .._waiting import NotYet, Progress, TimedOut, wait_for
 from .access import Access, Headers
 
 FIELD_MANAGER = "gpuready"
@@ -26,7 +26,7 @@ _CONFLICT_TRIES = 5
 _BRIEFLY = 5
 
 
-class ApiError(Refusal):
+class ApiError(CollectionError):
     """`status` is the HTTP status, or 0 if the server did not answer."""
 
     status = 0
@@ -47,7 +47,7 @@ def kubeconfig_of(settings: Settings) -> str | None:
         return paths
     if named:
         source = "gpu_kubeconfig" if settings.kubeconfig else "$KUBECONFIG"
-        raise Refusal(f"{source} names {named}, which does not exist on the controller.", "Correct the path.")
+        raise CollectionError(f"{source} names {named}, which does not exist on the controller.", "Correct the path.")
     return None
 
 
@@ -59,10 +59,10 @@ def _allow_plain_certificates(options: Json, new_context: Callable[..., ssl.SSLC
 
 
 class Api:
-    """For `patience` seconds, a request is repeated while the server is away, overloaded or failing."""
+    """For `retry_seconds`, a request is repeated while the server is away, overloaded or failing."""
 
-    def __init__(self, settings: Settings, patience: int = _BRIEFLY, progress: Progress = lambda _: None) -> None:
-        self._patience, self._progress = patience, progress
+    def __init__(self, settings: Settings, retry_seconds: int = _BRIEFLY, progress: Progress = lambda _: None) -> None:
+        self._retry_seconds, self._progress = retry_seconds, progress
         self._access = Access(kubeconfig_of(settings) or _USUAL, settings.kube_context)
         self.configuration, self._pool = self._access.configuration, self._access.pool
         # It comes with the package, which Access has found.
@@ -79,10 +79,10 @@ class Api:
         return self._access.headers
 
     @property
-    def hasty(self) -> Api:
+    def without_retries(self) -> Api:
         """For requests whose refusal is an answer: an eviction, or a log that the server cannot fetch."""
         other = copy.copy(self)
-        other._patience = 0
+        other._retry_seconds = 0
         return other
 
     def text(self, method: str, path: str, body: Json | None = None, kind: str = "json", **query: object) -> str:
@@ -94,14 +94,14 @@ class Api:
             except ApiError as error:
                 errors.append(error)
                 is_race = error.status == 409 and sum(each.status == 409 for each in errors) < _CONFLICT_TRIES
-                if not self._patience or not (error.is_passing or is_race):
+                if not self._retry_seconds or not (error.is_passing or is_race):
                     raise
                 time.sleep(error.retry_after)
                 raise NotYet(error.cause) from error
 
         try:
-            return wait_for("the Kubernetes API", self._patience, attempt, self._progress)
-        except Overdue:
+            return wait_for("the Kubernetes API", self._retry_seconds, attempt, self._progress)
+        except TimedOut:
             raise errors[-1] from None
 
     def _send(self, method: str, path: str, body: Json | None, kind: str, query: Json) -> str:
@@ -123,17 +123,17 @@ class Api:
             ) from error
         answer: str = response.data.decode("utf-8", "replace")
         if response.status >= 300:
-            refusal = error_of(f"{method} {path}", response.status, answer)
+            failure = error_of(f"{method} {path}", response.status, answer)
             pause = response.headers.get("Retry-After", "")
-            refusal.retry_after = min(int(pause), 10) if pause.isdigit() else 0
-            raise refusal
+            failure.retry_after = min(int(pause), 10) if pause.isdigit() else 0
+            raise failure
         return answer
 
     def call(self, method: str, path: str, body: Json | None = None, kind: str = "json", **query: Any) -> Json:
         try:
             return dict(json.loads(self.text(method, path, body, kind, **query)))
         except ValueError as error:
-            raise Refusal(f"{self.server} is not a Kubernetes API server.", "Check gpu_kubeconfig.") from error
+            raise CollectionError(f"{self.server} is not a Kubernetes API server.", "Check gpu_kubeconfig.") from error
 
     def find(self, path: str, method: str = "GET", body: Json | None = None) -> Json | None:
         """Like call, but None if there is no such object."""

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from ...module_utils._types import Json
-from .._errors import Refusal
+from .._errors import CollectionError
 from .._settings.schema import Settings
 from .._waiting import NotYet
 from . import nodes, pods
 from .api import ApiError
-from .member import Member
+from .node_client import NodeClient
 
 
 def sort(running: list[Json], settings: Settings, only_gpu_pods: bool) -> tuple[list[Json], list[Json]]:
@@ -20,7 +20,7 @@ def sort(running: list[Json], settings: Settings, only_gpu_pods: bool) -> tuple[
 
 def serves_gpus(node: Json, running: list[Json]) -> bool:
     """kubelet takes the capacity back five minutes after a plugin has gone, while the pods keep their GPUs."""
-    is_ours = nodes.PROFILE_LABEL in nodes.labels(node) or nodes.PROOF_ANNOTATION in nodes.notes(node)
+    is_ours = nodes.PROFILE_LABEL in nodes.labels(node) or nodes.PROOF_ANNOTATION in nodes.annotations_of(node)
     return is_ours or bool(nodes.offered_gpus(node, "capacity")) or _has_gpu_pods(running)
 
 
@@ -35,7 +35,7 @@ def check_consent(settings: Settings, is_serving: bool, running: list[Json], lea
     harms = [f"evict {pods.names(theirs)}"] if theirs and is_serving else []
     harms += [f"disrupt {pods.names(staying)}"] if staying else []
     if harms and not settings.drain:
-        raise Refusal(
+        raise CollectionError(
             f"It serves GPUs and must be drained, which would {' and '.join(harms)}.",
             "Allow that with gpu_drain: true.",
         )
@@ -43,9 +43,9 @@ def check_consent(settings: Settings, is_serving: bool, running: list[Json], lea
         pods.refuse_losses(theirs)
 
 
-def _evict(member: Member, uids: set[str]) -> None:
-    leaving = [pod for pod in pods.on_node(member.api, member.name) if pod["metadata"]["uid"] in uids]
-    refusals = []
+def _evict(k8s_node: NodeClient, uids: set[str]) -> None:
+    leaving = [pod for pod in pods.on_node(k8s_node.api, k8s_node.name) if pod["metadata"]["uid"] in uids]
+    errors = []
     for pod in (pod for pod in leaving if "deletionTimestamp" not in pod["metadata"]):
         eviction = {
             "apiVersion": "policy/v1",
@@ -55,35 +55,37 @@ def _evict(member: Member, uids: set[str]) -> None:
             "deleteOptions": {"preconditions": {"uid": pod["metadata"]["uid"]}},
         }
         try:
-            member.api.hasty.find(f"{pods.path_of(pod)}/eviction", "POST", eviction)
+            k8s_node.api.without_retries.find(f"{pods.path_of(pod)}/eviction", "POST", eviction)
         except ApiError as error:
             # The namespace's deletion takes the pod away by itself.
             if not (error.is_passing or error.status == 409 or "NamespaceTerminating" in error.causes):
                 raise
-            refusals.append(error.cause)
+            errors.append(error.cause)
     if leaving:
-        raise NotYet("\n".join([f"{pods.names(leaving)} still there.", *refusals[:3]]))
+        raise NotYet("\n".join([f"{pods.names(leaving)} still there.", *errors[:3]]))
 
 
-def drain(member: Member, only_gpu_pods: bool, has_served: bool | None = None) -> None:
+def drain(k8s_node: NodeClient, only_gpu_pods: bool, has_served: bool | None = None) -> None:
     """The other pods stay for as long as a job runs, since it may need them.
 
     A rollback gives `has_served`, since the label and the GPUs that the Node has by then may be the failed run's.
     """
-    settings = member.settings
+    settings = k8s_node.settings
 
     def without_jobs() -> list[Json]:
-        running = pods.on_node(member.api, member.name)
+        running = pods.on_node(k8s_node.api, k8s_node.name)
         jobs, leaving = sort(running, settings, only_gpu_pods)
-        is_serving = serves_gpus(member.read(), running) if has_served is None else has_served or _has_gpu_pods(running)
+        is_serving = (
+            serves_gpus(k8s_node.read(), running) if has_served is None else has_served or _has_gpu_pods(running)
+        )
         check_consent(settings, is_serving, running, leaving)
         if jobs:
             raise NotYet(f"{pods.names(jobs)} still running.")
         return leaving
 
-    member.cordon()
-    what, fix = f"the GPU jobs on {member.name} to end", "Raise gpu_job_timeout, or unset it to evict them."
+    k8s_node.cordon()
+    what, fix = f"the GPU jobs on {k8s_node.name} to end", "Raise gpu_job_timeout, or unset it to evict them."
     # Only these: the successor of a pod that tolerates the cordon may land here again.
-    uids = {pod["metadata"]["uid"] for pod in member.wait_for(what, settings.job_timeout or 0, without_jobs, fix)}
+    uids = {pod["metadata"]["uid"] for pod in k8s_node.wait_for(what, settings.job_timeout or 0, without_jobs, fix)}
     fix = "Relax the disruption budget, or raise gpu_drain_timeout."
-    member.wait_for(f"the pods to leave {member.name}", settings.drain_timeout, lambda: _evict(member, uids), fix)
+    k8s_node.wait_for(f"the pods to leave {k8s_node.name}", settings.drain_timeout, lambda: _evict(k8s_node, uids), fix)

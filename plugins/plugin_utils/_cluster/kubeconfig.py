@@ -9,7 +9,7 @@ from typing import Any
 import yaml
 
 from ...module_utils._types import Json
-from .._errors import Refusal
+from .._errors import CollectionError
 
 TRY_IT = "Try it with `kubectl get nodes`."
 
@@ -35,9 +35,11 @@ def _document(path: Path) -> Any:
         data = path.read_bytes()
         return next(yaml.load_all(data, _LOADER), None) or {}
     except OSError as error:
-        raise Refusal(f"{path} cannot be read: {error.strerror}.", "Check gpu_kubeconfig and $KUBECONFIG.") from None
+        raise CollectionError(
+            f"{path} cannot be read: {error.strerror}.", "Check gpu_kubeconfig and $KUBECONFIG."
+        ) from None
     except yaml.YAMLError as error:
-        raise Refusal(f"{path} cannot be used: {_fault(error, data)}.", "Correct the file.") from None
+        raise CollectionError(f"{path} cannot be used: {_fault(error, data)}.", "Correct the file.") from None
 
 
 def _anchored(entry: Json, folder: Path) -> Json:
@@ -53,7 +55,9 @@ def _chosen(paths: str, found: dict[str, Json], kind: str, name: object) -> Json
     if str(name) not in found[kind]:
         known = ", ".join(found[kind]) or "none"
         fix = "Set gpu_kube_context." if kind == "context" else TRY_IT
-        raise Refusal(f"{paths} has no {f'{kind} {name}' if name else f'current {kind}'}. It has: {known}.", fix)
+        raise CollectionError(
+            f"{paths} has no {f'{kind} {name}' if name else f'current {kind}'}. It has: {known}.", fix
+        )
     return dict(found[kind][str(name)])
 
 
@@ -70,6 +74,6 @@ def read(paths: str, context: str | None) -> tuple[Json, Json]:
                     entries.setdefault(str(entry["name"]), _anchored(entry.get(kind) or {}, path.parent))
         except (AttributeError, KeyError, TypeError):
             cause = f"{path} is not a kubeconfig, which has lists of named clusters, contexts and users."
-            raise Refusal(cause, TRY_IT) from None
+            raise CollectionError(cause, TRY_IT) from None
     names = _chosen(paths, found, "context", context)
     return _chosen(paths, found, "cluster", names.get("cluster")), found["user"].get(str(names.get("user")), {})

@@ -35,22 +35,22 @@ def _is_away(node: Json) -> bool:
     return bool(is_out) and not nodes.cordoned_by_us(node)
 
 
-def _pool(name: str, setting: int | str, members: list[Json]) -> Pool:
+def _pool(name: str, setting: int | str, k8s_nodes: list[Json]) -> Pool:
     """A percentage is rounded down, and 0 means 1, as in the operator's node controller."""
-    allowed = max(1, setting if isinstance(setting, int) else len(members) * int(setting.removesuffix("%")) // 100)
-    updating = tuple(nodes.name(node) for node in members if _is_updating(node))
-    return Pool(name, max(1, allowed - sum(map(_is_away, members))), updating if len(updating) >= allowed else ())
+    allowed = max(1, setting if isinstance(setting, int) else len(k8s_nodes) * int(setting.removesuffix("%")) // 100)
+    updating = tuple(nodes.name(node) for node in k8s_nodes if _is_updating(node))
+    return Pool(name, max(1, allowed - sum(map(_is_away, k8s_nodes))), updating if len(updating) >= allowed else ())
 
 
 def read(api: Api, everyone: list[Json]) -> dict[str, Pool]:
     """By the Node's name. It takes one request, and none where the operator manages no node."""
-    members: dict[str, list[Json]] = defaultdict(list)
+    k8s_nodes: dict[str, list[Json]] = defaultdict(list)
     for node in everyone:
         if name := openshift.pool_name(node):
-            members[name].append(node)
-    settings = _settings(api) if members else {}
-    pools = {name: _pool(name, settings.get(name, _DEFAULT), found) for name, found in members.items()}
-    return {nodes.name(node): pools[name] for name, found in members.items() for node in found}
+            k8s_nodes[name].append(node)
+    settings = _settings(api) if k8s_nodes else {}
+    pools = {name: _pool(name, settings.get(name, _DEFAULT), found) for name, found in k8s_nodes.items()}
+    return {nodes.name(node): pools[name] for name, found in k8s_nodes.items() for node in found}
 
 
 def require_room(api: Api, node_name: str) -> None:

@@ -36,7 +36,7 @@ def labels(node: Json) -> Json:
     return dict(node["metadata"].get("labels", {}))
 
 
-def notes(node: Json) -> Json:
+def annotations_of(node: Json) -> Json:
     """Its annotations."""
     return dict(node["metadata"].get("annotations", {}))
 
@@ -67,7 +67,11 @@ def cordoned_by_us(node: Json) -> bool:
     setters = {
         entry["manager"] for entry in entries if "f:unschedulable" in entry.get("fieldsV1", {}).get("f:spec", {})
     }
-    return bool(node["spec"].get("unschedulable")) and CORDON_ANNOTATION in notes(node) and setters <= {PATCH_MANAGER}
+    return (
+        bool(node["spec"].get("unschedulable"))
+        and CORDON_ANNOTATION in annotations_of(node)
+        and setters <= {PATCH_MANAGER}
+    )
 
 
 def is_control_plane(node: Json) -> bool:
@@ -87,7 +91,7 @@ def has_our_marks(node: Json, apart_from: list[str]) -> bool:
     return (
         bool(set(our_labels(node)) - set(apart_from))
         or PROFILE_LABEL in labels(node)
-        or PROOF_ANNOTATION in notes(node)
+        or PROOF_ANNOTATION in annotations_of(node)
     )
 
 
@@ -105,7 +109,7 @@ def has_gpu_taint(node: Json) -> bool:
 
 
 def has_feature_discovery(node: Json) -> bool:
-    return any(key.startswith(DISCOVERY_PREFIX) for key in notes(node))
+    return any(key.startswith(DISCOVERY_PREFIX) for key in annotations_of(node))
 
 
 def parse_features(text: str) -> dict[str, str]:
@@ -130,7 +134,7 @@ def proof_key(facts: Json, settings: Settings) -> Json:
 
 def proof(node: Json) -> Json | None:
     try:
-        record = json.loads(notes(node)[PROOF_ANNOTATION])
+        record = json.loads(annotations_of(node)[PROOF_ANNOTATION])
         return dict(record["key"]) if record["format"] == 1 else None
     except (KeyError, ValueError, TypeError):
         return None

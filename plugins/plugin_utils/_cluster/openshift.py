@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ...module_utils._types import Json
-from .._errors import Refusal
+from .._errors import CollectionError
 from .._waiting import NotYet
 from .api import Api
 
@@ -48,13 +48,13 @@ def unfinished_update(node: Json) -> str | None:
 
 
 def require_done(node: Json) -> None:
-    """Raises NotYet while the operator works on the node, and Refusal if it has given up.
+    """Raises NotYet while the operator works on the node, and CollectionError if it has given up.
 
     It drops pending deployments, drains, reboots and uncordons, so nobody else may do those meanwhile.
     """
     if has_failed(node):
         state, reason = _annotation(node, "state"), _annotation(node, "reason") or "no reason given"
-        raise Refusal(
+        raise CollectionError(
             f"The machine-config-operator has marked it {state}: {reason}.",
             "Resolve that first; see `oc get machineconfigpools`.",
         )

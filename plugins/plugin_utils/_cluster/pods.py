@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ...module_utils._types import Json
-from .._errors import Refusal
+from .._errors import CollectionError
 from . import addons
 from .api import Api
 from .nodes import gpu_resources
@@ -74,7 +74,7 @@ def refuse_losses(theirs: list[Json]) -> None:
     losses = [f"nothing would recreate {names(bare)}"] if bare else []
     losses += [f"the emptyDir data of {names(with_data)} would be deleted"] if with_data else []
     if losses:
-        raise Refusal(
+        raise CollectionError(
             f"It must be drained, but {', and '.join(losses)}.",
             "Move those pods yourself, or accept the loss with gpu_drain_force: true.",
         )

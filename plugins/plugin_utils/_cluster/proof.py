@@ -8,11 +8,11 @@ from dataclasses import dataclass
 
 from ...module_utils._system import tail
 from ...module_utils._types import Json
-from .._errors import Refusal
-from .._waiting import NotYet, Overdue
+from .._errors import CollectionError
+from .._waiting import NotYet, TimedOut
 from . import daemon_sets, manifests, nodes, pods
 from .api import ApiError
-from .member import Member
+from .node_client import NodeClient
 from .profiles import advertised
 
 _NOT_PULLABLE = ("ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull")
@@ -23,7 +23,7 @@ _PULL_SECONDS = 60
 _COPY = "Set gpu_image_registry or gpu_proof_image to a copy that it can reach."
 
 
-class Inconclusive(Refusal):
+class Inconclusive(CollectionError):
     """Nothing speaks against the node, but the proof could not run."""
 
 
@@ -39,52 +39,53 @@ class _Pull:
     """Tells an image that cannot be pulled from a registry's hiccup."""
 
     def __init__(self, timeout: int) -> None:
-        self._patience = min(_PULL_SECONDS, timeout / 2)
+        self._retry_seconds = min(_PULL_SECONDS, timeout / 2)
         self._since: float | None = None
 
     def has_failed(self, pod: Json) -> bool:
         if pods.container_state(pod, "waiting").get("reason") not in _NOT_PULLABLE:
             return False
         self._since = self._since or time.monotonic()
-        return time.monotonic() - self._since > self._patience
+        return time.monotonic() - self._since > self._retry_seconds
 
 
-def _warnings(member: Member, pod: Json) -> list[Json]:
+def _warnings(k8s_node: NodeClient, pod: Json) -> list[Json]:
     """Its events of that type, if they can be read."""
     selector = f"involvedObject.uid={pod['metadata']['uid']},type=Warning"
     with suppress(ApiError):
         return list(
-            member.api.items(f"/api/v1/namespaces/{pod['metadata']['namespace']}/events", fieldSelector=selector)
+            k8s_node.api.items(f"/api/v1/namespaces/{pod['metadata']['namespace']}/events", fieldSelector=selector)
         )
     return []
 
 
-def admit_pods(member: Member) -> None:
+def admit_pods(k8s_node: NodeClient) -> None:
     """On the only node, our drain may have evicted a webhook without which no pod is admitted. It gets back first."""
-    manifest = manifests.proof_pod(member.settings, member.name, "none", None, None)
+    manifest = manifests.proof_pod(k8s_node.settings, k8s_node.name, "none", None, None)
     try:
-        member.api.hasty.call("POST", pods.path(member.settings.namespace), manifest, dryRun="All")
+        k8s_node.api.without_retries.call("POST", pods.path(k8s_node.settings.namespace), manifest, dryRun="All")
     except ApiError as error:
         if "failed calling webhook" not in error.cause:
             return
         if all(
-            node["spec"].get("unschedulable") or not nodes.is_ready(node) for node in member.api.items("/api/v1/nodes")
+            node["spec"].get("unschedulable") or not nodes.is_ready(node)
+            for node in k8s_node.api.items("/api/v1/nodes")
         ):
-            member.progress("uncordoning before the proof, since an admission webhook has no other node to run on")
-            member.uncordon()
+            k8s_node.progress("uncordoning before the proof, since an admission webhook has no other node to run on")
+            k8s_node.uncordon()
 
 
-def fetch_image(member: Member, image: str) -> None:
-    """Have kubelet pull it while the node still serves. Raises Refusal if the pull fails or hangs.
+def fetch_image(k8s_node: NodeClient, image: str) -> None:
+    """Have kubelet pull it while the node still serves. Raises CollectionError if the pull fails or hangs.
 
     A node on which no sandbox starts may be one that the run has come to repair.
     """
-    api, settings, pull = member.api, member.settings, _Pull(member.settings.proof_timeout)
+    api, settings, pull = k8s_node.api, k8s_node.settings, _Pull(k8s_node.settings.proof_timeout)
 
     def probe() -> None:
         pod = api.call("GET", pods.path_of(created))
         if pull.has_failed(pod):
-            raise Refusal(
+            raise CollectionError(
                 f"The node cannot pull {image}, so its change could not be proved: {pods.describe(pod)}.", _COPY
             )
         reason = pods.container_state(pod, "waiting").get("reason", "ContainerCreating")
@@ -92,13 +93,15 @@ def fetch_image(member: Member, image: str) -> None:
             raise NotYet(pods.describe(pod))
 
     with suppress(ApiError):
-        manifest = manifests.proof_pod(settings, member.name, image, ["true"], None)
-        created = api.hasty.call("POST", pods.path(settings.namespace), manifest)
+        manifest = manifests.proof_pod(settings, k8s_node.name, image, ["true"], None)
+        created = api.without_retries.call("POST", pods.path(settings.namespace), manifest)
         try:
-            member.wait_for(f"the pull of {image}", settings.proof_timeout, probe)
-        except Overdue as overdue:
-            if all(event.get("reason") != "FailedCreatePodSandBox" for event in _warnings(member, created)):
-                raise Refusal(overdue.cause, f"{_COPY} If it is only slow, raise gpu_proof_timeout.") from None
+            k8s_node.wait_for(f"the pull of {image}", settings.proof_timeout, probe)
+        except TimedOut as timed_out:
+            if all(event.get("reason") != "FailedCreatePodSandBox" for event in _warnings(k8s_node, created)):
+                raise CollectionError(
+                    timed_out.cause, f"{_COPY} If it is only slow, raise gpu_proof_timeout."
+                ) from None
         finally:
             with suppress(ApiError):
                 api.find(pods.path_of(created), "DELETE")
@@ -106,104 +109,104 @@ def fetch_image(member: Member, image: str) -> None:
 
 @dataclass(frozen=True)
 class Proof:
-    member: Member
+    k8s_node: NodeClient
     facts: Json
     image: str
 
     def run(self, restart_plugin: bool, holds: bool) -> str:
-        """The GPU pod's output. Raises Inconclusive, or Refusal if the node fails.
+        """The GPU pod's output. Raises Inconclusive, or CollectionError if the node fails.
 
         If the node's earlier proof `holds`, only a failure takes that away.
         """
-        member = self.member
+        k8s_node = self.k8s_node
         try:
-            output = self.of_gpus(advertised(self.facts, member.settings), restart_plugin, holds)
-        except Refusal as refusal:
-            if not isinstance(refusal, Inconclusive | ApiError):
-                member.annotate(nodes.PROOF_ANNOTATION, None)
+            output = self.of_gpus(advertised(self.facts, k8s_node.settings), restart_plugin, holds)
+        except CollectionError as error:
+            if not isinstance(error, Inconclusive | ApiError):
+                k8s_node.annotate(nodes.PROOF_ANNOTATION, None)
             raise
-        key = nodes.proof_key(self.facts, member.settings)
-        if not member.settings.uses_operator:
+        key = nodes.proof_key(self.facts, k8s_node.settings)
+        if not k8s_node.settings.uses_operator:
             # Another node's rollback may have taken the DaemonSet back meanwhile.
-            key["plugin"] = next((pod["spec"]["containers"][0]["image"] for pod in member.plugin_pods()), None)
-        member.annotate(nodes.PROOF_ANNOTATION, {"key": key, "image": self.image})
+            key["plugin"] = next((pod["spec"]["containers"][0]["image"] for pod in k8s_node.plugin_pods()), None)
+        k8s_node.annotate(nodes.PROOF_ANNOTATION, {"key": key, "image": self.image})
         return output
 
     def of_gpus(self, wanted: dict[str, int], restart_plugin: bool, holds: bool = False) -> str:
-        member = self.member
-        member.await_ready(self.facts["boot_id"])
+        k8s_node = self.k8s_node
+        k8s_node.await_ready(self.facts["boot_id"])
         if not holds:
-            member.annotate(nodes.PROOF_ANNOTATION, None)
-        admit_pods(member)
-        member.clear_pods(restart_plugin)
+            k8s_node.annotate(nodes.PROOF_ANNOTATION, None)
+        admit_pods(k8s_node)
+        k8s_node.clear_pods(restart_plugin)
         self._clear_stuck_mps()
         self._await_gpus(wanted)
         self.of_ordinary_pods()
         return self._run_cuda(wanted)
 
     def of_ordinary_pods(self) -> None:
-        admit_pods(self.member)
+        admit_pods(self.k8s_node)
         ordinary, seen = self._complete("the pod that asks for no GPU", _LIST_DEVICES, None)
         if pods.container_state(ordinary, "terminated").get("exitCode") == _SEES_GPUS:
-            raise Refusal(
+            raise CollectionError(
                 f"A pod that asks for no GPU gets some:\n{tail(seen)}",
                 "Look for a leftover NVIDIA hook or default runtime in the runtime's config or base_runtime_spec.",
             )
         if ordinary["status"]["phase"] != "Succeeded":
-            raise Refusal(f"A pod that asks for no GPU fails: {pods.describe(ordinary)}\n{tail(seen)}".strip())
+            raise CollectionError(f"A pod that asks for no GPU fails: {pods.describe(ordinary)}\n{tail(seen)}".strip())
 
     def _clear_stuck_mps(self) -> None:
         """Its DaemonSet replaces no pod by itself."""
-        for pod in self.member.our_pods(daemon_sets.MPS):
+        for pod in self.k8s_node.our_pods(daemon_sets.MPS):
             statuses = [*pod["status"].get("initContainerStatuses", []), *pod["status"].get("containerStatuses", [])]
             reasons = {status["state"].get("waiting", {}).get("reason") for status in statuses}
             if reasons & {"CrashLoopBackOff", *_NOT_PULLABLE}:
-                self.member.api.find(pods.path_of(pod), "DELETE")
+                self.k8s_node.api.find(pods.path_of(pod), "DELETE")
 
     def _log(self, pod: Json) -> str:
-        return self.member.api.hasty.text("GET", f"{pods.path_of(pod)}/log", tailLines=40)
+        return self.k8s_node.api.without_retries.text("GET", f"{pods.path_of(pod)}/log", tailLines=40)
 
     def _evidence(self, pod: Json) -> str:
         lines = [pods.describe(pod)]
-        lines += [event.get("message", "") for event in _warnings(self.member, pod)][-2:]
+        lines += [event.get("message", "") for event in _warnings(self.k8s_node, pod)][-2:]
         with suppress(ApiError):
             lines.append(tail(self._log(pod), 8))
         return "\n".join(filter(None, lines))
 
     def _await_gpus(self, wanted: dict[str, int]) -> None:
-        pull = _Pull(self.member.settings.proof_timeout)
+        pull = _Pull(self.k8s_node.settings.proof_timeout)
 
         def probe() -> None:
-            plugins = self.member.plugin_pods()
+            plugins = self.k8s_node.plugin_pods()
             if len(plugins) != 1 or "deletionTimestamp" in plugins[0]["metadata"]:
                 raise NotYet("its device plugin's pod is not there yet.")
             if pull.has_failed(plugins[0]):
-                raise Refusal(
+                raise CollectionError(
                     f"It offers no GPU, since it cannot pull the device plugin: {pods.describe(plugins[0])}.",
                     "Set gpu_image_registry to a copy of NVIDIA's images that it can reach.",
                 )
             if not pods.container_state(plugins[0], "running"):
                 raise NotYet(f"its device plugin is in {pods.describe(plugins[0])}.")
-            offered = nodes.offered_gpus(self.member.read())
+            offered = nodes.offered_gpus(self.k8s_node.read())
             if offered != wanted:
                 raise NotYet(f"it advertises {_listed(offered)}.")
 
         try:
-            self.member.wait_for(
-                f"{self.member.name} to advertise {_listed(wanted)}", self.member.settings.proof_timeout, probe
+            self.k8s_node.wait_for(
+                f"{self.k8s_node.name} to advertise {_listed(wanted)}", self.k8s_node.settings.proof_timeout, probe
             )
-        except Overdue as overdue:
-            suspects = [*self.member.plugin_pods(), *self.member.our_pods(daemon_sets.MPS)]
+        except TimedOut as timed_out:
+            suspects = [*self.k8s_node.plugin_pods(), *self.k8s_node.our_pods(daemon_sets.MPS)]
             evidence = "\n".join(map(self._evidence, suspects))
-            fix = f"See `kubectl -n {self.member.settings.namespace} describe daemonsets,pods`."
-            raise Refusal(f"{overdue.cause}\n{evidence}".strip(), fix) from None
+            fix = f"See `kubectl -n {self.k8s_node.settings.namespace} describe daemonsets,pods`."
+            raise CollectionError(f"{timed_out.cause}\n{evidence}".strip(), fix) from None
 
     def _run_cuda(self, wanted: dict[str, int]) -> str:
         for _ in range(_ADMISSION_TRIES):
-            users = [pod for pod in pods.on_node(self.member.api, self.member.name) if not pods.is_proof(pod)]
+            users = [pod for pod in pods.on_node(self.k8s_node.api, self.k8s_node.name) if not pods.is_proof(pod)]
             users = [pod for pod in users if pods.requested_gpus(pod)]
             free = [name for name in wanted if sum(pods.requested_gpus(pod, name) for pod in users) < wanted[name]]
-            if users and self.member.settings.mps_slices > 1:
+            if users and self.k8s_node.settings.mps_slices > 1:
                 raise Busy(
                     f"MPS serves one user id at a time, and is in use by {pods.names(users)}.",
                     "Run again when it is free.",
@@ -217,15 +220,15 @@ class Proof:
             if pod["status"].get("reason") not in ("UnexpectedAdmissionError", f"OutOf{free[0]}"):
                 break
             self._await_gpus(wanted)
-        raise Refusal(
+        raise CollectionError(
             f"The CUDA pod from {self.image} fails: {pods.describe(pod)}\n{tail(output)}".strip(),
             "See `nvidia-smi`, `ls -l /dev/nvidia*` and `journalctl -b -u gpuready-devices` on the node.",
         )
 
     def _complete(self, what: str, command: list[str] | None, resource: str | None) -> tuple[Json, str]:
         """Run a pod to its end, and return it with its output."""
-        api, settings = self.member.api, self.member.settings
-        manifest = manifests.proof_pod(settings, self.member.name, self.image, command, resource)
+        api, settings = self.k8s_node.api, self.k8s_node.settings
+        manifest = manifests.proof_pod(settings, self.k8s_node.name, self.image, command, resource)
         pull = _Pull(settings.proof_timeout)
         created = api.call("POST", pods.path(settings.namespace), manifest)
 
@@ -241,12 +244,12 @@ class Proof:
             return pod
 
         try:
-            pod = self.member.wait_for(f"{what} to complete", settings.proof_timeout, probe)
+            pod = self.k8s_node.wait_for(f"{what} to complete", settings.proof_timeout, probe)
             if str(pod["status"].get("reason")) in ("OutOfpods", "Evicted"):
                 raise Inconclusive(f"The node has no room for {what}: {pods.describe(pod)}.", "Run again later.")
             return pod, self._output(pod)
-        except Overdue as overdue:
-            raise Refusal(f"{overdue.cause}\n{self._evidence(created)}") from None
+        except TimedOut as timed_out:
+            raise CollectionError(f"{timed_out.cause}\n{self._evidence(created)}") from None
         finally:
             with suppress(ApiError):
                 api.find(pods.path_of(created), "DELETE")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ...module_utils._types import Json
-from .._errors import Refusal
+from .._errors import CollectionError
 from .._settings.schema import Settings
 from . import nodes
 
@@ -26,16 +26,16 @@ def of(settings: Settings) -> list[Json]:
     return [*settings.tolerations, *([] if is_covered else [OWN])]
 
 
-def repelling(member: Json, tolerations: list[Json]) -> str | None:
+def repelling(k8s_node: Json, tolerations: list[Json]) -> str | None:
     """The first taint that keeps a DaemonSet's pod with these tolerations off the node."""
-    for taint in member["spec"].get("taints", []):
+    for taint in k8s_node["spec"].get("taints", []):
         repels = taint["effect"] != "PreferNoSchedule" and not taint["key"].startswith(_PASSING)
         if repels and not any(_tolerates(toleration, taint) for toleration in tolerations):
             return f"{'='.join(filter(None, (taint['key'], taint.get('value'))))}:{taint['effect']}"
     return None
 
 
-def check(member: Json, settings: Settings) -> None:
-    """Raises Refusal if a taint would keep the device plugin off the node."""
-    if name := repelling(member, of(settings)):
-        raise Refusal(f"Its taint {name} would keep the device plugin away.", f"Add {name} to gpu_tolerations.")
+def check(k8s_node: Json, settings: Settings) -> None:
+    """Raises CollectionError if a taint would keep the device plugin off the node."""
+    if name := repelling(k8s_node, of(settings)):
+        raise CollectionError(f"Its taint {name} would keep the device plugin away.", f"Add {name} to gpu_tolerations.")

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ...module_utils._versions import version_key
-from .._errors import Refusal
+from .._errors import Blocker
 
 
 @dataclass(frozen=True)
@@ -125,18 +125,18 @@ def platform_of(facts: dict[str, Any]) -> Platform:
         if _matches(platform, facts):
             return platform
     if is_rhcos(facts):
-        raise Refusal(
+        raise Blocker(
             f"It runs RHCOS ({describe(facts)}), which NVIDIA's GPU Operator supports.",
             "Set gpu_cluster_mode: operator, which leaves its driver to the GPU Operator, or take it out of gpu_nodes.",
         )
     if facts["os"].get("immutable") and is_ours({**facts, "os": {**facts["os"], "immutable": False}}):
-        raise Refusal(
+        raise Blocker(
             f"It runs {describe(facts)} in image mode, where /usr is read-only. Only package mode is supported.",
             "Leave it to the GPU Operator with gpu_cluster_mode: operator and gpu_operator_manages: "
             "driver-and-toolkit, or take it out of gpu_nodes.",
         )
     supported = (f"{p.name} {_releases(p)} ({', '.join(p.architectures)})" for p in PLATFORMS)
-    raise Refusal(
+    raise Blocker(
         f"{describe(facts)} on {facts.get('architecture') or 'this processor'} is not supported.",
         f"Take the host out of gpu_nodes. Supported are {'; '.join(supported)}.",
     )

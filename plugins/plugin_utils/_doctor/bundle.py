@@ -10,7 +10,7 @@ from pathlib import Path
 
 from ...module_utils._formats import USE_NEWER
 from ...module_utils._system import write_atomic
-from .._errors import Refusal
+from .._errors import CollectionError
 from .case import Case
 from .logs.reading import opened
 from .model import Hit
@@ -38,8 +38,10 @@ def read(path: Path) -> Iterator[Case]:
         try:
             lines = (json.loads(line) for line in iter(lambda: file.readline(_LINE_BYTES), b"") if line.strip())
             if (found := next(lines)["format"]) != _FORMAT:
-                raise Refusal(f"{path} has format {found!r}.", USE_NEWER)
+                raise CollectionError(f"{path} has format {found!r}.", USE_NEWER)
             for fields in lines:
                 yield Case(**{**fields, "hits": [Hit(**hit) for hit in fields["hits"]]})
         except (ValueError, KeyError, TypeError, RecursionError) as error:
-            raise Refusal(f"{path} is a damaged support bundle: {error!r:.200}.", "Get an unedited copy.") from None
+            raise CollectionError(
+                f"{path} is a damaged support bundle: {error!r:.200}.", "Get an unedited copy."
+            ) from None

@@ -10,7 +10,7 @@ from typing import Any
 from ...module_utils._types import Json
 from ...module_utils._versions import branch_of, version_key
 from .._data import gpus
-from .._errors import Refusal
+from .._errors import CollectionError
 from .._runtime.document import Document
 from . import wiring
 from .model import Hit
@@ -113,7 +113,7 @@ class Case:
         """None also if the runtime's config cannot be read, which a rule reports."""
         try:
             return wiring.of(self.facts["runtime"], self.state["runtime"]) if self.is_live and self.runtime else None
-        except Refusal:
+        except CollectionError:
             return None
 
     @property
@@ -130,11 +130,11 @@ class Case:
         return next((found[folder] for folder in order if folder in found), {})
 
     @cached_property
-    def toolkit_config(self) -> Document | Refusal:
+    def toolkit_config(self) -> Document | CollectionError:
         try:
             return Document(self.toolkit.get("config") or "", self.toolkit.get("config_path", ""))
-        except Refusal as refusal:
-            return refusal
+        except CollectionError as error:
+            return error
 
     def toolkit_setting(self, *path: str) -> Any:
         return self.toolkit_config.get(*path) if isinstance(self.toolkit_config, Document) else None

@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from ...module_utils._evidence.gather import gather
-from .._errors import Refusal
+from .._errors import CollectionError
 from . import bundle
 from .case import Case
 from .logs import reading
@@ -56,25 +56,27 @@ def _logs(path: Path) -> list[Log]:
     if path.is_dir():
         return [log for log in logs_in(path) if all(map(_is_text, log.paths))]
     if _ARCHIVE.match(_head(path)):
-        raise Refusal(f"{path} is an archive.", "Unpack it, and give its folder.")
+        raise CollectionError(f"{path} is an archive.", "Unpack it, and give its folder.")
     if not _head(path):
-        raise Refusal(f"{path} is empty.", "Check the command that wrote it.")
+        raise CollectionError(f"{path} is empty.", "Check the command that wrote it.")
     if not _is_text(path):
-        raise Refusal(f"{path} is not a text file.", "Give a log's text; for a journal, the output of journalctl.")
+        raise CollectionError(
+            f"{path} is not a text file.", "Give a log's text; for a journal, the output of journalctl."
+        )
     return [Log((path,), path.name)]
 
 
 def cases(path: Path) -> Iterator[Case]:
     if not (path.is_dir() or path.is_file()):
         problem = "is neither a file nor a folder" if path.exists() else "does not exist"
-        raise Refusal(f"gpu_doctor_logs is {path}, which {problem} on the controller.", "Correct the path.")
+        raise CollectionError(f"gpu_doctor_logs is {path}, which {problem} on the controller.", "Correct the path.")
     if path.is_file() and bundle.is_bundle(_head(path)):
         _require_within_limit([Log((path,), "")], path)
         yield from bundle.read(path)
         return
     logs = _logs(path)
     if not logs:
-        raise Refusal(f"{path} holds no logs.", f"Unpack any archive in it, and name a {bundle.NAME} itself.")
+        raise CollectionError(f"{path} holds no logs.", f"Unpack any archive in it, and name a {bundle.NAME} itself.")
     _require_within_limit(logs, path)
     found: dict[tuple[str, Path | None], Case] = {}
     for log in logs:

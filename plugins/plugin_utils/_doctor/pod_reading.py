@@ -34,7 +34,7 @@ def _proves(pod: Json, role: str) -> bool:
 
 class PodReader:
     def __init__(self, api: Api, case: Case, found: list[Json], events: dict[str, list[Json]]) -> None:
-        self._api, self._case, self._events = api.hasty, case, events
+        self._api, self._case, self._events = api.without_retries, case, events
         self._pods = [(pod, roles.role_of(pod["spec"])) for pod in sorted(found, key=state.time_of, reverse=True)]
         self._changed_at, self._booted_at = (case.state.get(key) or 0 for key in ("changed_at", "booted_at"))
         proofs = (state.time_of(pod) for pod, role in self._pods if role == "workload" and _proves(pod, role))

@@ -8,7 +8,7 @@ from ...module_utils._types import Json
 from .._cluster import nodes, pods
 from .._cluster.api import Api, kubeconfig_of
 from .._cluster.identity import Identities
-from .._errors import Refusal
+from .._errors import CollectionError
 from .._settings.schema import Settings
 from . import placement, roles
 from .case import Case
@@ -32,7 +32,7 @@ def _node(node: Json) -> Json:
         or any(labels.get(key) == "true" for key in _GPU_LABELS),
         "has_features": nodes.has_feature_discovery(node)
         or any(key.startswith(nodes.FEATURE_PREFIX) for key in labels),
-        "is_openshift": any(key.startswith("machineconfiguration.openshift.io/") for key in nodes.notes(node)),
+        "is_openshift": any(key.startswith("machineconfiguration.openshift.io/") for key in nodes.annotations_of(node)),
         "proved_in": (nodes.proof(node) or {}).get("boot_id"),
     }
 
@@ -55,11 +55,9 @@ def _refusals(daemon_sets: list[Json], events: dict[str, list[Json]], node: Json
 
 
 def _waiting(pod: Json) -> str | None:
-    refusal = next((c for c in pod["status"].get("conditions", []) if c.get("reason") == "Unschedulable"), None)
+    error = next((c for c in pod["status"].get("conditions", []) if c.get("reason") == "Unschedulable"), None)
     return (
-        printable(f"{pods.title(pod)}: {refusal.get('message')}")[:400]
-        if refusal and roles.gpus_of(pod["spec"])
-        else None
+        printable(f"{pods.title(pod)}: {error.get('message')}")[:400] if error and roles.gpus_of(pod["spec"]) else None
     )
 
 
@@ -68,8 +66,8 @@ def _matched(api: Api, cases: list[Case]) -> list[tuple[Case, Json]]:
     for case in cases:
         try:
             found.append((case, identities.match(case.facts)))
-        except Refusal as refusal:
-            case.unread["cluster"], case.is_unreadable = str(refusal), bool(case.facts["gpus"])
+        except CollectionError as error:
+            case.unread["cluster"], case.is_unreadable = str(error), bool(case.facts["gpus"])
     return found
 
 
@@ -115,8 +113,8 @@ def read(cases: list[Case], settings: Settings) -> None:
             reason = "there is no kubeconfig in gpu_kubeconfig, $KUBECONFIG or ~/.kube/config"
         elif cases:
             _read(Api(settings), cases)
-    except Refusal as refusal:
-        reason, is_failure = str(refusal), True
+    except CollectionError as error:
+        reason, is_failure = str(error), True
     for case in cases if reason else ():
         case.cluster, case.unread["cluster"] = {}, reason
         case.is_unreadable |= is_failure

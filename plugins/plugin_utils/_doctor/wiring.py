@@ -101,6 +101,6 @@ def _docker(observed: Json, loaded: Json) -> Wiring:
 
 
 def of(observed: Json, loaded: Json) -> Wiring:
-    """Raises Refusal if the config cannot be read."""
+    """Raises CollectionError if the config cannot be read."""
     read = {"containerd": _containerd, "crio": _crio, "docker": _docker}[observed["name"]]
     return read({**observed, "version": observed["version"] or observed["binary_version"]}, loaded)

@@ -18,7 +18,7 @@ import yaml
 
 from ...module_utils._types import Json
 from .._cluster.api import Api
-from .._errors import Refusal
+from .._errors import CollectionError
 from .._inventory import GPU_NODES, POD_CONNECTION
 from .._settings.load import load
 from .._settings.options import checked
@@ -57,11 +57,11 @@ def _given() -> Json:
     try:
         return dict(yaml.safe_load(Path(manifest.VARIABLES).read_text()) or {})
     except (OSError, yaml.YAMLError, ValueError, TypeError) as error:
-        raise Refusal(f"The ConfigMap holds no dictionary of variables: {error}.", "Render it again.") from None
+        raise CollectionError(f"The ConfigMap holds no dictionary of variables: {error}.", "Render it again.") from None
 
 
-def _run_site(values: Json, members: list[Json]) -> Json | None:
-    hosts = {node["metadata"]["name"]: {"ansible_connection": POD_CONNECTION} for node in members}
+def _run_site(values: Json, k8s_nodes: list[Json]) -> Json | None:
+    hosts = {node["metadata"]["name"]: {"ansible_connection": POD_CONNECTION} for node in k8s_nodes}
     inventory, extra = _write("inventory.json", {GPU_NODES: {"hosts": hosts}}), _write("variables.json", values)
     argv = ["ansible-playbook", "gpuready.k8s.site", f"--inventory={inventory}", f"--extra-vars=@{extra}", "--forks=10"]
     with subprocess.Popen(argv, stdin=subprocess.DEVNULL) as process:
@@ -85,5 +85,5 @@ def main() -> bool:
 if __name__ == "__main__":
     try:
         sys.exit(0 if main() else 1)
-    except Refusal as refusal:
-        sys.exit(str(refusal))
+    except CollectionError as error:
+        sys.exit(str(error))

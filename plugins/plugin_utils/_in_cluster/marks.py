@@ -23,7 +23,7 @@ Verdict = Literal["leave", "note-served", "give-up", "prepare"]
 
 def mark_of(node: Json) -> Json:
     try:
-        mark = dict(json.loads(nodes.notes(node)[ANNOTATION]))
+        mark = dict(json.loads(nodes.annotations_of(node)[ANNOTATION]))
     except (KeyError, ValueError, TypeError):
         return {}
     return mark if mark.get("format") == 1 or is_newer(mark) else {}
@@ -73,5 +73,5 @@ def verdict(node: Json, config: str, now: float) -> Verdict:
 
 def outcome(report: Json, entry: Json) -> tuple[str, str]:
     """A node's result and its reason, from report.json. What blocks the whole run blocks each node."""
-    refusals = list(filter(None, [entry["failure"], *entry["blockers"]])) or report["blockers"]
-    return entry["result"], " ".join(f"{one['cause']} {one['fix']}".strip() for one in refusals)
+    errors = list(filter(None, [entry["failure"], *entry["blockers"]])) or report["blockers"]
+    return entry["result"], " ".join(f"{one['cause']} {one['fix']}".strip() for one in errors)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import fields
 
 from ...module_utils._types import Json
-from .._errors import Refusal
+from .._errors import CollectionError
 from .._settings.load import PREFIX
 from .._settings.schema import Settings
 
@@ -31,25 +31,27 @@ NAMES = [
 
 def check(settings: Settings) -> None:
     if not settings.runner_image:
-        raise Refusal(
+        raise CollectionError(
             "The runner needs an image.",
             "Build it from execution-environment.yml, push it, and name it with -e gpu_runner_image=IMAGE.",
         )
     if settings.cluster_mode != "device-plugin":
-        raise Refusal(
+        raise CollectionError(
             f"gpu_cluster_mode is {settings.cluster_mode}, and the runner has only the rights for device-plugin.",
             "Run site.yml on a schedule instead, with the inventory plugin gpuready.k8s.nodes.",
         )
     changes = {"update_os": settings.update_os, "takeover": settings.takeover}
     for name, is_set in {**changes, "host_layer": settings.host_layer == "absent"}.items():
         if is_set:
-            raise Refusal(f"{PREFIX}{name} changes what a node has, and the runner only adds.", "Unset it.")
+            raise CollectionError(f"{PREFIX}{name} changes what a node has, and the runner only adds.", "Unset it.")
     if settings.reboot == "never":
-        raise Refusal("gpu_reboot is never, and the runner would leave new nodes without their GPUs.", "Unset it.")
+        raise CollectionError(
+            "gpu_reboot is never, and the runner would leave new nodes without their GPUs.", "Unset it."
+        )
     for name in _FILES:
         if (value := getattr(settings, name)) and "://" not in value:
             fix = "Give a URL." if name in _FILES[:2] else "Prepare the nodes that need it with site.yml."
-            raise Refusal(f"{PREFIX}{name} is a file on this machine, which the runner cannot read.", fix)
+            raise CollectionError(f"{PREFIX}{name} is a file on this machine, which the runner cannot read.", fix)
 
 
 def for_the_run(given: Json, kubeconfig: str, folder: str, namespace: str) -> Json:

@@ -9,10 +9,10 @@ from contextlib import closing
 from dataclasses import dataclass
 
 from ...module_utils._types import Json
-from .._cluster import nodes, shield
+from .._cluster import nodes, remediation
 from .._cluster.api import Api
 from .._data import gpus
-from .._errors import Refusal
+from .._errors import CollectionError
 from .._pod.session import Session
 from .._settings.schema import Settings
 from .._waiting import Progress
@@ -42,8 +42,8 @@ class Visit:
             with closing(Session(self.settings, name, self.say)) as session:
                 has_gpu = b"gpu" in session.run(gpus.PROBE.encode())[1]
             self.api.merge(nodes.path(name), {"metadata": {"labels": {marks.HAS_GPU: str(has_gpu).lower()}}})
-        except Refusal as refusal:
-            self._note(node, "blocked", str(refusal))
+        except CollectionError as error:
+            self._note(node, "blocked", str(error))
             return False
         if not has_gpu:
             self._note(node, "no-gpu")
@@ -66,13 +66,15 @@ class Visit:
 
     def _tend_healers(self) -> bool:
         """Resume those that were paused for a Node that has gone. Returns whether a node that is away pauses none."""
-        members = list(self.api.items("/api/v1/nodes"))
-        for healer, token in shield.forgotten(self.api, members):
+        k8s_nodes = list(self.api.items("/api/v1/nodes"))
+        for healer, token in remediation.forgotten(self.api, k8s_nodes):
             self.say(f"Resuming {healer['title']}, which was paused for a Node that has gone.")
-            shield.set_paused(self.api, token, healer, False)
-        away = [node for node in members if shield.paused(node) and marks.mark_of(node) and not nodes.is_ready(node)]
+            remediation.set_paused(self.api, token, healer, False)
+        away = [
+            node for node in k8s_nodes if remediation.paused(node) and marks.mark_of(node) and not nodes.is_ready(node)
+        ]
         for node in away:
-            titles = " and ".join(healer["title"] for healer in shield.paused(node))
+            titles = " and ".join(healer["title"] for healer in remediation.paused(node))
             self.say(f"{nodes.name(node)} has not come back, and keeps {titles} paused. Repair it, or delete its Node.")
         return not away
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from ...module_utils._types import Json
 from .._cluster.api import Api, ApiError
-from .._errors import Refusal
+from .._errors import CollectionError
 from .._settings.schema import Settings
 from . import hosts, kubeconfig
 from .cloud import Cloud
@@ -20,7 +20,7 @@ def with_kubeconfig(cloud: Cloud, cluster: Cluster, settings: Settings) -> Setti
     return replace(settings, kubeconfig=kubeconfig.obtain(cloud, cluster, settings.cache_dir))
 
 
-def members(api: Api, cloud: Cloud, cluster: Cluster, settings: Settings) -> list[Json]:
+def k8s_nodes(api: Api, cloud: Cloud, cluster: Cluster, settings: Settings) -> list[Json]:
     """Its Nodes."""
     if hosts.comes_from_nodes(cluster, settings):
         kubeconfig.check_belongs(api, cloud, cluster)
@@ -30,4 +30,4 @@ def members(api: Api, cloud: Cloud, cluster: Cluster, settings: Settings) -> lis
         if error.status:
             raise
         fix = "Run this where that address can be reached, or give a kubeconfig that leads through a tunnel."
-        raise Refusal(error.cause, fix) from None
+        raise CollectionError(error.cause, fix) from None

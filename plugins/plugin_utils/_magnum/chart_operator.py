@@ -32,8 +32,8 @@ def await_gpus(api: Api, settings: Settings, operator: Installation, progress: P
     started = time.monotonic()
 
     def probe() -> dict[str, Json]:
-        members = api.items("/api/v1/nodes", labelSelector=f"{_PRESENT}=true")
-        offered = {nodes.name(node): nodes.offered_gpus(node) for node in members}
+        k8s_nodes = api.items("/api/v1/nodes", labelSelector=f"{_PRESENT}=true")
+        offered = {nodes.name(node): nodes.offered_gpus(node) for node in k8s_nodes}
         if late := [name for name, resources in offered.items() if not resources]:
             raise NotYet(f"there is no GPU on offer on {', '.join(late)}.")
         if not offered and time.monotonic() - started < min(_DISCOVERY_SECONDS, settings.operator_timeout / 2):

@@ -10,7 +10,7 @@ from typing import Any
 from urllib.parse import parse_qs, urlsplit
 
 from ...module_utils._types import Json
-from .._errors import Refusal, missing_package
+from .._errors import CollectionError, missing_package
 from .model import Cluster
 
 # The first with node groups.
@@ -20,7 +20,7 @@ _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _CREDENTIALS = "Check clouds.yaml or the OS_* variables with `openstack coe cluster list`."
 
 
-class CloudError(Refusal):
+class CloudError(CollectionError):
     """`status` is Magnum's HTTP status, or 0 if the cloud did not answer."""
 
     status = 0
@@ -30,14 +30,14 @@ class CloudError(Refusal):
         return self.status in (0, 429) or self.status >= 500
 
 
-def _refusal(request: str, response: Any) -> Refusal:
+def _error(request: str, response: Any) -> CollectionError:
     try:
         problem = response.json()["errors"][0]
     except (ValueError, LookupError, TypeError):
         problem = {"detail": response.text.strip()[:200]}
     if response.status_code == 406:
         newest = problem.get("max_version") or response.headers.get("OpenStack-API-Maximum-Version", "an older one")
-        return Refusal(
+        return CollectionError(
             f"This cloud's Magnum API is too old for node groups: they need version {_VERSION}, and it has "
             f"{newest.removeprefix('container-infra ')}.",
             "Get a kubeconfig with `openstack coe cluster config`, and use the inventory plugin gpuready.k8s.nodes.",
@@ -66,7 +66,7 @@ class Cloud:
             reason = str(error).rstrip(".") if is_known else f"clouds.yaml cannot be read ({type(error).__name__})"
             is_named = name or os.environ.get("OS_CLOUD") or os.environ.get("OS_AUTH_URL")
             fix = _CREDENTIALS if is_named else "Name an entry of clouds.yaml in $OS_CLOUD, or source an openrc file."
-            raise Refusal(f"There are no usable OpenStack credentials: {reason}.", fix) from None
+            raise CollectionError(f"There are no usable OpenStack credentials: {reason}.", fix) from None
 
     def _call(self, method: str, path: str, body: Json | None = None, query: Json | None = None) -> Json:
         errors, headers = self._auth_errors, {"OpenStack-API-Version": f"container-infra {_VERSION}"}
@@ -75,20 +75,20 @@ class Cloud:
             magnum = self._connection.container_infrastructure_management
             response = magnum.request(path, method, json=body, params=query, headers=headers)
         except errors.Unauthorized:
-            raise Refusal("Keystone has rejected the OpenStack credentials (401).", _CREDENTIALS) from None
+            raise CollectionError("Keystone has rejected the OpenStack credentials (401).", _CREDENTIALS) from None
         except errors.CatalogException as error:
             fix = "Check the region and the project, and look for container-infra in `openstack catalog list`."
-            raise Refusal(f"This cloud offers no Magnum: {str(error).rstrip('.')}.", fix) from None
+            raise CollectionError(f"This cloud offers no Magnum: {str(error).rstrip('.')}.", fix) from None
         except (errors.ConnectionError, errors.DiscoveryFailure, errors.HttpServerError) as error:
             raise CloudError(f"The cloud does not answer: {str(error).rstrip('.')}.", _CREDENTIALS) from None
         except (errors.ClientException, self._sdk_error) as error:
-            raise Refusal(f"The cloud cannot be used: {str(error).rstrip('.')}.", _CREDENTIALS) from None
+            raise CollectionError(f"The cloud cannot be used: {str(error).rstrip('.')}.", _CREDENTIALS) from None
         if response.status_code >= 300:
-            raise _refusal(f"{method} {path}", response)
+            raise _error(f"{method} {path}", response)
         try:
             return dict(response.json())
         except (ValueError, TypeError):
-            raise Refusal(f"What answers at {response.url} is not Magnum.", _CREDENTIALS) from None
+            raise CollectionError(f"What answers at {response.url} is not Magnum.", _CREDENTIALS) from None
 
     def _find(self, path: str, absent: tuple[int, ...] = (404,)) -> Json | None:
         try:
@@ -115,11 +115,13 @@ class Cloud:
         found = [cluster for cluster in clusters if cluster["name"] == name]
         if len(found) > 1:
             listed = ", ".join(f"{cluster['uuid']} ({cluster['status']})" for cluster in found)
-            raise Refusal(f"{len(found)} clusters are named {name}: {listed}.", "Name the one you mean by its UUID.")
+            raise CollectionError(
+                f"{len(found)} clusters are named {name}: {listed}.", "Name the one you mean by its UUID."
+            )
         if not found:
             close = difflib.get_close_matches(name, [str(cluster["name"]) for cluster in clusters], n=1)
             fix = f"Did you mean {close[0]}?" if close else "See `openstack coe cluster list`, and check the project."
-            raise Refusal(f"None of this project's {len(clusters)} clusters is named {name}.", fix)
+            raise CollectionError(f"None of this project's {len(clusters)} clusters is named {name}.", fix)
         return str(found[0]["uuid"])
 
     def cluster(self, uuid: str) -> Cluster:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from ...module_utils._types import Json
 from .._cluster.api import Api
-from .._errors import Refusal
+from .._errors import CollectionError
 from .._inventory import GPU_NODES
 from .._operator import dra
 from .._settings.schema import Settings
@@ -83,12 +83,14 @@ def check_not_grown(settings: Settings, uuid: str, sizes: dict[str, int]) -> Non
     """Magnum accepts a resize some seconds before its status shows it, so a run may have started too soon."""
     cluster = Cloud(settings.magnum_cloud).cluster(uuid)
     if grown := [name for name, size in _sizes(cluster, settings).items() if size > sizes.get(name, 0)]:
-        raise Refusal(f"Magnum has added nodes to {', '.join(grown)} since this run began.", "Run again for those.")
+        raise CollectionError(
+            f"Magnum has added nodes to {', '.join(grown)} since this run began.", "Run again for those."
+        )
 
 
 def find_hosts(settings: Settings, progress: Progress) -> Found:
     if not settings.magnum_cluster:
-        raise Refusal("No cluster is named.", "Pass its name or UUID with -e gpu_magnum_cluster=NAME.")
+        raise CollectionError("No cluster is named.", "Pass its name or UUID with -e gpu_magnum_cluster=NAME.")
     cloud = Cloud(settings.magnum_cloud)
     cluster = _await_cluster(cloud, settings, progress)
     groups, found = cluster.workers(settings.magnum_node_groups), Found(cluster.uuid, _sizes(cluster, settings))
@@ -97,21 +99,21 @@ def find_hosts(settings: Settings, progress: Progress) -> Found:
     if not any(group["node_count"] or group["node_addresses"] for group in groups):
         raise no_gpus(cluster.title, f"its node groups are empty ({', '.join(group['name'] for group in groups)}).")
 
-    members: list[Json] = []
+    k8s_nodes: list[Json] = []
     if settings.cluster_mode != "host-only" or hosts.comes_from_nodes(cluster, settings):
         settings = access.with_kubeconfig(cloud, cluster, settings)
         api = Api(settings, min(_API_SECONDS, settings.api_timeout), progress)
-        members = access.members(api, cloud, cluster, settings)
+        k8s_nodes = access.k8s_nodes(api, cloud, cluster, settings)
         if _leave_to_operator(api, cluster, settings, found, progress):
             return found
-    everyone = hosts.of_cluster(cluster, members, settings, trusts_new_keys=True)
+    everyone = hosts.of_cluster(cluster, k8s_nodes, settings, trusts_new_keys=True)
     found.hosts = [host for host in everyone if GPU_NODES in host["groups"]]
     for group in groups:
         count = sum(host["variables"]["magnum_node_group"] == group["name"] for host in found.hosts)
         if count < group["node_count"]:
             found.notices.append(f"Only {count} of the {group['node_count']} nodes of {group['name']} were found.")
     if not found.hosts:
-        raise Refusal(
+        raise CollectionError(
             f"Magnum has no address for a worker of {cluster.title}, and no Node is labelled as one.",
             "Run again when they have joined, or use the inventory plugin gpuready.k8s.nodes.",
         )

@@ -51,16 +51,16 @@ def _group_of(node: Json, cluster: Cluster) -> Json | None:
     return next(iter([*(by_name[name] for name in named if name in by_name), *masters]), None)
 
 
-def _machines(cluster: Cluster, members: list[Json], settings: Settings) -> Iterator[tuple[Json, str, Json | None]]:
+def _machines(cluster: Cluster, k8s_nodes: list[Json], settings: Settings) -> Iterator[tuple[Json, str, Json | None]]:
     """Each one's node group, address and Node."""
     if comes_from_nodes(cluster, settings):
-        for node in filter(k8s.is_linux, members):
+        for node in filter(k8s.is_linux, k8s_nodes):
             address = next(iter(k8s.addresses(node)), "")
             if (group := _group_of(node, cluster)) and (address or uses_pods(cluster, settings)):
                 yield group, address, node
         return
     # A Node that is Ready wins over a stale one with the same address.
-    by_address = {address: node for node in sorted(members, key=nodes.is_ready) for address in k8s.addresses(node)}
+    by_address = {address: node for node in sorted(k8s_nodes, key=nodes.is_ready) for address in k8s.addresses(node)}
     for group in cluster.groups:
         yield from ((group, address, by_address.get(address)) for address in group["node_addresses"] or [] if address)
 
@@ -105,10 +105,12 @@ def _description(cluster: Cluster, group: Json) -> Json:
     }
 
 
-def of_cluster(cluster: Cluster, members: list[Json], settings: Settings, trusts_new_keys: bool = False) -> list[Json]:
+def of_cluster(
+    cluster: Cluster, k8s_nodes: list[Json], settings: Settings, trusts_new_keys: bool = False
+) -> list[Json]:
     """A host has its Node's name if that is known, and else its address."""
     workers, found = cluster.workers(settings.magnum_node_groups), []
-    for group, address, node in _machines(cluster, members, settings):
+    for group, address, node in _machines(cluster, k8s_nodes, settings):
         variables = {**_description(cluster, group), **k8s.access(settings), **(k8s.description(node) if node else {})}
         if uses_pods(cluster, settings):
             variables["ansible_connection"] = POD_CONNECTION

@@ -10,7 +10,7 @@ from pathlib import Path
 from ...module_utils._system import write_atomic
 from ...module_utils._types import Json
 from .._cluster.api import Api
-from .._errors import Refusal
+from .._errors import CollectionError
 from .cloud import Cloud, CloudError
 from .model import Cluster
 
@@ -37,7 +37,7 @@ def _new_user(cloud: Cloud, cluster: Cluster) -> Json:
     try:
         certificate = cloud.sign(cluster, request.public_bytes(pem).decode())
     except CloudError as error:
-        raise Refusal(error.cause, "Run again." if error.is_passing else _OWN) from None
+        raise CollectionError(error.cause, "Run again." if error.is_passing else _OWN) from None
     secret = key.private_bytes(pem, serialization.PrivateFormat.TraditionalOpenSSL, serialization.NoEncryption())
     return {"client-certificate-data": _encoded(certificate), "client-key-data": _encoded(secret.decode())}
 
@@ -63,13 +63,13 @@ def obtain(cloud: Cloud, cluster: Cluster, cache_dir: str) -> str:
     """The file's path. It is kept, since a certificate lasts for years and cannot be revoked."""
     address = cluster.record.get("api_address") or ""
     if not address.startswith("https://"):
-        raise Refusal(
+        raise CollectionError(
             f"Magnum gives no HTTPS address for the API of {cluster.title}, which is {cluster.record['status']}.",
             "Wait until it is complete, or give a kubeconfig with gpu_kubeconfig.",
         )
     authority = cloud.authority(cluster)
     if not authority:
-        raise Refusal(f"Magnum does not let this user have a certificate for {cluster.title}.", _OWN)
+        raise CollectionError(f"Magnum does not let this user have a certificate for {cluster.title}.", _OWN)
     server = {"server": address, "certificate-authority-data": _encoded(authority)}
     path = Path(cache_dir, "magnum", f"{cluster.uuid}.kubeconfig")
     try:
@@ -86,7 +86,7 @@ def obtain(cloud: Cloud, cluster: Cluster, cache_dir: str) -> str:
             write_atomic(str(path), json.dumps(config, indent=2).encode(), 0o600)
         path.chmod(0o600)
     except OSError as error:
-        raise Refusal(f"{path} cannot be written: {error.strerror}.", "Set gpu_cache_dir.") from None
+        raise CollectionError(f"{path} cannot be written: {error.strerror}.", "Set gpu_cache_dir.") from None
     return str(path)
 
 
@@ -96,7 +96,7 @@ def check_belongs(api: Api, cloud: Cloud, cluster: Cluster) -> None:
         return
     trusted, authority = api.configuration.ssl_ca_cert, cloud.authority(cluster)
     if not (trusted and authority and "".join(authority.split()) in "".join(Path(trusted).read_text().split())):
-        raise Refusal(
+        raise CollectionError(
             f"The kubeconfig is for {api.server}, and has neither the address nor the CA of {cluster.title}.",
             "Give that cluster's kubeconfig, or none.",
         )

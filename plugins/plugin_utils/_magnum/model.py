@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from ...module_utils._types import Json
-from .._errors import Refusal
+from .._errors import CollectionError
 from .._waiting import NotYet
 
 
@@ -28,7 +28,9 @@ class Cluster:
         """The node groups of these names, or else all that are not masters. A role is free text."""
         names = [group["name"] for group in self.groups]
         if unknown := [name for name in chosen if name not in names]:
-            raise Refusal(f"There is no node group {unknown[0]} in {self.title}.", f"It has {', '.join(names)}.")
+            raise CollectionError(
+                f"There is no node group {unknown[0]} in {self.title}.", f"It has {', '.join(names)}."
+            )
         return [group for group in self.groups if (group["name"] in chosen if chosen else group["role"] != "master")]
 
 
@@ -41,19 +43,19 @@ def _reasons(cluster: Cluster) -> str:
 
 
 def require_complete(cluster: Cluster) -> None:
-    """Raises NotYet while Magnum is at work, and Refusal if no waiting will help."""
+    """Raises NotYet while Magnum is at work, and CollectionError if no waiting will help."""
     status, show = str(cluster.record["status"]), f"See `openstack coe cluster show {cluster.uuid}`."
     if status.startswith("DELETE_"):
-        raise Refusal(f"Magnum reports {status} for {cluster.title}.", "Name a cluster that is to stay.")
+        raise CollectionError(f"Magnum reports {status} for {cluster.title}.", "Name a cluster that is to stay.")
     if status.startswith("ROLLBACK_") or status.endswith("_FAILED"):
-        raise Refusal(f"Magnum reports {status} for {cluster.title}:\n{_reasons(cluster)}", show)
+        raise CollectionError(f"Magnum reports {status} for {cluster.title}:\n{_reasons(cluster)}", show)
     busy = [f"{group['name']} is {group['status']}" for group in cluster.groups if "PROGRESS" in str(group["status"])]
     if busy or not status.endswith("_COMPLETE"):
         raise NotYet(f"{', '.join([f'it is {status}', *busy])}.")
 
 
-def no_gpus(title: str, detail: str) -> Refusal:
-    return Refusal(
+def no_gpus(title: str, detail: str) -> CollectionError:
+    return CollectionError(
         f"There are no GPU nodes in {title}: {detail}",
         "Add a node group of a GPU flavor with `openstack coe nodegroup create`, or resize one, and run again.",
     )

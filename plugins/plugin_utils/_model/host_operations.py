@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from .module_calls import InstallPackages
-from .supply import Parcel
+from .supply import PackageFile
 
 
 @dataclass(frozen=True)
@@ -23,14 +23,14 @@ class KeepPython:
 class ObtainPackages:
     """Download or build them into the controller's cache."""
 
-    parcels: list[Parcel]
+    package_files: list[PackageFile]
     # How the host gets a compiler, should it fall to this one to compile.
     tools: InstallPackages | None
 
 
 @dataclass(frozen=True)
 class DeliverPackages:
-    parcels: list[Parcel]
+    package_files: list[PackageFile]
 
 
 @dataclass(frozen=True)

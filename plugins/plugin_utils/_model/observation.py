@@ -5,16 +5,17 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from ...module_utils._types import Json
-from .._errors import Refusal
+from .._errors import CollectionError
 from .._settings.schema import Settings
 from .supply import Inputs
 
 
 @dataclass
 class Observation:
-    host: str
+    # In the inventory.
+    name: str
     settings: Settings
-    problems: list[Refusal] = field(default_factory=list)
+    problems: list[CollectionError] = field(default_factory=list)
     has_gpu: bool = True
     # A run of ours has changed it.
     is_prepared: bool = False

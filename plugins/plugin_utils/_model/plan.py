@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from ...module_utils._types import Json
-from .._errors import Refusal
+from .._errors import CollectionError
 from .._settings.schema import Settings
 from .driver import Driver
 from .node_operations import PauseRemediation
@@ -27,7 +27,7 @@ class Pool(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Standing:
+class NodeSnapshot:
     """A node's place before the run: it decides the node's batch, and is what a rollback returns to."""
 
     platform: str = ""
@@ -41,7 +41,7 @@ class Standing:
     labels: Json = field(default_factory=dict)
     offered: dict[str, int] = field(default_factory=dict)
     has_our_taint: bool = False
-    # What may replace it for being away, as _cluster.shield lists that.
+    # What may replace it for being away, as _cluster.remediation lists that.
     healers: tuple[Json, ...] = ()
     # Its MachineConfigPool. A batch may take at most `limit` of that pool's nodes away.
     pool: Pool | None = None
@@ -50,7 +50,7 @@ class Standing:
 @dataclass
 class NodePlan:
     steps: list[Step] = field(default_factory=list)
-    blockers: list[Refusal] = field(default_factory=list)
+    blockers: list[CollectionError] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)
     driver: Driver | None = None
     method: str | None = None
@@ -68,7 +68,7 @@ class NodePlan:
     node_name: str | None = None
     # The result, where it is known without a proof.
     result: Result | None = None
-    standing: Standing = field(default_factory=Standing)
+    snapshot: NodeSnapshot = field(default_factory=NodeSnapshot)
     # Its plugin's pod is replaced by one of another version or with other settings.
     renews_plugin: bool = False
     # The steps that gpu_reboot: never leaves for a later run.
@@ -101,7 +101,7 @@ class RunPlan:
     settings: Settings
     nodes: dict[str, NodePlan]
     steps: list[Step] = field(default_factory=list)
-    blockers: list[Refusal] = field(default_factory=list)
+    blockers: list[CollectionError] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)
     batches: list[list[str]] = field(default_factory=list)
     # Its source, namespace and version, in operator mode.

@@ -13,7 +13,7 @@ from .driver import Driver
 from .host_operations import CloseRestorePoint, HostOperation
 from .module_calls import ModuleCall
 from .node_operations import NodeOperation, Release
-from .supply import Parcel
+from .supply import PackageFile
 
 Phase = Literal["fetch", "stage", "cluster", "activate", "prove", "finish"]
 Disruption = Literal["none", "runtime", "reboot"]
@@ -23,7 +23,7 @@ Disruption = Literal["none", "runtime", "reboot"]
 class FillBundle:
     """The one operation of bundle.yml, which has no executor."""
 
-    parcels: list[Parcel]
+    package_files: list[PackageFile]
     images: list[str]
 
 

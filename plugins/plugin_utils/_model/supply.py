@@ -6,7 +6,7 @@ import hashlib
 from dataclasses import dataclass, field
 
 from ...module_utils._paths import PACKAGE_DIR
-from .._errors import Refusal
+from .._errors import CollectionError
 
 FABRIC_MANAGER = "gpuready-nvidia-fabricmanager"
 # The revision of what goes into the driver's package, named in its release. The first has no number there.
@@ -19,7 +19,7 @@ def short_digest(*parts: object) -> str:
 
 
 @dataclass(frozen=True)
-class Workshop:
+class BuildContainer:
     """A container, and how it gets a compiler and a kernel's headers."""
 
     image: str
@@ -52,16 +52,16 @@ class Build:
 
 
 @dataclass(frozen=True)
-class Parcel:
+class PackageFile:
     name: str
     version: str
     release: str
     machine: str
     # `rpm` or `deb`.
     kind: str
-    # Only the driver has these. Without a workshop it is built on the node itself.
+    # Only the driver has these. Without a container it is built on the node itself.
     build: Build | None = None
-    workshop: Workshop | None = None
+    build_container: BuildContainer | None = None
     is_tied_to_kernel: bool = False
 
     @property
@@ -91,4 +91,4 @@ class Inputs:
     certificate: Certificate | None = None
     license_sha256: str | None = None
     # Why the `driver` or the `toolkit` could not be made, should it be needed.
-    obstacles: dict[str, Refusal] = field(default_factory=dict)
+    obstacles: dict[str, CollectionError] = field(default_factory=dict)

@@ -7,7 +7,7 @@ from functools import partial
 from ...module_utils._types import Json
 from .._cluster import documents, manifests
 from .._cluster.api import PATCH_MANAGER, Api
-from .._errors import Refusal
+from .._errors import CollectionError
 from .._settings.schema import Settings
 from .._waiting import NotYet, Progress, heartbeat, wait_for
 from . import helm, olm
@@ -31,10 +31,10 @@ def install_chart(api: Api, settings: Settings, progress: Progress, chart: str, 
     try:
         with heartbeat("helm", progress):
             helm.install(settings, chart, values)
-    except Refusal as refusal:
+    except CollectionError as error:
         scope = f"{RELEASE} --namespace {settings.namespace}"
         fix = f"See `helm history {scope}`. A release that an interrupted run left pending needs `helm rollback`."
-        raise Refusal(refusal.cause, refusal.fix or fix) from None
+        raise CollectionError(error.cause, error.fix or fix) from None
 
 
 def install_bundle(api: Api, settings: Settings, progress: Progress, version: str) -> None:
@@ -60,12 +60,14 @@ def set_policy(api: Api, spec: Json, namespace: str, csv: str | None) -> None:
         request = ("POST", POLICIES, "json")
         body = {**example, "spec": _without_nulls(documents.merged(example["spec"], spec))}
     else:
-        raise Refusal("The chart has made no ClusterPolicy.", "Leave clusterPolicy.deployCR on in gpu_operator_values.")
+        raise CollectionError(
+            "The chart has made no ClusterPolicy.", "Leave clusterPolicy.deployCR on in gpu_operator_values."
+        )
     method, path, kind = request
     for dry_run in ("All", None):
         stored = api.call(method, path, body, kind, fieldManager=PATCH_MANAGER, dryRun=dry_run)
         if dropped := documents.lacking(stored["spec"], spec):
-            raise Refusal(
+            raise CollectionError(
                 f"The ClusterPolicy does not keep {', '.join(dropped)}.",
                 "Compare gpu_operator_values with `kubectl explain clusterpolicy.spec`.",
             )

@@ -10,7 +10,7 @@ from ...module_utils._types import Json
 from .._cluster import nodes, operands, pods
 from .._cluster.api import Api, ApiError
 from .._cluster.documents import get
-from .._errors import Refusal
+from .._errors import CollectionError
 from .model import OperatorState
 
 _VERSION = "/apis/nvidia.com/v1alpha1"
@@ -32,7 +32,7 @@ def find(api: Api) -> str | None:
 
 def refuse(evidence: str | None) -> None:
     if evidence:
-        raise Refusal(
+        raise CollectionError(
             f"The GPU Operator hands out GPUs by DRA ({evidence}), which this collection does not support. "
             "A device plugin would hand out the same GPUs again.",
             "Set gpu_cluster_mode: host-only to prepare only the hosts, or delete the GPUCluster and wait for its pods "
@@ -47,7 +47,7 @@ def check_node(found: OperatorState, running: list[Json]) -> None:
 
 def check_values(values: Json) -> None:
     if get(values, "gpuCluster", "deployCR"):
-        raise Refusal(
+        raise CollectionError(
             "gpu_operator_values asks for a GPUCluster, but this collection does not support the operator's DRA mode.",
             "Remove gpuCluster.deployCR from it.",
         )

@@ -19,7 +19,7 @@ from ...module_utils._system import tail
 from ...module_utils._types import Json
 from .._cluster.api import kubeconfig_of
 from .._data import operator as releases
-from .._errors import Refusal
+from .._errors import CollectionError
 from .._settings.schema import Settings
 from .._supply.bundle import Bundle
 from .model import RELEASE, Chart
@@ -28,7 +28,9 @@ from .model import RELEASE, Chart
 def _run(settings: Settings, *arguments: str, stdin: str = "") -> str:
     program = shutil.which("helm")
     if not program:
-        raise Refusal("The operator is installed with helm, which is not on the controller's PATH.", "Install Helm 3.")
+        raise CollectionError(
+            "The operator is installed with helm, which is not on the controller's PATH.", "Install Helm 3."
+        )
     cluster = {"KUBECONFIG": kubeconfig_of(settings) or "", "HELM_KUBECONTEXT": settings.kube_context or ""}
     try:
         result = subprocess.run(
@@ -41,9 +43,9 @@ def _run(settings: Settings, *arguments: str, stdin: str = "") -> str:
             check=False,
         )
     except subprocess.TimeoutExpired:
-        raise Refusal(f"`helm {arguments[0]}` did not end in time.", "Raise gpu_operator_timeout.") from None
+        raise CollectionError(f"`helm {arguments[0]}` did not end in time.", "Raise gpu_operator_timeout.") from None
     if result.returncode:
-        raise Refusal(f"`helm {arguments[0]}` failed: {tail(result.stderr)}")
+        raise CollectionError(f"`helm {arguments[0]}` failed: {tail(result.stderr)}")
     return result.stdout
 
 
@@ -59,9 +61,9 @@ def _pull(settings: Settings, url: str, version: str, path: Path) -> None:
     with tempfile.TemporaryDirectory(dir=path.parent) as folder:
         try:
             _run(settings, "pull", releases.CHART, "--repo", url, "--version", f"v{version}", "--destination", folder)
-        except Refusal as refusal:
-            fix = refusal.fix or "Check gpu_operator_version, and set $https_proxy or gpu_mirrors.operator_charts."
-            raise Refusal(refusal.cause, fix) from None
+        except CollectionError as error:
+            fix = error.fix or "Check gpu_operator_version, and set $https_proxy or gpu_mirrors.operator_charts."
+            raise CollectionError(error.cause, fix) from None
         next(Path(folder).iterdir()).replace(path)
 
 
@@ -81,7 +83,9 @@ def chart(settings: Settings, version: str) -> Chart:
             _pull(settings, url, version, path)
         return Chart(str(path), next(documents(str(path), r"values\.yaml")))
     except (OSError, EOFError, StopIteration, tarfile.TarError, yaml.YAMLError) as error:
-        raise Refusal(f"The chart {path} cannot be used: {error!r}.", "Delete it, or set gpu_cache_dir.") from error
+        raise CollectionError(
+            f"The chart {path} cannot be used: {error!r}.", "Delete it, or set gpu_cache_dir."
+        ) from error
 
 
 def definitions(chart_path: str, with_subcharts: bool) -> list[Json]:
@@ -93,8 +97,8 @@ def definitions(chart_path: str, with_subcharts: bool) -> list[Json]:
 def release(settings: Settings) -> Json | None:
     try:
         found = json.loads(_run(settings, "status", RELEASE, "--namespace", settings.namespace, "--output", "json"))
-    except Refusal as refusal:
-        if "release: not found" in refusal.cause:
+    except CollectionError as error:
+        if "release: not found" in error.cause:
             return None
         raise
     return {"status": found["info"]["status"], "values": found.get("config") or {}}

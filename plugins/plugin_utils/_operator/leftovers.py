@@ -9,7 +9,7 @@ from ...module_utils._types import Json
 from .._cluster import manifests, nodes, operands, pods
 from .._cluster.api import FIELD_MANAGER, Api, ApiError
 from .._cluster.documents import get
-from .._errors import Refusal
+from .._errors import CollectionError
 from .._model.cluster_operations import (
     ClusterOperation,
     Delete,
@@ -64,7 +64,9 @@ def _stub(kind: str, version: str, metadata: Json) -> Json:
 def _objects(api: Api, settings: Settings) -> Iterator[Json]:
     for found in api.items("/apis/apps/v1/daemonsets", labelSelector=pods.MANAGED_SELECTOR):
         if (namespace := found["metadata"]["namespace"]) != settings.namespace:
-            raise Refusal(f"Our components are in the namespace {namespace}.", f"Set gpu_namespace: {namespace}.")
+            raise CollectionError(
+                f"Our components are in the namespace {namespace}.", f"Set gpu_namespace: {namespace}."
+            )
     for kind, version in _KINDS.items():
         scope = manifests.path(_stub(kind, version, {"name": "", "namespace": settings.namespace})).rstrip("/")
         listed = (found["metadata"] for found in api.items(scope, labelSelector=pods.MANAGED_SELECTOR))
@@ -73,7 +75,7 @@ def _objects(api: Api, settings: Settings) -> Iterator[Json]:
         yield _stub("RuntimeClass", "node.k8s.io/v1", found["metadata"])
 
 
-def read(api: Api, settings: Settings, members: list[Json]) -> Leftovers:
+def read(api: Api, settings: Settings, k8s_nodes: list[Json]) -> Leftovers:
     found = Leftovers(objects=list(_objects(api, settings)))
     installed = operator.installed(api, settings)
     if installed and installed.source == "adopt":
@@ -83,13 +85,13 @@ def read(api: Api, settings: Settings, members: list[Json]) -> Leftovers:
     else:
         found.operator = installed
         if installed and installed.source == "helm" and get(helm.release(settings), "values", "nfd", "enabled"):
-            found.featured = [nodes.name(member) for member in members if nodes.has_feature_discovery(member)]
+            found.featured = [nodes.name(k8s_node) for k8s_node in k8s_nodes if nodes.has_feature_discovery(k8s_node)]
         ours = filter(manifests.is_created_by_us, api.items(_DEFINITIONS))
         found.definitions = [one["metadata"]["name"] for one in ours]
     found.users = [
-        nodes.name(member)
-        for member in members
-        if nodes.PROFILE_LABEL in nodes.labels(member) or (found.operator and operands.is_served(member))
+        nodes.name(k8s_node)
+        for k8s_node in k8s_nodes
+        if nodes.PROFILE_LABEL in nodes.labels(k8s_node) or (found.operator and operands.is_served(k8s_node))
     ]
     namespace = api.find(f"/api/v1/namespaces/{settings.namespace}")
     if namespace and FIELD_MANAGER in _setters(namespace) and "deletionTimestamp" not in namespace["metadata"]:
@@ -131,10 +133,10 @@ def remove_operator_labels(api: Api, name: str) -> None:
 
 def remove_features(api: Api, name: str) -> None:
     """Older charts leave these, and a later install would take them for a Node Feature Discovery that runs."""
-    notes = nodes.notes(api.call("GET", nodes.path(name)))
-    listed = filter(None, notes.get(f"{nodes.DISCOVERY_PREFIX}feature-labels", "").split(","))
+    annotated = nodes.annotations_of(api.call("GET", nodes.path(name)))
+    listed = filter(None, annotated.get(f"{nodes.DISCOVERY_PREFIX}feature-labels", "").split(","))
     labels = dict.fromkeys(key if "/" in key else nodes.FEATURE_PREFIX + key for key in listed)
-    theirs = dict.fromkeys(key for key in notes if key.startswith(nodes.DISCOVERY_PREFIX))
+    theirs = dict.fromkeys(key for key in annotated if key.startswith(nodes.DISCOVERY_PREFIX))
     api.merge(nodes.path(name), {"metadata": {"labels": labels, "annotations": theirs}})
 
 
@@ -151,14 +153,14 @@ def remove_definition(api: Api, settings: Settings, name: str) -> str | None:
 
 
 def _is_someones(metadata: Json) -> bool:
-    labels, notes = metadata.get("labels", {}), metadata.get("annotations", {})
+    labels, annotated = metadata.get("labels", {}), metadata.get("annotations", {})
     return not (
         metadata["name"] in _AUTOMATIC_NAMES
         or metadata["name"].startswith("system:")
         or metadata.keys() & {"ownerReferences", "deletionTimestamp"}
         or manifests.MANAGED.items() <= labels.items()
         or "olm.copiedFrom" in labels
-        or "kubernetes.io/service-account.name" in notes
+        or "kubernetes.io/service-account.name" in annotated
     )
 
 
@@ -176,7 +178,7 @@ def remove_namespace(api: Api, name: str, delete: bool) -> str | None:
     """Returns why it stays although we made it."""
     reason, stub = None, _stub("Namespace", "v1", {"name": name})
     try:
-        if delete and (contents := list(_contents(api.hasty, name))):
+        if delete and (contents := list(_contents(api.without_retries, name))):
             reason = f"it holds {', '.join(contents[:5])}."
     except ApiError as error:
         reason = f"what it holds cannot be listed. {error.cause}"

@@ -10,7 +10,7 @@ from .._cluster.api import Api
 from .._cluster.documents import get
 from .._cluster.manifests import MANAGED
 from .._data import operator as releases
-from .._errors import Refusal
+from .._errors import CollectionError
 from .._waiting import NotYet
 from .model import Catalog, Installation
 
@@ -85,7 +85,7 @@ def advance(api: Api, namespace: str, version: str) -> None:
         raise NotYet(f"the Subscription has no install plan. {_conditions(status)}")
     offered = plan["spec"]["clusterServiceVersionNames"]
     if get(plan, "status", "phase") == "Failed":
-        raise Refusal(
+        raise CollectionError(
             f"The install plan {name} has failed: {_conditions(plan['status'])}",
             f"Delete it and the Subscription in {namespace}, and run again.",
         )
@@ -102,7 +102,7 @@ def example_policy(api: Api, namespace: str, csv: str) -> Json:
     for example in json.loads(annotations.get("alm-examples", "[]")):
         if example["kind"] == "ClusterPolicy":
             return dict(example)
-    raise Refusal(f"{csv} carries no example of a ClusterPolicy.", "Create one yourself, and run again.")
+    raise CollectionError(f"{csv} carries no example of a ClusterPolicy.", "Create one yourself, and run again.")
 
 
 def uninstall(api: Api, namespace: str, csv: str) -> None:

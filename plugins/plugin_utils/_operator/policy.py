@@ -19,7 +19,7 @@ from .._cluster.operands import STRATEGY
 from .._cluster.profiles import PROFILES, Variant
 from .._data import cdi, gpus, platforms
 from .._data import operator as releases
-from .._errors import Refusal
+from .._errors import CollectionError
 from .._model.observation import Observation
 from .._model.plan import NodePlan
 from .._settings.schema import Settings
@@ -38,18 +38,18 @@ class Fleet:
 
     hosts: list[tuple[Observation, NodePlan]]
     by_host: dict[str, Json]
-    members: list[Json]
+    k8s_nodes: list[Json]
 
     @classmethod
     def of(cls, observed: dict[str, Observation], plans: dict[str, NodePlan], everyone: list[Json]) -> Fleet:
         by_host, identities = {}, Identities(everyone, "")
         for host in (host for host, plan in plans.items() if plan.gets_plugin):
             # The planner makes a host without a Node a blocker.
-            with suppress(Refusal):
+            with suppress(CollectionError):
                 by_host[host] = identities.match(observed[host].facts)
         ours = set(map(nodes.name, by_host.values()))
-        members = [node for node in everyone if nodes.name(node) in ours or operands.has_gpu(node)]
-        return cls([(observed[host], plans[host]) for host in by_host], by_host, members)
+        k8s_nodes = [node for node in everyone if nodes.name(node) in ours or operands.has_gpu(node)]
+        return cls([(observed[host], plans[host]) for host in by_host], by_host, k8s_nodes)
 
     def keeping(self, component: str) -> list[Observation]:
         return [node for node, plan in self.hosts if component in plan.delegated]
@@ -61,13 +61,13 @@ def sharing_of(settings: Settings) -> Variant:
 
 def sharing_configs(fleet: Fleet, found: OperatorState) -> dict[str, str]:
     """The plugin's configs by name, from which a node's label picks one."""
-    variants = (sharing_of(node.settings) for node, _ in fleet.hosts)
+    variants = (sharing_of(host.settings) for host, _ in fleet.hosts)
     configs = {str(variant.sharing_name): json.dumps(variant.config) for variant in variants if variant.config}
     return {**found.sharing, **configs, _UNSHARED: json.dumps({"version": "v1"})} if configs or found.sharing else {}
 
 
-def _has_cdi(member: Json, spec: str = cdi.OLDEST_WRITTEN) -> bool:
-    name, _, version = nodes.info(member, "containerRuntimeVersion").partition("://")
+def _has_cdi(k8s_node: Json, spec: str = cdi.OLDEST_WRITTEN) -> bool:
+    name, _, version = nodes.info(k8s_node, "containerRuntimeVersion").partition("://")
     return cdi.reads(name.replace("-", ""), version_key(version), spec)
 
 
@@ -77,11 +77,11 @@ def _uses_cdi(fleet: Fleet, found: OperatorState, target: Installation) -> bool:
     if found.is_adopted and get(found.spec, "cdi", "enabled") is False:
         return False
     ours = all(PROFILES[plan.profile].uses_cdi for _, plan in fleet.hosts if plan.profile)
-    return ours and all(_has_cdi(member) for member in fleet.members)
+    return ours and all(_has_cdi(k8s_node) for k8s_node in fleet.k8s_nodes)
 
 
 def _plugin(fleet: Fleet, found: OperatorState, uses_cdi: bool) -> Json:
-    reads_latest = all(_has_cdi(member, cdi.LATEST_WRITTEN) for member in fleet.members)
+    reads_latest = all(_has_cdi(k8s_node, cdi.LATEST_WRITTEN) for k8s_node in fleet.k8s_nodes)
     name = "mounts" if not uses_cdi else "cdi" if reads_latest else "cdi-compat"
     values = {STRATEGY: PROFILES[name].strategy, **PROFILES[name].environment}
     if found.is_adopted and name == "cdi" and not variable(found.spec.get("devicePlugin"), STRATEGY):
@@ -90,7 +90,7 @@ def _plugin(fleet: Fleet, found: OperatorState, uses_cdi: bool) -> Json:
     if sharing_configs(fleet, found):
         theirs = get(found.spec, "devicePlugin", "config", "name")
         if found.is_adopted and theirs not in (None, "", SHARING_CONFIG):
-            raise Refusal(
+            raise CollectionError(
                 f"The operator's plugin takes its config from the ConfigMap {theirs}, which is not ours.",
                 "Set the sharing up there, and unset gpu_time_slices, gpu_mps_slices and gpu_mig_layout.",
             )
@@ -137,8 +137,8 @@ def _validator(fleet: Fleet, found: OperatorState, target: Installation) -> Json
     # A CUDA release drops the GPUs whose last driver branch is its own first, or an earlier one.
     is_too_new = any(
         (plan.driver and plan.driver.branch < branch)
-        or any((gpus.support(gpu).last_branch or branch + 1) <= branch for gpu in gpus.usable(node.facts))
-        for node, plan in fleet.hosts
+        or any((gpus.support(gpu).last_branch or branch + 1) <= branch for gpu in gpus.usable(host.facts))
+        for host, plan in fleet.hosts
     )
     is_off = variable(get(found.spec, "validator", "cuda"), _WORKLOAD) == "false"
     return {"cuda": {"env": environment({_WORKLOAD: "false"})}} if is_too_new or is_off else {}
@@ -170,7 +170,7 @@ def derive(settings: Settings, fleet: Fleet, found: OperatorState, target: Insta
     }
     if releases.has(target.version, "cdi-switch"):
         spec["cdi"] = {"enabled": uses_cdi}
-    builds_elsewhere = any(not platforms.is_rhcos(node.facts) for node in fleet.keeping("driver"))
+    builds_elsewhere = any(not platforms.is_rhcos(host.facts) for host in fleet.keeping("driver"))
     if found.on_okd or (found.on_openshift and builds_elsewhere):
         # The operator takes an absent value for true, and then starts the driver with a script of RHCOS's image.
         spec["operator"] = {"use_ocp_driver_toolkit": False}

@@ -7,7 +7,7 @@ import re
 from ...module_utils._types import Json
 from .._cluster.api import Api
 from .._cluster.documents import get
-from .._errors import Refusal
+from .._errors import CollectionError
 from .._settings.schema import Settings
 from . import dra, helm, olm, target
 from .model import POLICIES, RELEASE, SHARING_CONFIG, Installation, OperatorState, Source
@@ -34,9 +34,11 @@ def _installation(api: Api, settings: Settings, deployment: Json) -> Installatio
     elif csv and olm.is_ours(api, namespace):
         source = "olm"
     if not version:
-        raise Refusal(f"The operator in {namespace} does not show its version.", "Give it in gpu_operator_version.")
+        raise CollectionError(
+            f"The operator in {namespace} does not show its version.", "Give it in gpu_operator_version."
+        )
     if source != "adopt" and namespace != settings.namespace:
-        raise Refusal(f"We installed the operator in {namespace}.", f"Set gpu_namespace back to {namespace}.")
+        raise CollectionError(f"We installed the operator in {namespace}.", f"Set gpu_namespace back to {namespace}.")
     images = {entry["name"]: entry.get("value", "") for entry in container.get("env", [])}
     return Installation(source, namespace, version, csv, images)
 
@@ -45,7 +47,9 @@ def installed(api: Api, settings: Settings) -> Installation | None:
     found = list(api.items("/apis/apps/v1/deployments", fieldSelector="metadata.name=gpu-operator"))
     if len(found) > 1:
         namespaces = " and ".join(deployment["metadata"]["namespace"] for deployment in found)
-        raise Refusal(f"There are GPU Operators in {namespaces}, and they fight over the nodes.", "Keep only one.")
+        raise CollectionError(
+            f"There are GPU Operators in {namespaces}, and they fight over the nodes.", "Keep only one."
+        )
     return _installation(api, settings, found[0]) if found else None
 
 

@@ -16,7 +16,7 @@ def _size(plans: dict[str, NodePlan], max_unavailable: str) -> int:
 
 def _cut(hosts: list[str], size: int, plans: dict[str, NodePlan]) -> list[list[str]]:
     """No batch takes more of a machine config pool's nodes away than that pool allows."""
-    pools = {host: plans[host].standing.pool if plans[host].goes_out else None for host in hosts}
+    pools = {host: plans[host].snapshot.pool if plans[host].goes_out else None for host in hosts}
     found: list[list[str]] = [[]]
     for host in hosts:
         pool = pools[host]
@@ -28,7 +28,7 @@ def _cut(hosts: list[str], size: int, plans: dict[str, NodePlan]) -> list[list[s
 
 def _canaries(hosts: list[str], plans: dict[str, NodePlan]) -> tuple[list[str], list[str]]:
     """The first host of each platform, and the others."""
-    first = set({plans[host].standing.platform: host for host in reversed(hosts)}.values())
+    first = set({plans[host].snapshot.platform: host for host in reversed(hosts)}.values())
     return [host for host in hosts if host in first], [host for host in hosts if host not in first]
 
 
@@ -37,23 +37,23 @@ def batches(plans: dict[str, NodePlan], max_unavailable: str) -> list[list[str]]
 
     What an earlier run has left cordoned or unproved is in the first batch, so that it is well before another goes out.
     """
-    standing = {host: plan.standing for host, plan in plans.items() if plan.has("activate", "prove")}
-    changing = {host for host in standing if plans[host].has("activate") or plans[host].renews_plugin}
+    snapshot = {host: plan.snapshot for host, plan in plans.items() if plan.has("activate", "prove")}
+    changing = {host for host in snapshot if plans[host].has("activate") or plans[host].renews_plugin}
     owed = {
-        host for host, place in standing.items() if place.cordoned_by_us or (place.is_unproved and host not in changing)
+        host for host, place in snapshot.items() if place.cordoned_by_us or (place.is_unproved and host not in changing)
     }
-    rest = [host for host in standing if host in changing and host not in owed]
-    workers = [host for host in rest if not standing[host].is_control_plane]
-    idle = [host for host in workers if standing[host].is_idle]
+    rest = [host for host in snapshot if host in changing and host not in owed]
+    workers = [host for host in rest if not snapshot[host].is_control_plane]
+    idle = [host for host in workers if snapshot[host].is_idle]
     early, late = _canaries(idle, plans) if len(idle) > _FEW else (idle, [])
-    canaries, others = _canaries([host for host in workers if not standing[host].is_idle], plans)
+    canaries, others = _canaries([host for host in workers if not snapshot[host].is_idle], plans)
     first, size = owed.union(early), _size(plans, max_unavailable)
     found = [
-        [host for host in standing if host in first],
+        [host for host in snapshot if host in first],
         late,
         *_cut(canaries, size, plans),
         *_cut(others, size, plans),
-        *([host] for host in rest if standing[host].is_control_plane),
-        [host for host in standing if host not in owed and host not in changing],
+        *([host] for host in rest if snapshot[host].is_control_plane),
+        [host for host in snapshot if host not in owed and host not in changing],
     ]
     return [batch for batch in found if batch]

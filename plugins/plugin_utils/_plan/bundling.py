@@ -5,62 +5,65 @@ from __future__ import annotations
 from dataclasses import dataclass, field, replace
 
 from .._data import pins, platforms
-from .._errors import Refusal
+from .._errors import Blocker
 from .._model.driver import Driver
 from .._model.observation import Observation
-from .._model.supply import FABRIC_MANAGER, Parcel
-from . import container, delivery, needs, prebuilt, proving, takeover
+from .._model.supply import FABRIC_MANAGER, PackageFile
+from . import container, delivery, prebuilt, proving, requirements, takeover
 from .catalog import Catalog
-from .provider import Needs
+from .provider import Requirements
 
 
 @dataclass
 class Share:
-    parcels: list[Parcel] = field(default_factory=list)
+    package_files: list[PackageFile] = field(default_factory=list)
     images: list[str] = field(default_factory=list)
     driver: Driver | None = None
     method: str | None = None
 
 
-def _cluster_images(node: Observation, proof: str) -> list[str]:
-    settings = node.settings
+def _cluster_images(host: Observation, proof: str) -> list[str]:
+    settings = host.settings
     if settings.cluster_mode == "host-only" or settings.uses_operator:
         return [proof] if settings.uses_operator else []
     exporter = settings.image(f"{pins.EXPORTER_IMAGE}:{settings.dcgm_exporter_tag}")
     return [settings.plugin_image, proof, *([exporter] if settings.dcgm_exporter else [])]
 
 
-def share_of(node: Observation) -> Share:
+def share_of(host: Observation) -> Share:
     """With the packages that it has already, for a fresh copy of it. The images have their published names."""
-    published = replace(node, settings=replace(node.settings, image_registry=pins.REGISTRY))
-    if "driver" in takeover.delegated(node):
+    published = replace(host, settings=replace(host.settings, image_registry=pins.REGISTRY))
+    if "driver" in takeover.delegated(host):
         return Share(images=_cluster_images(published, proving.proof_image(published, None)))
-    lacks = needs.assess(node)
-    driver = lacks.settled
-    parcels = []
-    if driver and lacks.method == "prebuilt":
-        parcels.append(prebuilt.parcel(node, driver, needs.provider_of(node.facts).kernel_of(node)))
-    if driver and node.facts["nvswitches"] and lacks.method != "container":
-        parcels.append(delivery.plain_parcel(node, FABRIC_MANAGER, str(driver.version)))
-    if toolkit := lacks.toolkit or needs.toolkit_version(node.facts):
-        parcels += [delivery.plain_parcel(node, name, toolkit) for name in pins.TOOLKIT_PACKAGES]
+    required = requirements.assess(host)
+    driver = required.settled
+    package_files = []
+    if driver and required.method == "prebuilt":
+        package_files.append(prebuilt.package_file(host, driver, requirements.provider_of(host.facts).kernel_of(host)))
+    if driver and host.facts["nvswitches"] and required.method != "container":
+        package_files.append(delivery.plain_package_file(host, FABRIC_MANAGER, str(driver.version)))
+    if toolkit := required.toolkit or requirements.toolkit_version(host.facts):
+        package_files += [delivery.plain_package_file(host, name, toolkit) for name in pins.TOOLKIT_PACKAGES]
     images = _cluster_images(published, proving.proof_image(published, driver))
     return Share(
-        parcels, [*images, *([container.image(node)] if lacks.method == "container" else [])], driver, lacks.method
+        package_files,
+        [*images, *([container.image(host)] if required.method == "container" else [])],
+        driver,
+        required.method,
     )
 
 
-def check(node: Observation, share: Share, is_at_hand: bool) -> None:
+def check(host: Observation, share: Share, is_at_hand: bool) -> None:
     """`is_at_hand` says that the node itself is connected. Nothing is installed on it for a bundle's sake."""
-    lacking = [parcel for parcel in share.parcels if parcel.filename not in node.inputs.at_hand]
-    compiled = [parcel for parcel in lacking if delivery.must_compile(node, parcel)]
-    if compiled and not node.settings.driver_builder:
-        is_mutable = not platforms.platform_of(node.facts).immutable
-        tools = Needs(share.driver, None, reboot=False, compiles_here=True)
-        if not is_at_hand or (is_mutable and Catalog(node, tools).is_needed):
-            raise Refusal(
+    lacking = [package_file for package_file in share.package_files if package_file.filename not in host.inputs.at_hand]
+    compiled = [package_file for package_file in lacking if delivery.must_compile(host, package_file)]
+    if compiled and not host.settings.driver_builder:
+        is_mutable = not platforms.platform_of(host.facts).immutable
+        tools = Requirements(share.driver, None, reboot=False, compiles_here=True)
+        if not is_at_hand or (is_mutable and Catalog(host, tools).is_needed):
+            raise Blocker(
                 f"The {delivery.describe(compiled)} must be compiled, and the node cannot do it"
                 f"{' without a compiler and headers' if is_at_hand else ' from here'}.",
                 "Name a host with podman and internet access in gpu_driver_builder. localhost will do.",
             )
-    delivery.check_makeable(node, lacking)
+    delivery.check_makeable(host, lacking)

@@ -7,12 +7,12 @@ import re
 from ...module_utils._types import Json
 from ...module_utils._versions import DKMS_PACKAGES
 from .._data import platforms
-from .._errors import Refusal
+from .._errors import Blocker
 from .._model.driver import Driver
 from .._model.observation import Observation
 from . import choice, debian, el, el7, repair, repositories
 from .distribution import Distribution, Family
-from .provider import Needs
+from .provider import Requirements
 from .repositories import Repository
 
 _DISTRIBUTIONS: dict[str, Distribution] = {"yum": el7, "dnf": el, "apt": debian}
@@ -33,14 +33,16 @@ def installed_module(facts: Json) -> str | None:
 
 
 class Catalog:
-    def __init__(self, node: Observation, needs: Needs) -> None:
-        self.node, self.needs, self.facts = node, needs, node.facts
-        self.distribution, self.platform = distribution_of(node.facts), platforms.platform_of(node.facts)
-        self.driver_sources = self.distribution.driver_sources(node) if needs.packaged else []
-        self.toolkit_sources = [repositories.toolkit(node)] if needs.toolkit and not needs.toolkit_as_files else []
-        self._compiles = needs.packaged or needs.compiles_here
-        self._optional = list(self.distribution.OPTIONAL) if needs.packaged and not self.platform.vault else []
-        self._holds = needs.packaged or bool(self.toolkit_sources)
+    def __init__(self, host: Observation, required: Requirements) -> None:
+        self.host, self.required, self.facts = host, required, host.facts
+        self.distribution, self.platform = distribution_of(host.facts), platforms.platform_of(host.facts)
+        self.driver_sources = self.distribution.driver_sources(host) if required.packaged else []
+        self.toolkit_sources = (
+            [repositories.toolkit(host)] if required.toolkit and not required.toolkit_as_files else []
+        )
+        self._compiles = required.packaged or required.compiles_here
+        self._optional = list(self.distribution.OPTIONAL) if required.packaged and not self.platform.vault else []
+        self._holds = required.packaged or bool(self.toolkit_sources)
 
     @property
     def build_tools(self) -> list[str]:
@@ -49,7 +51,9 @@ class Catalog:
     @property
     def _wants_headers(self) -> bool:
         """DKMS for dnf requires a second package of them, which a node that has the headers may lack."""
-        brings_dkms = self.needs.packaged and self.platform.provider == "dnf" and "dkms" not in self.facts["packages"]
+        brings_dkms = (
+            self.required.packaged and self.platform.provider == "dnf" and "dkms" not in self.facts["packages"]
+        )
         return brings_dkms or (self._compiles and not self.facts["driver"]["headers"])
 
     @property
@@ -61,17 +65,17 @@ class Catalog:
     @property
     def is_needed(self) -> bool:
         lacks_tools = self._compiles and not (self.facts["driver"]["headers"] and not self._missing_tools)
-        return self._holds or self.needs.kernel or lacks_tools
+        return self._holds or self.required.kernel or lacks_tools
 
     def question(self) -> Json | None:
         if not self.is_needed:
             return None
         distribution = self.distribution
-        from_os = [*distribution.patterns(self.node), *distribution.HOLDS, *self.build_tools, *self._optional]
-        sources = [*self.driver_sources, *self.toolkit_sources, *distribution.os_sources(self.node)]
+        from_os = [*distribution.patterns(self.host), *distribution.HOLDS, *self.build_tools, *self._optional]
+        sources = [*self.driver_sources, *self.toolkit_sources, *distribution.os_sources(self.host)]
         names = [el7.PACKAGES, el.SURVEYED, "dkms", *from_os] if sources else []
         return {
-            **repositories.question(self.node, sources, names),
+            **repositories.question(self.host, sources, names),
             "ask_manager": [] if self.platform.vault else from_os,
             "ask_optional": self._optional,
         }
@@ -79,19 +83,19 @@ class Catalog:
     def _own(self) -> list[Json]:
         if self.platform.vault:
             return [
-                p for source in self.distribution.os_sources(self.node) for p in repositories.require(self.node, source)
+                p for source in self.distribution.os_sources(self.host) for p in repositories.require(self.host, source)
             ]
-        answer = self.node.survey["own"]["manager"]
+        answer = self.host.survey["own"]["manager"]
         if answer["error"]:
             cause = f"{self.platform.provider} cannot use the node's own repositories: {answer['error']}"
-            raise Refusal(cause, self.distribution.ADVICE)
+            raise Blocker(cause, self.distribution.ADVICE)
         return list(answer["packages"])
 
     def _os_sources(self) -> list[Repository]:
         is_wanted = self.platform.vault or (
-            self._wants_headers and not self.distribution.headers(self.node, self._own())
+            self._wants_headers and not self.distribution.headers(self.host, self._own())
         )
-        return self.distribution.os_sources(self.node) if is_wanted else []
+        return self.distribution.os_sources(self.host) if is_wanted else []
 
     def sources(self) -> list[Repository]:
         return [*self.driver_sources, *self.toolkit_sources, *self._os_sources()] if self.is_needed else []
@@ -101,12 +105,12 @@ class Catalog:
         lacking = [name for name in self._optional if all(package["name"] != name for package in self._own())]
         if not lacking:
             return []
-        answers = self.node.survey["optional"]
+        answers = self.host.survey["optional"]
         for name, answer in answers.items():
             if set(lacking) <= {package["name"] for package in answer["packages"] or []}:
                 return [name]
         errors = "".join(f" {name}: {answer['error']}" for name, answer in answers.items() if answer["error"])
-        raise Refusal(
+        raise Blocker(
             f"NVIDIA's packages require {', '.join(lacking)}, from RHEL's repository `optional`, and the node has "
             f"none that offers it.{errors}",
             "Make rhel-7-server-optional-rpms, or your Satellite's or cloud's copy, available to it. Or use "
@@ -115,7 +119,7 @@ class Catalog:
 
     def os_packages(self) -> list[Json]:
         vault = [] if self.platform.vault else self._os_sources()
-        return [*self._own(), *(package for source in vault for package in repositories.packages(self.node, source))]
+        return [*self._own(), *(package for source in vault for package in repositories.packages(self.host, source))]
 
     def from_os(self) -> list[str]:
         """What the distribution must supply."""
@@ -123,13 +127,13 @@ class Catalog:
             return []
         found, advice = self.os_packages(), _VAULT if self.platform.vault else self.distribution.ADVICE
         if missing := [name for name in self._missing_tools if all(package["name"] != name for package in found)]:
-            raise Refusal(f"The distribution's repositories do not have {', '.join(missing)}.", advice)
+            raise Blocker(f"The distribution's repositories do not have {', '.join(missing)}.", advice)
         if not self._wants_headers:
             return self._missing_tools
-        headers = self.distribution.headers(self.node, found)
+        headers = self.distribution.headers(self.host, found)
         if not headers and not self.facts["driver"]["headers"]:
             name = "linux-headers" if self.platform.provider == "apt" else "kernel-devel"
-            raise Refusal(
+            raise Blocker(
                 f"{name} for the running kernel {self.facts['kernel']} is not in the distribution's repositories.",
                 f"Install that kernel's headers yourself, or boot a kernel whose headers are there. {advice}",
             )
@@ -138,47 +142,47 @@ class Catalog:
     def _driver_packages(self) -> list[Json]:
         if not self.driver_sources:
             return self._own()
-        found, with_dkms = (repositories.require(self.node, source) for source in self.driver_sources)
+        found, with_dkms = (repositories.require(self.host, source) for source in self.driver_sources)
         if all(package["name"] != "dkms" for package in with_dkms):
-            raise Refusal(f"{self.driver_sources[1].url} has no dkms.", "Point gpu_mirrors at a whole copy of EPEL.")
+            raise Blocker(f"{self.driver_sources[1].url} has no dkms.", "Point gpu_mirrors at a whole copy of EPEL.")
         return found
 
     def driver(self) -> tuple[Driver, Family, list[str]]:
         """With the names of its whole family, which can be downgraded only all together."""
-        facts, settings, found = self.facts, self.node.settings, self._driver_packages()
+        facts, settings, found = self.facts, self.host.settings, self._driver_packages()
         offers = self.distribution.offers(found)
         if not offers:
-            raise Refusal(
+            raise Blocker(
                 "The repositories have no NVIDIA driver.", f"{self.distribution.ADVICE} {choice.OTHER_METHOD}"
             )
         # Packages that only lack their module, as after a kernel update, stay at their version.
         present = [
-            o for o in offers if facts["packages"].get(self.distribution.family(self.node, o).module) == o.version
+            o for o in offers if facts["packages"].get(self.distribution.family(self.host, o).module) == o.version
         ]
         driver = choice.choose_steady(offers, facts, settings, present)
-        family = self.distribution.family(self.node, driver)
+        family = self.distribution.family(self.host, driver)
         if not family.displaces and installed_module(facts) not in (None, family.module):
-            raise Refusal(
+            raise Blocker(
                 f"It has {installed_module(facts)}, and {family.module} would be installed beside that.",
                 "To change the flavor, run uninstall.yml for it first.",
             )
         names = {p["name"] for p in found if p["version"] == driver.version and re.fullmatch(family.names, p["name"])}
         return driver, family, sorted(names)
 
-    def way_back(self) -> list[str]:
-        """A rollback fetches the present versions again. Returns notices."""
+    def check_rollback(self) -> list[str]:
+        """Check that the repositories have the present versions, which a rollback fetches. Returns notices."""
         installed, module = self.facts["packages"], installed_module(self.facts)
 
         def is_gone(found: list[Json], name: str) -> bool:
             offered = [(package["name"], package["version"]) for package in found]
-            return self.node.settings.rollback and name in installed and (name, installed[name]) not in offered
+            return self.host.settings.rollback and name in installed and (name, installed[name]) not in offered
 
-        if self.needs.packaged and module and is_gone(self._driver_packages(), module):
+        if self.required.packaged and module and is_gone(self._driver_packages(), module):
             where = self.driver_sources[0].url if self.driver_sources else "The distribution's archive"
-            raise Refusal(
-                f"{where} no longer has its driver {installed[module]}, so there would be no way back.",
-                "Put that version in the mirror, or go without a way back with gpu_rollback: false.",
+            raise Blocker(
+                f"{where} no longer has its driver {installed[module]}, so it could not be rolled back.",
+                "Put that version in the mirror, or set gpu_rollback: false.",
             )
-        if any(is_gone(repositories.packages(self.node, source), _TOOLKIT) for source in self.toolkit_sources):
+        if any(is_gone(repositories.packages(self.host, source), _TOOLKIT) for source in self.toolkit_sources):
             return [f"The repository does not have its toolkit {installed[_TOOLKIT]}, so that cannot come back."]
         return []

@@ -8,7 +8,7 @@ from ...module_utils._types import Json
 from ...module_utils._versions import version_key
 from .._data import gpus, platforms
 from .._data.pins import DRIVER_BRANCH
-from .._errors import Refusal
+from .._errors import Blocker
 from .._model.driver import Driver
 from .._settings.schema import Settings
 
@@ -23,13 +23,13 @@ def offered(branch: int, flavor: str, version: str | None = None) -> Driver:
 def misfit(driver: Driver, facts: Json) -> str | None:
     """Why this driver cannot serve this node, or None if it can."""
     for gpu in gpus.usable(facts):
-        needs, name = gpus.support(gpu), gpus.full_name(gpu)
-        if driver.branch < needs.first_branch:
-            return f"{name} needs branch {needs.first_branch} or later"
-        if needs.last_branch and driver.branch > needs.last_branch:
-            return f"{name} is served only up to branch {needs.last_branch}"
-        if driver.flavor not in needs.flavors:
-            return f"{name} needs the {needs.flavors[0]} modules"
+        required, name = gpus.support(gpu), gpus.full_name(gpu)
+        if driver.branch < required.first_branch:
+            return f"{name} needs branch {required.first_branch} or later"
+        if required.last_branch and driver.branch > required.last_branch:
+            return f"{name} is served only up to branch {required.last_branch}"
+        if driver.flavor not in required.flavors:
+            return f"{name} needs the {required.flavors[0]} modules"
     kernel = version_key(facts.get("kernel") or "")
     for branch, oldest in gpus.OLDEST_KERNELS.items():
         if kernel and driver.branch >= branch and kernel[:2] < oldest:
@@ -64,7 +64,7 @@ def choose(offers: list[Driver], facts: Json, settings: Settings) -> Driver:
     fitting = [offer for offer in offers if misfit(offer, facts) is None]
     if not fitting:
         reasons = "; ".join(dict.fromkeys(str(misfit(offer, facts)) for offer in offers))
-        raise Refusal(
+        raise Blocker(
             f"No driver serves {where}. On offer: {_listing(offers)}{reasons and f'; but {reasons}'}.",
             f"Keep GPUs that need different drivers apart, or use a later OS. {OTHER_METHOD}",
         )
@@ -72,7 +72,7 @@ def choose(offers: list[Driver], facts: Json, settings: Settings) -> Driver:
     if not pinned:
         wanted = ", ".join(f"gpu_driver_{name} {value}" for name, value in pins(settings).items())
         reason = next((f": {misfit(offer, facts)}" for offer in offers if is_as_pinned(offer, settings)), "")
-        raise Refusal(
+        raise Blocker(
             f"No driver with {wanted} is on offer for {where}{reason}.",
             f"Unset that, or choose from: {_listing(fitting)}.",
         )

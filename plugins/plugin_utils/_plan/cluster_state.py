@@ -9,7 +9,7 @@ from ...module_utils._types import Json
 from .._cluster import nodes
 from .._cluster.applying import Change
 from .._cluster.identity import Identities
-from .._errors import Refusal
+from .._errors import CollectionError
 from .._model.plan import Pool
 from .._operator.leftovers import Leftovers
 from .._operator.model import OperatorState
@@ -41,7 +41,7 @@ class ClusterState:
     alters_operands: bool = False
     # Why the run goes without a cluster, or why it cannot go at all.
     host_only: str | None = None
-    problem: Refusal | None = None
+    problem: CollectionError | None = None
 
     @cached_property
     def identities(self) -> Identities:

@@ -9,14 +9,14 @@ from ...module_utils import _paths
 from ...module_utils._types import Json
 from ...module_utils._versions import branch_of
 from .._data import gpus
-from .._errors import Refusal
+from .._errors import Blocker
 from .._model.driver import Driver
 from .._model.host_operations import PullDriverImage
 from .._model.observation import Observation
 from .._model.step import Step
 from .._settings.values import driver_version_in
 from . import choice, files, journal
-from .provider import Needs
+from .provider import Requirements
 
 
 def _in_unit(facts: Json) -> tuple[str, str] | None:
@@ -26,60 +26,60 @@ def _in_unit(facts: Json) -> tuple[str, str] | None:
     return (found[1], found[2]) if found else None
 
 
-def image(node: Observation) -> str:
-    found = node.settings.driver_image or (_in_unit(node.facts) or ("", ""))[1]
+def image(host: Observation) -> str:
+    found = host.settings.driver_image or (_in_unit(host.facts) or ("", ""))[1]
     if not found:
-        raise Refusal(f"{_paths.CONTAINER_UNIT_FILE} no longer names an image.", "Set gpu_driver_image.")
+        raise Blocker(f"{_paths.CONTAINER_UNIT_FILE} no longer names an image.", "Set gpu_driver_image.")
     return found
 
 
-def _flavor(node: Observation, branch: int) -> str:
+def _flavor(host: Observation, branch: int) -> str:
     """Not every image can load the firmware that the open modules need."""
-    only_open = any(gpus.PROPRIETARY not in gpus.support(gpu).flavors for gpu in gpus.usable(node.facts))
+    only_open = any(gpus.PROPRIETARY not in gpus.support(gpu).flavors for gpu in gpus.usable(host.facts))
     usual = gpus.OPEN if only_open or gpus.PROPRIETARY not in gpus.flavors_of(branch) else gpus.PROPRIETARY
-    return node.settings.driver_flavor or (_in_unit(node.facts) or (usual,))[0]
+    return host.settings.driver_flavor or (_in_unit(host.facts) or (usual,))[0]
 
 
-def choose(node: Observation) -> Driver:
-    facts, name = node.facts, image(node)
+def choose(host: Observation) -> Driver:
+    facts, name = host.facts, image(host)
     running = (facts["driver"]["loaded"] or {}).get("version") if (_in_unit(facts) or ("", ""))[1] == name else None
-    version = driver_version_in(name.partition("@")[0]) or node.settings.driver_version or running
+    version = driver_version_in(name.partition("@")[0]) or host.settings.driver_version or running
     if not version:
-        raise Refusal(f"The name {name} does not show its driver's version.", "Give it in gpu_driver_version.")
-    offer = Driver(branch_of(version), _flavor(node, branch_of(version)), version)
-    return choice.choose([offer], facts, node.settings)
+        raise Blocker(f"The name {name} does not show its driver's version.", "Give it in gpu_driver_version.")
+    offer = Driver(branch_of(version), _flavor(host, branch_of(version)), version)
+    return choice.choose([offer], facts, host.settings)
 
 
-def working_driver(node: Observation) -> Driver | None:
+def working_driver(host: Observation) -> Driver | None:
     """The image has the last word on what is loaded, unless a run has ended between the new unit and its reboot."""
-    driver, loaded = choose(node), node.facts["driver"]["loaded"]
-    is_earlier = journal.way_back(node) and loaded not in (None, {"version": driver.version, "flavor": driver.flavor})
-    if is_earlier or _in_unit(node.facts) != (driver.flavor, image(node)):
+    driver, loaded = choose(host), host.facts["driver"]["loaded"]
+    is_earlier = journal.way_back(host) and loaded not in (None, {"version": driver.version, "flavor": driver.flavor})
+    if is_earlier or _in_unit(host.facts) != (driver.flavor, image(host)):
         return None
     return replace(driver, branch=branch_of(loaded["version"]), **loaded) if loaded else driver
 
 
-def check(node: Observation) -> None:
-    if not node.facts["has_podman"]:
-        raise Refusal(
+def check(host: Observation) -> None:
+    if not host.facts["has_podman"]:
+        raise Blocker(
             "It has no /usr/bin/podman to run a driver container with.", "Install podman, or use another method."
         )
-    if node.settings.mig_layout:
-        raise Refusal("gpu_mig_layout needs a driver on the host, and not a container.", "Use another method.")
+    if host.settings.mig_layout:
+        raise Blocker("gpu_mig_layout needs a driver on the host, and not a container.", "Use another method.")
 
 
-def pull(node: Observation, needs: Needs) -> list[Step]:
-    step = Step("driver.image", "stage", f"Pull {image(node)}", PullDriverImage(image(node)))
-    return [step] if needs.supplied else []
+def pull(host: Observation, required: Requirements) -> list[Step]:
+    step = Step("driver.image", "stage", f"Pull {image(host)}", PullDriverImage(image(host)))
+    return [step] if required.supplied else []
 
 
-def unit_files(node: Observation) -> list[Json]:
-    flavor, proxy = choose(node).flavor, node.settings.proxy
+def unit_files(host: Observation) -> list[Json]:
+    flavor, proxy = choose(host).flavor, host.settings.proxy
     # The images for Fedora read the second variable, and those for Enterprise Linux the first.
     variables = {"KERNEL_MODULE_TYPE": flavor, "OPEN_KERNEL_MODULES_ENABLED": str(flavor == gpus.OPEN).lower()}
     variables |= dict.fromkeys(("http_proxy", "https_proxy"), re.sub(r"[^\w:/.\[\]-]", "", proxy)) if proxy else {}
     options = " ".join(f"--env={name}={value}" for name, value in variables.items())
-    unit = files.shipped(_paths.CONTAINER_UNIT).replace("@OPTIONS@", options).replace("@IMAGE@", image(node))
+    unit = files.shipped(_paths.CONTAINER_UNIT).replace("@OPTIONS@", options).replace("@IMAGE@", image(host))
     return [
         files.text_file(_paths.CONTAINER_UNIT_FILE, unit),
         files.link(_paths.CONTAINER_UNIT_LINK, _paths.CONTAINER_UNIT_FILE),

@@ -53,9 +53,9 @@ def offers(found: list[Json]) -> list[Driver]:
     return offers_of(found, _flavor_of)
 
 
-def family(node: Observation, driver: Driver) -> Family:
+def family(host: Observation, driver: Driver) -> Family:
     flavor = "-open" if driver.flavor == gpus.OPEN else ""
-    if not _is_ubuntu(node.facts):
+    if not _is_ubuntu(host.facts):
         module, helpers = f"nvidia{flavor}-kernel-dkms", ("nvidia-modprobe", "nvidia-persistenced")
         return Family(module, f"{module}|nvidia{flavor}-kernel-support|{_DEBIAN}", helpers, displaces=False)
     series = f"{driver.branch}-server"
@@ -66,22 +66,22 @@ def family(node: Observation, driver: Driver) -> Family:
     )
 
 
-def driver_sources(node: Observation) -> list[Repository]:
+def driver_sources(host: Observation) -> list[Repository]:
     return []
 
 
-def os_sources(node: Observation) -> list[Repository]:
+def os_sources(host: Observation) -> list[Repository]:
     return []
 
 
-def headers(node: Observation, found: list[Json]) -> list[str]:
-    name = f"linux-headers-{node.facts['kernel']}"
+def headers(host: Observation, found: list[Json]) -> list[str]:
+    name = f"linux-headers-{host.facts['kernel']}"
     return [name] if any(package["name"] == name for package in found) else []
 
 
-def patterns(node: Observation) -> list[str]:
+def patterns(host: Observation) -> list[str]:
     driver = ["nvidia-*", "libnvidia-*", "libcuda1", "libnvcuvid1", "firmware-nvidia-*"]
-    return [f"linux-headers-{node.facts['kernel']}", "dkms", *driver]
+    return [f"linux-headers-{host.facts['kernel']}", "dkms", *driver]
 
 
 def persistence_mode(facts: Json) -> list[Step]:

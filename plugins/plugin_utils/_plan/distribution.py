@@ -45,18 +45,18 @@ class Distribution(Protocol):
 
     def offers(self, found: list[Json]) -> list[Driver]: ...
 
-    def family(self, node: Observation, driver: Driver) -> Family: ...
+    def family(self, host: Observation, driver: Driver) -> Family: ...
 
-    def driver_sources(self, node: Observation) -> list[Repository]:
+    def driver_sources(self, host: Observation) -> list[Repository]:
         """The driver's repository first, and then DKMS's. None where the distribution's own have both."""
 
-    def os_sources(self, node: Observation) -> list[Repository]:
+    def os_sources(self, host: Observation) -> list[Repository]:
         """Where packages are that have left the node's own repositories."""
 
-    def headers(self, node: Observation, found: list[Json]) -> list[str]:
+    def headers(self, host: Observation, found: list[Json]) -> list[str]:
         """The requests for the running kernel's headers, or none if those are not among `found`."""
 
-    def patterns(self, node: Observation) -> list[str]:
+    def patterns(self, host: Observation) -> list[str]:
         """What to ask the package manager about, beside the tools."""
 
 

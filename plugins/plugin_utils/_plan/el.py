@@ -43,49 +43,49 @@ def offers(found: list[Json]) -> list[Driver]:
     return offers_of(found, _KMODS.get)
 
 
-def family(node: Observation, driver: Driver) -> Family:
+def family(host: Observation, driver: Driver) -> Family:
     module = next(name for name, flavor in _KMODS.items() if flavor == driver.flavor)
     names = f"{module}|{_COMPUTE}" + (f"|{_DESKTOP}" if driver.branch < _COMPUTE_ALONE_FROM else "")
     own = f"{driver.branch}-{'open' if driver.flavor == gpus.OPEN else 'dkms'}"
     stream = f"nvidia-driver:{own if driver.branch <= _LAST_OWN_STREAM else module.removeprefix('kmod-nvidia-')}"
-    return Family(module, names, stream=stream if platforms.release_of(node.facts) <= _LAST_WITH_STREAMS else None)
+    return Family(module, names, stream=stream if platforms.release_of(host.facts) <= _LAST_WITH_STREAMS else None)
 
 
-def driver_sources(node: Observation) -> list[Repository]:
-    release, machine = platforms.release_of(node.facts), node.facts["architecture"]
+def driver_sources(host: Observation) -> list[Repository]:
+    release, machine = platforms.release_of(host.facts), host.facts["architecture"]
     cuda, epel = "cuda" if release <= _LAST_WITH_STREAMS else f"cuda_el{release}", f"epel{release}"
-    url = f"{node.settings.mirror(cuda)}/rhel{release}/{repositories.cuda_machine(node)}"
+    url = f"{host.settings.mirror(cuda)}/rhel{release}/{repositories.cuda_machine(host)}"
     return [
         Repository("cuda", url, cuda, is_modular=True),
-        Repository("epel", f"{node.settings.mirror(epel)}/{release}/Everything/{machine}", epel, only=_FROM_EPEL),
+        Repository("epel", f"{host.settings.mirror(epel)}/{release}/Everything/{machine}", epel, only=_FROM_EPEL),
     ]
 
 
-def os_sources(node: Observation) -> list[Repository]:
+def os_sources(host: Observation) -> list[Repository]:
     """Unlike RHEL, its rebuilds keep only the current point release in their repositories."""
-    system, release = node.facts["os"]["id"], platforms.release_of(node.facts)
+    system, release = host.facts["os"]["id"], platforms.release_of(host.facts)
     if system not in _VAULT_KEYS:
         return []
-    minor = re.search(r"\.el\d+_(\d+)", node.facts["kernel"])
+    minor = re.search(r"\.el\d+_(\d+)", host.facts["kernel"])
     point, is_first = (
-        f"{release}.{minor[1]}" if minor else node.facts["os"]["version"],
+        f"{release}.{minor[1]}" if minor else host.facts["os"]["version"],
         release == min(platforms.DNF_BRANCHES),
     )
     key = _VAULT_KEYS[system][0] if is_first else f"{_VAULT_KEYS[system][1]}-{release}"
-    url = f"{node.settings.mirror(f'{system}_vault')}/{point}/{'BaseOS' if is_first else 'AppStream'}"
+    url = f"{host.settings.mirror(f'{system}_vault')}/{point}/{'BaseOS' if is_first else 'AppStream'}"
     return [
         Repository(
-            "vault", f"{url}/{node.facts['architecture']}/os", f"/etc/pki/rpm-gpg/RPM-GPG-KEY-{key}", only=_HEADERS
+            "vault", f"{url}/{host.facts['architecture']}/os", f"/etc/pki/rpm-gpg/RPM-GPG-KEY-{key}", only=_HEADERS
         )
     ]
 
 
-def headers(node: Observation, found: list[Json]) -> list[str]:
+def headers(host: Observation, found: list[Json]) -> list[str]:
     """Left to itself, dnf would meet DKMS's need for kernel-devel-matched with a new kernel that lacks its modules."""
-    kernel = node.facts["kernel"]
+    kernel = host.facts["kernel"]
     names = [name for name in _HEADERS if repositories.has_kernel_package(found, name, kernel)]
     return [f"{name}-{kernel}" for name in names] if _HEADERS[0] in names else []
 
 
-def patterns(node: Observation) -> list[str]:
+def patterns(host: Observation) -> list[str]:
     return list(_HEADERS)

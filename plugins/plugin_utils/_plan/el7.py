@@ -33,28 +33,28 @@ def offers(found: list[Json]) -> list[Driver]:
     return offers_of(found, {_KMOD: gpus.PROPRIETARY}.get)
 
 
-def family(node: Observation, driver: Driver) -> Family:
+def family(host: Observation, driver: Driver) -> Family:
     return Family(_KMOD, PACKAGES)
 
 
-def driver_sources(node: Observation) -> list[Repository]:
+def driver_sources(host: Observation) -> list[Repository]:
     return [
-        Repository("cuda", f"{node.settings.mirror('cuda')}/rhel7/x86_64", "cuda"),
-        Repository("epel", f"{node.settings.mirror('epel7')}/7/x86_64", "epel7", only=_FROM_EPEL),
+        Repository("cuda", f"{host.settings.mirror('cuda')}/rhel7/x86_64", "cuda"),
+        Repository("epel", f"{host.settings.mirror('epel7')}/7/x86_64", "epel7", only=_FROM_EPEL),
     ]
 
 
-def os_sources(node: Observation) -> list[Repository]:
+def os_sources(host: Observation) -> list[Repository]:
     """The last release, and for its headers alone the release of an older kernel. None of it is for RHEL."""
-    if not platforms.platform_of(node.facts).vault:
+    if not platforms.platform_of(host.facts).vault:
         return []
     last = platforms.CENTOS_RELEASES[max(platforms.CENTOS_RELEASES)]
-    series = re.match(r"3\.10\.0-(\d+)", node.facts["kernel"])
+    series = re.match(r"3\.10\.0-(\d+)", host.facts["kernel"])
     own = platforms.CENTOS_RELEASES.get(int(series.group(1)), last) if series else last
     return [
         Repository(
             f"vault-{release}-{part}",
-            f"{node.settings.mirror('centos_vault')}/{release}/{part}/x86_64",
+            f"{host.settings.mirror('centos_vault')}/{release}/{part}/x86_64",
             _CENTOS_KEY,
             only=() if release == last else ("kernel-devel",),
         )
@@ -63,11 +63,11 @@ def os_sources(node: Observation) -> list[Repository]:
     ]
 
 
-def headers(node: Observation, found: list[Json]) -> list[str]:
+def headers(host: Observation, found: list[Json]) -> list[str]:
     """Named exactly, or yum would take the newest kernel's."""
-    kernel = node.facts["kernel"]
+    kernel = host.facts["kernel"]
     return [f"kernel-devel-{kernel}"] if repositories.has_kernel_package(found, "kernel-devel", kernel) else []
 
 
-def patterns(node: Observation) -> list[str]:
-    return [*(["kernel"] if node.settings.update_os else []), "kernel-devel"]
+def patterns(host: Observation) -> list[str]:
+    return [*(["kernel"] if host.settings.update_os else []), "kernel-devel"]

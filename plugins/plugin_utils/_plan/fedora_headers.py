@@ -5,7 +5,7 @@ from __future__ import annotations
 from ...module_utils._os_files import KEY_DIRS
 from ...module_utils._types import Json
 from .._data import platforms
-from .._errors import Refusal
+from .._errors import Blocker
 from .._model.observation import Observation
 from . import headers, repositories
 from .repositories import OS_KEYRING, Repository
@@ -14,62 +14,62 @@ from .repositories import OS_KEYRING, Repository
 _MATCHED_REQUIRED = 36
 
 
-def _release_key(node: Observation) -> Json:
-    key: Json | None = node.facts["ostree"]["release_key"]
+def _release_key(host: Observation) -> Json:
+    key: Json | None = host.facts["ostree"]["release_key"]
     if not key:
-        raise Refusal(
+        raise Blocker(
             f"Neither {' nor '.join(KEY_DIRS)} has a whole "
-            f"RPM-GPG-KEY-fedora-{platforms.release_of(node.facts)}-primary.",
+            f"RPM-GPG-KEY-fedora-{platforms.release_of(host.facts)}-primary.",
             "Restore it from /usr/etc/pki/rpm-gpg.",
         )
     return key
 
 
-def _pair(node: Observation, name: str, base: str) -> list[Repository]:
-    architecture = node.facts["architecture"]
+def _pair(host: Observation, name: str, base: str) -> list[Repository]:
+    architecture = host.facts["architecture"]
     return [
         Repository(f"{name}-updates", f"{base}/updates/$releasever/Everything/{architecture}", OS_KEYRING),
         Repository(name, f"{base}/releases/$releasever/Everything/{architecture}/os", OS_KEYRING),
     ]
 
 
-def sources(node: Observation) -> list[Repository]:
+def sources(host: Observation) -> list[Repository]:
     """Superseded updates, and then the two repositories of a release that has reached its end of life."""
-    architecture = node.facts["architecture"]
-    updates, ended = node.settings.mirror("fedora_updates_archive"), node.settings.mirror("fedora_archive")
+    architecture = host.facts["architecture"]
+    updates, ended = host.settings.mirror("fedora_updates_archive"), host.settings.mirror("fedora_archive")
     return [
         Repository("updates-archive", f"{updates}/$releasever/{architecture}", OS_KEYRING),
-        *_pair(node, "fedora-archive", ended),
+        *_pair(host, "fedora-archive", ended),
     ]
 
 
-def current(node: Observation) -> list[Repository]:
+def current(host: Observation) -> list[Repository]:
     """The two repositories of a release that is kept up."""
-    return _pair(node, "fedora", node.settings.mirror("fedora"))
+    return _pair(host, "fedora", host.settings.mirror("fedora"))
 
 
-def koji(node: Observation) -> headers.Koji:
-    key = _release_key(node)
-    return headers.Koji(node.settings.mirror("koji"), key["path"], key["fingerprint"])
+def koji(host: Observation) -> headers.Koji:
+    key = _release_key(host)
+    return headers.Koji(host.settings.mirror("koji"), key["path"], key["fingerprint"])
 
 
-def needs_matched(node: Observation) -> bool:
-    return platforms.release_of(node.facts) >= _MATCHED_REQUIRED
+def needs_matched(host: Observation) -> bool:
+    return platforms.release_of(host.facts) >= _MATCHED_REQUIRED
 
 
-def compiler_repositories(node: Observation) -> list[Repository]:
+def compiler_repositories(host: Observation) -> list[Repository]:
     """What akmods and gcc need beyond the node's own repositories.
 
     The glibc-devel that matches the base has usually been superseded, like the headers.
     """
-    superseded, *ended = sources(node)
-    wanted = [] if superseded.name in node.survey["own"] or repositories.error(node, superseded) else [superseded]
-    unasked = any(answer["packages"] is None and not answer["error"] for answer in node.survey["own"].values())
-    if any(package["name"] == "akmods" for package in headers.own_packages(node)):
+    superseded, *ended = sources(host)
+    wanted = [] if superseded.name in host.survey["own"] or repositories.error(host, superseded) else [superseded]
+    unasked = any(answer["packages"] is None and not answer["error"] for answer in host.survey["own"].values())
+    if any(package["name"] == "akmods" for package in headers.own_packages(host)):
         return wanted
-    ended = [repository for repository in ended if not repositories.error(node, repository)]
+    ended = [repository for repository in ended if not repositories.error(host, repository)]
     if not ended and not unasked:
-        raise Refusal(
+        raise Blocker(
             "None of the node's enabled repositories has akmods, which builds the driver.",
             "Enable `fedora` and `updates` in /etc/yum.repos.d.",
         )

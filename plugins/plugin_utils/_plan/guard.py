@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import wraps
 
-from .._errors import Refusal
+from .._errors import CollectionError
 from .._model.observation import Observation
 from .._model.plan import NodePlan
 
@@ -18,17 +18,17 @@ _GONE = (
 
 
 def guarded(plan: Planner) -> Planner:
-    """The planner sees only a host that was read and is concerned, and its Refusal becomes a blocker."""
+    """The planner sees only a host that was read and is concerned, and its CollectionError becomes a blocker."""
 
     @wraps(plan)
-    def guarded_plan(node: Observation) -> NodePlan:
-        if node.problems:
-            return NodePlan(blockers=list(node.problems))
-        if not node.is_concerned:
-            return NodePlan(notices=[_GONE if node.is_prepared else _NONE], result="no-gpu")
+    def guarded_plan(host: Observation) -> NodePlan:
+        if host.problems:
+            return NodePlan(blockers=list(host.problems))
+        if not host.is_concerned:
+            return NodePlan(notices=[_GONE if host.is_prepared else _NONE], result="no-gpu")
         try:
-            return plan(node)
-        except Refusal as refusal:
-            return NodePlan(blockers=[refusal])
+            return plan(host)
+        except CollectionError as error:
+            return NodePlan(blockers=[error])
 
     return guarded_plan

@@ -17,70 +17,70 @@ from . import (
     method,
     mig,
     mps,
-    needs,
     prebuilt,
     repair,
+    requirements,
     runtime,
     services,
     takeover,
     versions,
 )
 from .guard import guarded
-from .provider import Needs
+from .provider import Requirements
 
 
-def _driver_home(node: Observation, lacks: Needs) -> str:
-    machine = node.facts["architecture"].replace("_", "-")
-    if lacks.method == "container":
-        return f"container-{machine}" if "ubuntu" in container.image(node).rpartition("/")[2] else "container"
-    return machine if platforms.platform_of(node.facts).provider == "apt" else ""
+def _driver_home(host: Observation, required: Requirements) -> str:
+    machine = host.facts["architecture"].replace("_", "-")
+    if required.method == "container":
+        return f"container-{machine}" if "ubuntu" in container.image(host).rpartition("/")[2] else "container"
+    return machine if platforms.platform_of(host.facts).provider == "apt" else ""
 
 
-def _keep_python(node: Observation) -> list[Step]:
+def _keep_python(host: Observation) -> list[Step]:
     step = Step("python.keep", "stage", f"Keep a portable Python in {_paths.PYTHON_DIR}", KeepPython())
-    return [step] if node.temporary_python else []
+    return [step] if host.temporary_python else []
 
 
 @guarded
-def plan_host(node: Observation) -> NodePlan:
-    facts, delegated = node.facts, takeover.delegated(node)
-    journal.check(node)
-    takeover.check_delegation(node)
-    mig.check(node)
-    mps.check(node)
+def plan_host(host: Observation) -> NodePlan:
+    facts, delegated = host.facts, takeover.delegated(host)
+    journal.check(host)
+    takeover.check_delegation(host)
+    mig.check(host)
+    mps.check(host)
     if "driver" in delegated:
         return NodePlan(delegated=delegated)
-    lacks, replaced = needs.assess(node), takeover.incumbents(node)
-    manages = node.settings.uses_operator or needs_management_pods(node.settings)
-    engine = None if delegated else runtime.plan(facts, lacks, manages, node.settings.nvidia_handler)
-    packages = repair.add(node, lacks, needs.provider_of(facts).plan(node, lacks))
-    mig.check_driver(node, packages.driver)
+    required, replaced = requirements.assess(host), takeover.incumbents(host)
+    manages = host.settings.uses_operator or needs_management_pods(host.settings)
+    engine = None if delegated else runtime.plan(facts, required, manages, host.settings.nvidia_handler)
+    packages = repair.add(host, required, requirements.provider_of(facts).plan(host, required))
+    mig.check_driver(host, packages.driver)
     steps = [
-        *(container.pull(node, lacks) if lacks.method == "container" else []),
+        *(container.pull(host, required) if required.method == "container" else []),
         *packages.steps,
         *(engine.steps if engine else []),
-        *(runtime.operator_hook(facts, engine.profile) if engine and node.settings.uses_operator else []),
-        *takeover.steps(node),
-        *mig.around(node, lacks, boot.steps(node, lacks, packages)),
+        *(runtime.operator_hook(facts, engine.profile) if engine and host.settings.uses_operator else []),
+        *takeover.steps(host),
+        *mig.around(host, required, boot.steps(host, required, packages)),
     ]
     notices = [
-        *method.notices(node, lacks.method),
+        *method.notices(host, required.method),
         *packages.notices,
-        *prebuilt.notices(node, lacks),
-        *mig.notices(node),
-        *services.notices(node, lacks),
-        *cdi_spec.notices(node),
+        *prebuilt.notices(host, required),
+        *mig.notices(host),
+        *services.notices(host, required),
+        *cdi_spec.notices(host),
     ]
     if replaced:
         notices.append(f"Ours take over from {' and '.join(replaced)}.")
     return NodePlan(
-        steps=[*_keep_python(node), *journal.around(node, steps, packages)],
+        steps=[*_keep_python(host), *journal.around(host, steps, packages)],
         notices=notices,
         driver=packages.driver,
-        method=lacks.method,
-        driver_home=_driver_home(node, lacks),
-        toolkit=lacks.toolkit or needs.toolkit_version(facts),
-        reasons=versions.reasons(node, packages.driver, lacks.toolkit),
+        method=required.method,
+        driver_home=_driver_home(host, required),
+        toolkit=required.toolkit or requirements.toolkit_version(facts),
+        reasons=versions.reasons(host, packages.driver, required.toolkit),
         profile=engine.profile if engine else None,
         delegated=delegated,
         takes_over=bool(replaced),

@@ -1,4 +1,4 @@
-"""The steps around a host's change that keep the way back."""
+"""The steps around a host's change that keep its restore point."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from ...module_utils import _paths
 from ...module_utils._types import Json
-from .._errors import Refusal
+from .._errors import Blocker
 from .._model.host_operations import CloseRestorePoint, KeepPython, Unlock
 from .._model.module_calls import ArmRestorePoint, DropUnusedPreparations, KeepStaged, OpenRestorePoint
 from .._model.observation import Observation
@@ -15,65 +15,65 @@ from .._model.step import Step
 from .provider import Packages
 
 
-def _state(node: Observation) -> Json:
-    return node.facts["journal"] or {}
+def _state(host: Observation) -> Json:
+    return host.facts["journal"] or {}
 
 
-def check(node: Observation) -> None:
-    if _state(node).get("error"):
-        raise Refusal(_state(node)["error"])
+def check(host: Observation) -> None:
+    if _state(host).get("error"):
+        raise Blocker(_state(host)["error"])
 
 
-def way_back(node: Observation) -> str | None:
+def way_back(host: Observation) -> str | None:
     """The deployment or kernel from before a change that is not proved, unless someone has updated the OS since."""
-    name, state = _state(node).get("way_back"), node.facts["ostree"]
+    name, state = _state(host).get("way_back"), host.facts["ostree"]
     if not state:
-        return name if node.settings.update_os or name == node.facts["kernel"] else None
+        return name if host.settings.update_os or name == host.facts["kernel"] else None
     base = {**state["other_bases"], state["booted"]["name"]: state["booted"]["base"]}.get(name)
-    return name if base and (node.settings.update_os or base == state["booted"]["base"]) else None
+    return name if base and (host.settings.update_os or base == state["booted"]["base"]) else None
 
 
-def has_unproved_software(node: Observation) -> bool:
+def has_unproved_software(host: Observation) -> bool:
     """Whether an earlier run has changed the driver, the toolkit or the runtime, and no proof has passed since."""
-    name, state = way_back(node), node.facts["ostree"]
-    return bool(name and (_state(node).get("has_changed_software") or (state and state["booted"]["name"] != name)))
+    name, state = way_back(host), host.facts["ostree"]
+    return bool(name and (_state(host).get("has_changed_software") or (state and state["booted"]["name"] != name)))
 
 
-def closing(node: Observation, changes: bool = False) -> list[Step]:
-    state, steps = _state(node), []
+def closing(host: Observation, changes: bool = False) -> list[Step]:
+    state, steps = _state(host), []
     if changes or state.get("way_back") or state.get("pinned"):
-        steps.append(Step("release.journal", "prove", "Give up the way back", CloseRestorePoint()))
+        steps.append(Step("release.journal", "prove", "Remove the restore point", CloseRestorePoint()))
     if changes or (state.get("open") and not state["way_back"]):
-        leave = DropUnusedPreparations(timeout=node.settings.install_timeout)
-        steps.append(Step("journal.tidy", "finish", "Take the preparations back if they were not used", leave))
-    if node.facts["lock"] and not steps:
+        leave = DropUnusedPreparations(timeout=host.settings.install_timeout)
+        steps.append(Step("journal.tidy", "finish", "Clean up unused downloads and files", leave))
+    if host.facts["lock"] and not steps:
         steps.append(Step("journal.unlock", "finish", "Remove the lock of a run that has died", Unlock()))
     return steps
 
 
-def around(node: Observation, steps: list[Step], packages: Packages) -> list[Step]:
+def around(host: Observation, steps: list[Step], packages: Packages) -> list[Step]:
     if not any(step.phase in ("stage", "activate") for step in steps):
-        return [*steps, *closing(node)]
-    anew = bool(_state(node).get("way_back")) and not way_back(node)
+        return [*steps, *closing(host)]
+    anew = bool(_state(host).get("way_back")) and not way_back(host)
     begin = OpenRestorePoint(requests=packages.requests, kernel_arguments=packages.kernel_arguments, anew=anew)
-    arm = "Pin the booted deployment" if node.facts["os"]["immutable"] else "Note the running kernel"
+    arm = "Pin the booted deployment" if host.facts["os"]["immutable"] else "Note the running kernel"
     return [
-        Step("journal.record", "stage", f"Record the way back in {_paths.JOURNAL}", begin),
+        Step("journal.record", "stage", f"Record a restore point in {_paths.JOURNAL}", begin),
         Step("journal.arm", "activate", f"{arm}, to return to", ArmRestorePoint(), keeps_proof=True),
         *steps,
-        *closing(node, changes=True),
+        *closing(host, changes=True),
     ]
 
 
-def stage_only(node: Observation, plan: NodePlan) -> None:
+def stage_only(host: Observation, plan: NodePlan) -> None:
     """For gpu_reboot: never. What is staged stays so, unless the staging itself fails."""
     plan.owed = [step for step in plan.steps if step.phase == "activate" and not step.does(ArmRestorePoint)]
-    state = node.facts["ostree"]
-    what = f"driver {plan.driver}, toolkit {plan.toolkit}, gpu_update_os {node.settings.update_os}"
+    state = host.facts["ostree"]
+    what = f"driver {plan.driver}, toolkit {plan.toolkit}, gpu_update_os {host.settings.update_os}"
     has_staging = any(
         step.phase in ("fetch", "stage") and not step.does(OpenRestorePoint | KeepPython) for step in plan.steps
     )
-    is_staged = _state(node).get("staged") == what and (not state or state["pending"])
+    is_staged = _state(host).get("staged") == what and (not state or state["pending"])
     notice = f"It must reboot, which gpu_reboot forbids. Owed: {'; '.join(step.summary for step in plan.owed)}."
     if has_staging and state and plan.driver:
         notice += " Its OS is not updated meanwhile, and a reboot by hand only discards the staged deployment."

@@ -8,7 +8,7 @@ from dataclasses import replace
 from ...module_utils._paths import KERNEL_HOOK, KERNEL_PIN
 from ...module_utils._types import Json
 from ...module_utils._versions import OWN_DRIVER
-from .._errors import Refusal
+from .._errors import Blocker
 from .._model.driver import Driver
 from .._model.module_calls import BuildWithDkms, InstallPackages
 from .._model.observation import Observation
@@ -40,7 +40,7 @@ def _age(kernel: str) -> list[int]:
 def check_next(facts: Json) -> None:
     default = facts["mutable"]["default_kernel"]
     if default and default != facts["kernel"]:
-        raise Refusal(
+        raise Blocker(
             f"The node runs kernel {facts['kernel']}, but would boot {default}, which would lack the driver.",
             _CHOICES[facts["mutable"]["manager"]].format(kernel=facts["kernel"]),
         )
@@ -82,9 +82,9 @@ def packages(kernel: str) -> list[str]:
     return [f"kernel-{kernel}", f"kernel-devel-{kernel}"]
 
 
-def update(node: Observation, kernel: str, driver: Driver, options: InstallPackages) -> list[Step]:
+def update(host: Observation, kernel: str, driver: Driver, options: InstallPackages) -> list[Step]:
     install = replace(options, packages=packages(kernel))
-    build = BuildWithDkms(version=driver.version, kernel=kernel, timeout=node.settings.install_timeout)
+    build = BuildWithDkms(version=driver.version, kernel=kernel, timeout=host.settings.install_timeout)
     return [
         Step("driver.kernel", "activate", f"Install kernel {kernel}", install),
         Step("driver.kernel-build", "activate", f"Build the driver for {kernel}", build),

@@ -6,7 +6,7 @@ from ...module_utils._paths import CONTAINER_UNIT_FILE
 from ...module_utils._types import Json
 from ...module_utils._versions import OWN_DRIVER, version_key
 from .._data import gpus, platforms
-from .._errors import Refusal
+from .._errors import Blocker
 from .._model.observation import Observation
 from .._settings.schema import Settings
 from .provider import Provider
@@ -62,30 +62,30 @@ def present(facts: Json, provider: Provider) -> str | None:
     return "packages" if provider.owns_driver(facts) else "preinstalled" if foreign_version(facts) else None
 
 
-def choose(node: Observation, came_by: str | None) -> str:
-    """Raises Refusal where a second driver would come beside the first."""
-    facts, wanted = node.facts, node.settings.driver_method
+def choose(host: Observation, came_by: str | None) -> str:
+    """Raises Blocker where a second driver would come beside the first."""
+    facts, wanted = host.facts, host.settings.driver_method
     if not came_by:
-        return for_fresh_node(facts, node.settings)
+        return for_fresh_node(facts, host.settings)
     if wanted == "auto":
-        switches = came_by == "packages" and facts["os"]["immutable"] and _implied(node.settings) == "prebuilt"
+        switches = came_by == "packages" and facts["os"]["immutable"] and _implied(host.settings) == "prebuilt"
         return "prebuilt" if switches else came_by
     if came_by == "preinstalled" and wanted == "container":
-        raise Refusal(
+        raise Blocker(
             f"Driver {foreign_version(facts)} is installed on the host, and a driver container would clash with it.",
             "Remove it with the tool that installed it, or unset gpu_driver_method.",
         )
     if came_by in ("preinstalled", wanted) or (wanted == "preinstalled" and came_by in _LAYERS):
         return "preinstalled" if "preinstalled" in (came_by, wanted) else wanted
     if not (facts["os"]["immutable"] and {came_by, wanted} == _LAYERS):
-        raise Refusal(
+        raise Blocker(
             f"Its driver came by the method {came_by}, which cannot be changed to {wanted} in place.", _UNINSTALL
         )
     return wanted
 
 
-def notices(node: Observation, chosen: str) -> list[str]:
-    wanted = node.settings.driver_method if node.settings.driver_method != "auto" else _implied(node.settings)
+def notices(host: Observation, chosen: str) -> list[str]:
+    wanted = host.settings.driver_method if host.settings.driver_method != "auto" else _implied(host.settings)
     if wanted in (None, chosen):
         return []
     origin = "another tool" if chosen == "preinstalled" else f"the method {chosen}"

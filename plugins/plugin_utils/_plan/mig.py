@@ -5,14 +5,14 @@ from __future__ import annotations
 from ...module_utils import _paths
 from ...module_utils._types import Json
 from .._data import gpus, mig
-from .._errors import Refusal
+from .._errors import Blocker
 from .._model.driver import Driver
 from .._model.host_operations import SwitchMig
 from .._model.module_calls import ChangeFiles
 from .._model.observation import Observation
 from .._model.step import Step
 from . import files, ostree
-from .provider import Needs
+from .provider import Requirements
 
 _OURS = (_paths.MIG_UNIT_LINK, _paths.MIG_UNIT_FILE, _paths.MIG_SCRIPT, _paths.MIG_LAYOUT)
 _UNSET = "Unset gpu_mig_layout for this host."
@@ -22,50 +22,50 @@ def describe(instances: list[str]) -> str:
     return " and ".join(f"{instances.count(name)} of {name}" for name in sorted(set(instances))) or "no instance"
 
 
-def check(node: Observation) -> None:
-    """Raises Refusal if the GPUs cannot have the layout. It needs no driver."""
-    layout, cards = node.settings.mig_layout, gpus.usable(node.facts)
+def check(host: Observation) -> None:
+    """Raises Blocker if the GPUs cannot have the layout. It needs no driver."""
+    layout, cards = host.settings.mig_layout, gpus.usable(host.facts)
     if not layout or not cards:
         return
     for gpu in cards:
         if gpu["vgpu"]:
-            raise Refusal(f"{gpus.full_name(gpu)} is a vGPU, whose MIG layout is the hypervisor's to set.", _UNSET)
+            raise Blocker(f"{gpus.full_name(gpu)} is a vGPU, whose MIG layout is the hypervisor's to set.", _UNSET)
         if not mig.shapes(gpu):
-            raise Refusal(
+            raise Blocker(
                 f"gpu_mig_layout is set, but {gpus.full_name(gpu)} is none of the GPUs with MIG: "
                 f"{', '.join(mig.MODELS)}.",
                 f"{_UNSET} gpu_time_slices and gpu_mps_slices can share any GPU.",
             )
     models = sorted(set(map(gpus.full_name, cards)))
     if len(models) > 1:
-        raise Refusal(f"One MIG layout cannot serve both {' and '.join(models)}.", _UNSET)
+        raise Blocker(f"One MIG layout cannot serve both {' and '.join(models)}.", _UNSET)
     shapes = mig.shapes(cards[0])
     choices = ", ".join(f"{name} (up to {len(shape.starts)})" for name, shape in shapes.items())
     if unknown := [name for name in layout if name not in shapes]:
-        raise Refusal(f"{models[0]} has no MIG profile {', '.join(unknown)}.", f"Choose from {choices}.")
+        raise Blocker(f"{models[0]} has no MIG profile {', '.join(unknown)}.", f"Choose from {choices}.")
     if not mig.place(cards[0], layout):
         asked = " and ".join(f"{count} of {name}" for name, count in layout.items())
         sizes = ", ".join(f"{name} takes {shape.size}" for name, shape in shapes.items())
-        raise Refusal(
+        raise Blocker(
             f"{asked} do not fit on {models[0]}. Of its {max(s.size for s in shapes.values())} memory slices, {sizes}.",
             f"Ask for fewer, from {choices}.",
         )
 
 
-def check_driver(node: Observation, driver: Driver) -> None:
-    for gpu in gpus.usable(node.facts):
+def check_driver(host: Observation, driver: Driver) -> None:
+    for gpu in gpus.usable(host.facts):
         for name, shape in mig.shapes(gpu).items():
-            if name in node.settings.mig_layout and driver.branch < shape.first_branch:
-                raise Refusal(
+            if name in host.settings.mig_layout and driver.branch < shape.first_branch:
+                raise Blocker(
                     f"The MIG profile {name} needs driver branch {shape.first_branch}, and this is {driver}.",
                     "Choose another profile, or a later branch with gpu_driver_branch.",
                 )
 
 
-def notices(node: Observation) -> list[str]:
-    is_theirs = not node.settings.mig_layout and _paths.MIG_LAYOUT not in node.facts["files"]
-    if is_theirs and any(gpu["enabled"] for gpu in node.facts.get("mig") or []):
-        offer = "" if node.settings.uses_operator else " Pods get its instances only with gpu_mig_layout."
+def notices(host: Observation) -> list[str]:
+    is_theirs = not host.settings.mig_layout and _paths.MIG_LAYOUT not in host.facts["files"]
+    if is_theirs and any(gpu["enabled"] for gpu in host.facts.get("mig") or []):
+        offer = "" if host.settings.uses_operator else " Pods get its instances only with gpu_mig_layout."
         return [f"Somebody else has turned MIG on, and it stays on.{offer}"]
     return []
 
@@ -76,7 +76,7 @@ def is_in_place(facts: Json, instances: list[str]) -> bool:
     return bool(facts.get("mig")) and all(gpu == wanted for gpu in facts["mig"])
 
 
-def _files(node: Observation, placed: list[tuple[str, int]]) -> list[Step]:
+def _files(host: Observation, placed: list[tuple[str, int]]) -> list[Step]:
     """With the driver, so that a boot that the driver needs anyway brings the layout."""
     wanted = [
         files.text_file(_paths.MIG_LAYOUT, ",".join(f"{name}:{start}" for name, start in placed) + "\n"),
@@ -85,33 +85,33 @@ def _files(node: Observation, placed: list[tuple[str, int]]) -> list[Step]:
         files.link(_paths.MIG_UNIT_LINK, _paths.MIG_UNIT_FILE),
     ]
     summary = "Enable the unit that makes the MIG instances at every boot" if placed else "Empty the MIG layout"
-    return files.write("driver.mig", "activate", summary, wanted, node.facts)
+    return files.write("driver.mig", "activate", summary, wanted, host.facts)
 
 
-def _check_pending(node: Observation) -> None:
+def _check_pending(host: Observation) -> None:
     """gpu_pending_deployment acts where a deployment is staged, and here none is."""
-    if node.facts["os"]["immutable"] and (foreign := ostree.state_of(node)["foreign_changes"]):
-        raise Refusal(
+    if host.facts["os"]["immutable"] and (foreign := ostree.state_of(host)["foreign_changes"]):
+        raise Blocker(
             f"Someone else's deployment is pending, with {', '.join(foreign)}. The reboot for MIG would activate it.",
             "Let it finish first, or drop it with `rpm-ostree cleanup --pending`.",
         )
 
 
-def around(node: Observation, lacks: Needs, booting: list[Step]) -> list[Step]:
-    """`booting` are the steps that bring the driver up. Raises Refusal."""
-    check(node)
-    facts, layout = node.facts, node.settings.mig_layout
+def around(host: Observation, required: Requirements, booting: list[Step]) -> list[Step]:
+    """`booting` are the steps that bring the driver up. Raises Blocker."""
+    check(host)
+    facts, layout = host.facts, host.settings.mig_layout
     if not layout and _paths.MIG_LAYOUT not in facts["files"]:
         return booting
     gpu = gpus.usable(facts)[0]
     placed = mig.place(gpu, layout) or []
     instances = [name for name, _start in placed]
-    reloads = not lacks.driver or lacks.reboot
+    reloads = not required.kept_driver or required.reboot
     switches = bool(mig.shapes(gpu)) and (reloads or not is_in_place(facts, instances))
-    found = [*(_files(node, placed) if layout or switches else []), *booting]
+    found = [*(_files(host, placed) if layout or switches else []), *booting]
     if switches:
-        if not reloads and not lacks.toolkit:
-            _check_pending(node)
+        if not reloads and not required.toolkit:
+            _check_pending(host)
         summary = f"Reboot to give each GPU {describe(instances)}" if layout else "Reboot to turn MIG off"
         summary += ", unless that is so by then" if reloads else ""
         found.append(Step("boot.mig", "activate", summary, SwitchMig(instances), disruption="reboot", evicts=True))

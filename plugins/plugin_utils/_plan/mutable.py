@@ -9,16 +9,16 @@ from ...module_utils._paths import NOUVEAU_BLOCK
 from ...module_utils._types import Json
 from ...module_utils._versions import branch_of
 from .._data import pins, platforms
-from .._errors import Refusal
+from .._errors import Blocker
 from .._model.driver import Driver
 from .._model.module_calls import BuildWithDkms, InstallPackages, RebuildInitramfs
 from .._model.observation import Observation
 from .._model.step import Step
-from .._model.supply import Parcel
+from .._model.supply import PackageFile
 from . import catalog, debian, delivery, files, kernels, repositories
 from .catalog import Catalog
 from .distribution import Family
-from .provider import Needs, Packages
+from .provider import Packages, Requirements
 
 _NOUVEAU = (
     "# Written by gpuready.k8s: nouveau would take the GPU first.\nblacklist nouveau\noptions nouveau modeset=0\n"
@@ -36,17 +36,17 @@ def owns_driver(facts: Json) -> bool:
     return any(re.fullmatch(catalog.distribution_of(facts).PACKAGES, name) for name in facts["packages"])
 
 
-def kernel_of(node: Observation) -> str:
-    return str(node.facts["kernel"])
+def kernel_of(host: Observation) -> str:
+    return str(host.facts["kernel"])
 
 
-def question(node: Observation, needs: Needs) -> Json | None:
-    return Catalog(node, needs).question()
+def question(host: Observation, required: Requirements) -> Json | None:
+    return Catalog(host, required).question()
 
 
-def _install(step_id: str, summary: str, node: Observation, operation: InstallPackages) -> Step:
+def _install(step_id: str, summary: str, host: Observation, operation: InstallPackages) -> Step:
     """The packages' scripts make systemd reload."""
-    installed = node.facts["packages"]
+    installed = host.facts["packages"]
     diff = {
         "before_header": "packages",
         "after_header": "packages",
@@ -63,22 +63,22 @@ def _options(found: Catalog, kernel: str | None) -> InstallPackages:
         # CentOS's stock repositories have closed, and one that does not answer makes yum fail.
         disablerepo=["*"] if found.platform.vault else [],
         exclude=[] if kernel else _KERNEL_PACKAGES.get(found.platform.provider, []),
-        timeout=found.node.settings.install_timeout,
+        timeout=found.host.settings.install_timeout,
     )
 
 
-def _block_nouveau(node: Observation) -> list[Step]:
-    facts, block = node.facts, files.text_file(NOUVEAU_BLOCK, _NOUVEAU)
+def _block_nouveau(host: Observation) -> list[Step]:
+    facts, block = host.facts, files.text_file(NOUVEAU_BLOCK, _NOUVEAU)
     steps = files.write("driver.nouveau", "activate", "Block nouveau", [block], facts, keeps_proof=True)
     size = facts["mutable"]["initramfs_mib"]
     if size is None or not (steps or facts["mutable"]["initramfs_stale"]):
         return steps
     if facts["free_mib"]["/boot"] < size + _BOOT_MARGIN_MIB:
-        raise Refusal(
+        raise Blocker(
             f"/boot has {facts['free_mib']['/boot']} MiB free, and a new initramfs needs {size + _BOOT_MARGIN_MIB}.",
             "Remove an old kernel.",
         )
-    rebuild = RebuildInitramfs(kernel=facts["kernel"], newer_than=NOUVEAU_BLOCK, timeout=node.settings.install_timeout)
+    rebuild = RebuildInitramfs(kernel=facts["kernel"], newer_than=NOUVEAU_BLOCK, timeout=host.settings.install_timeout)
     return [*steps, Step("driver.initramfs", "activate", "Rebuild the initramfs", rebuild, keeps_proof=True)]
 
 
@@ -88,7 +88,7 @@ def _with_build(found: Catalog, driver: Driver, family: Family, packages: Step) 
     Not so for the other flavor of the same version, which DKMS may keep under the same name.
     """
     facts = found.facts
-    build = BuildWithDkms(version=driver.version, kernel=facts["kernel"], timeout=found.node.settings.install_timeout)
+    build = BuildWithDkms(version=driver.version, kernel=facts["kernel"], timeout=found.host.settings.install_timeout)
     install = Step("driver.build", "activate", f"Build it for {facts['kernel']}", build)
     has_tools = facts["driver"]["headers"] and {"dkms", *found.build_tools} <= set(facts["packages"])
     present = facts["packages"].get(catalog.installed_module(facts))
@@ -118,13 +118,15 @@ def _from_repositories(found: Catalog, options: InstallPackages) -> tuple[Driver
             present and (present, branch_of(facts["packages"][present])) != (family.module, driver.branch)
         ),
     )
-    packages = _install("driver.packages", f"Install and hold driver {driver}", found.node, install)
+    packages = _install("driver.packages", f"Install and hold driver {driver}", found.host, install)
     return driver, _with_build(found, driver, family, packages), install
 
 
-def _from_files(node: Observation, step_id: str, parcels: list[Parcel]) -> list[Step]:
-    install = InstallPackages(files=[parcel.node_path for parcel in parcels], timeout=node.settings.install_timeout)
-    return [_install(step_id, f"Install {delivery.describe(parcels)}", node, install)] if parcels else []
+def _from_files(host: Observation, step_id: str, package_files: list[PackageFile]) -> list[Step]:
+    install = InstallPackages(
+        files=[package_file.node_path for package_file in package_files], timeout=host.settings.install_timeout
+    )
+    return [_install(step_id, f"Install {delivery.describe(package_files)}", host, install)] if package_files else []
 
 
 def _download(options: InstallPackages, installs: list[InstallPackages]) -> list[Step]:
@@ -140,58 +142,60 @@ def _download(options: InstallPackages, installs: list[InstallPackages]) -> list
 
 def _new_kernel(found: Catalog) -> tuple[str | None, list[str]]:
     """The kernel to update to, and notices about the others."""
-    facts, needs = found.facts, found.needs
-    held = [kernels.HELD_BY_PIN] if needs.method in _OURS and facts["mutable"]["manager"] == "apt" else []
-    kernel = kernels.newest(facts, found.os_packages()) if needs.kernel else None
-    if kernel or needs.method == "container":
+    facts, required = found.facts, found.required
+    held = [kernels.HELD_BY_PIN] if required.method in _OURS and facts["mutable"]["manager"] == "apt" else []
+    kernel = kernels.newest(facts, found.os_packages()) if required.kernel else None
+    if kernel or required.method == "container":
         return kernel, held
-    if not needs.driver or needs.reboot:
+    if not required.kept_driver or required.reboot:
         kernels.check_next(facts)
     return None, [*kernels.notices(facts), *held]
 
 
 def _toolkit(found: Catalog, options: InstallPackages, comes_with_driver: bool) -> InstallPackages | None:
     """The operation that installs it from its repository."""
-    version = found.needs.toolkit
+    version = found.required.toolkit
     if found.platform.provider == "yum" and (version or "").startswith("1.19."):
-        raise Refusal(
+        raise Blocker(
             f"The RPMs of toolkit {version} are packed with zstd, which EL7 cannot read.", "Use 1.20.0 or later."
         )
     if not found.toolkit_sources:
         return None
     holds = [name for name in found.distribution.HOLDS if not comes_with_driver and name in found.from_os()]
-    packages = repositories.toolkit_packages(found.node, str(version))
+    packages = repositories.toolkit_packages(found.host, str(version))
     return replace(options, packages=[*holds, *packages], hold=list(pins.TOOLKIT_PACKAGES))
 
 
-def plan(node: Observation, needs: Needs) -> Packages:
-    facts, found = node.facts, Catalog(node, needs)
+def plan(host: Observation, required: Requirements) -> Packages:
+    facts, found = host.facts, Catalog(host, required)
     if not facts["mutable"]:
         manager = platforms.platform_of(facts).provider
-        raise Refusal(f"The node has no /usr/bin/{manager}.", f"Restore the {manager} package.")
+        raise Blocker(f"The node has no /usr/bin/{manager}.", f"Restore the {manager} package.")
     kernel, notices = _new_kernel(found)
     options = _options(found, kernel)
-    driver, changes, of_driver = (needs.settled, [], None) if needs.settled else _from_repositories(found, options)
+    driver, changes, of_driver = (
+        (required.settled, [], None) if required.settled else _from_repositories(found, options)
+    )
     of_toolkit = _toolkit(found, options, bool(of_driver))
     of_kernel = replace(options, packages=kernels.packages(kernel)) if kernel else None
-    notices += found.way_back()
-    parcels = delivery.parcels(node, needs, driver, kernel_of(node))
-    tools = found.from_os() if needs.compiles_here else []
-    uses_repositories = of_driver or of_toolkit or kernel or needs.compiles_here
+    notices += found.check_rollback()
+    package_files = delivery.package_files(host, required, driver, kernel_of(host))
+    tools = found.from_os() if required.compiles_here else []
+    uses_repositories = of_driver or of_toolkit or kernel or required.compiles_here
     steps = [
         # Our repositories stay disabled, so that nobody's update takes anything from them.
-        *(repositories.add(node, found.sources(), enabled=False) if uses_repositories else []),
-        *delivery.steps(node, parcels, replace(options, packages=tools, preparing=True) if tools else None),
+        *(repositories.add(host, found.sources(), enabled=False) if uses_repositories else []),
+        *delivery.steps(host, package_files, replace(options, packages=tools, preparing=True) if tools else None),
         *_download(options, list(filter(None, (of_driver, of_toolkit, of_kernel)))),
-        *(debian.persistence_mode(facts) if needs.method == "packages" else []),
+        *(debian.persistence_mode(facts) if required.method == "packages" else []),
         *changes,
-        *_from_files(node, "driver.files", [one for one in parcels if one.name not in pins.TOOLKIT_PACKAGES]),
-        *_block_nouveau(node),
-        *(kernels.guard(facts) if needs.method in _OURS else []),
-        *(kernels.update(node, kernel, driver, options) if kernel else []),
+        *_from_files(host, "driver.files", [one for one in package_files if one.name not in pins.TOOLKIT_PACKAGES]),
+        *_block_nouveau(host),
+        *(kernels.guard(facts) if required.method in _OURS else []),
+        *(kernels.update(host, kernel, driver, options) if kernel else []),
     ]
     if of_toolkit:
-        summary = f"Install and hold toolkit {needs.toolkit}"
-        steps.append(_install("toolkit.packages", summary, node, of_toolkit))
-    steps += _from_files(node, "toolkit.packages", [one for one in parcels if one.name in pins.TOOLKIT_PACKAGES])
+        summary = f"Install and hold toolkit {required.toolkit}"
+        steps.append(_install("toolkit.packages", summary, host, of_toolkit))
+    steps += _from_files(host, "toolkit.packages", [one for one in package_files if one.name in pins.TOOLKIT_PACKAGES])
     return Packages(driver, steps, notices, kernel=kernel)

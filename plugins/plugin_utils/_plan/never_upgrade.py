@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .._errors import Refusal
+from .._errors import Blocker, CollectionError
 from .._model.observation import Observation
 from .._model.plan import NodePlan
 from .._settings.schema import Settings
@@ -11,18 +11,18 @@ from .cluster_state import ClusterState
 _FIX = "Run site.yml for it without gpu_never_upgrade."
 
 
-def blockers(node: Observation, plan: NodePlan) -> list[Refusal]:
-    if not node.settings.never_upgrade or node.uninstalls or not plan.steps:
+def blockers(host: Observation, plan: NodePlan) -> list[CollectionError]:
+    if not host.settings.never_upgrade or host.uninstalls or not plan.steps:
         return []
-    module, toolkit = node.facts["driver"]["installed"], node.facts["packages"].get("nvidia-container-toolkit")
+    module, toolkit = host.facts["driver"]["installed"], host.facts["packages"].get("nvidia-container-toolkit")
     replaced = []
     if module and plan.driver and (module["version"], module["flavor"]) != (plan.driver.version, plan.driver.flavor):
         replaced.append(f"driver {module['version']} with {plan.driver}")
     if toolkit and plan.toolkit and toolkit != plan.toolkit:
         replaced.append(f"toolkit {toolkit} with {plan.toolkit}")
-    if node.settings.update_os:
+    if host.settings.update_os:
         replaced.append("its OS with a newer one")
-    return [Refusal(f"The run would replace {' and '.join(replaced)}.", _FIX)] if replaced else []
+    return [Blocker(f"The run would replace {' and '.join(replaced)}.", _FIX)] if replaced else []
 
 
 def keep_objects(settings: Settings, state: ClusterState) -> None:

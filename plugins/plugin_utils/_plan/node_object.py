@@ -16,28 +16,28 @@ from . import operator_node
 from .cluster_state import ClusterState
 
 
-def _wanted_plugin(node: Observation, plan: NodePlan) -> str | None:
-    if node.settings.uses_operator:
+def _wanted_plugin(host: Observation, plan: NodePlan) -> str | None:
+    if host.settings.uses_operator:
         return operands.SERVED if plan.gets_plugin else None
-    return Variant.of(plan.profile, node.settings, plan.driver_home).name if plan.profile else None
+    return Variant.of(plan.profile, host.settings, plan.driver_home).name if plan.profile else None
 
 
-def _stops_plugin(node: Observation, plan: NodePlan, member: Json, cluster: ClusterState) -> bool:
-    present, wanted = nodes.labels(member).get(nodes.PROFILE_LABEL), _wanted_plugin(node, plan)
+def _stops_plugin(host: Observation, plan: NodePlan, k8s_node: Json, cluster: ClusterState) -> bool:
+    present, wanted = nodes.labels(k8s_node).get(nodes.PROFILE_LABEL), _wanted_plugin(host, plan)
     if present not in (None, wanted):
         return True
-    if not cluster.operator.policy or operands.is_held(member) or "driver" in plan.delegated:
+    if not cluster.operator.policy or operands.is_held(k8s_node) or "driver" in plan.delegated:
         return False
     # An operator starts its pods on any node where a driver turns up.
     return bool(wanted) and (present != operands.SERVED or plan.takes_over)
 
 
-def changes_plugin(node: Observation, plan: NodePlan, member: Json, cluster: ClusterState) -> bool:
+def changes_plugin(host: Observation, plan: NodePlan, k8s_node: Json, cluster: ClusterState) -> bool:
     """Whether a plugin that may serve the node now is to go, or to divide the GPUs in another way."""
-    sharing = nodes.labels(member).get(operands.SHARING_LABEL)
-    is_ours = node.settings.uses_operator and (not sharing or sharing in cluster.operator.sharing)
-    divides_anew = is_ours and sharing != sharing_of(node.settings).sharing_name
-    return divides_anew or _stops_plugin(node, plan, member, cluster)
+    sharing = nodes.labels(k8s_node).get(operands.SHARING_LABEL)
+    is_ours = host.settings.uses_operator and (not sharing or sharing in cluster.operator.sharing)
+    divides_anew = is_ours and sharing != sharing_of(host.settings).sharing_name
+    return divides_anew or _stops_plugin(host, plan, k8s_node, cluster)
 
 
 def _shown(labels: Mapping[str, str | None]) -> str:
@@ -45,27 +45,27 @@ def _shown(labels: Mapping[str, str | None]) -> str:
     return ", ".join(f"{key}-" if value is None else f"{key}={value}" for key, value in labels.items())
 
 
-def _labels(node: Observation, plan: NodePlan, member: Json, cluster: ClusterState, stops: bool) -> list[Step]:
+def _labels(host: Observation, plan: NodePlan, k8s_node: Json, cluster: ClusterState, stops: bool) -> list[Step]:
     operation: LabelForOperator | LabelForPlugin
-    if node.settings.uses_operator:
-        operation = LabelForOperator(operator_node.labels(node, plan, member, cluster))
+    if host.settings.uses_operator:
+        operation = LabelForOperator(operator_node.labels(host, plan, k8s_node, cluster))
     else:
-        operation = LabelForPlugin(nodes.labels_for(str(_wanted_plugin(node, plan))))
-    if not stops and all(nodes.labels(member).get(key) == value for key, value in operation.labels.items()):
+        operation = LabelForPlugin(nodes.labels_for(str(_wanted_plugin(host, plan))))
+    if not stops and all(nodes.labels(k8s_node).get(key) == value for key, value in operation.labels.items()):
         return []
-    return [Step("labels.node", "activate", f"Label {nodes.name(member)} {_shown(operation.labels)}", operation)]
+    return [Step("labels.node", "activate", f"Label {nodes.name(k8s_node)} {_shown(operation.labels)}", operation)]
 
 
-def steps(node: Observation, plan: NodePlan, member: Json, cluster: ClusterState) -> list[Step]:
-    found, name, stops = [], nodes.name(member), _stops_plugin(node, plan, member, cluster)
+def steps(host: Observation, plan: NodePlan, k8s_node: Json, cluster: ClusterState) -> list[Step]:
+    found, name, stops = [], nodes.name(k8s_node), _stops_plugin(host, plan, k8s_node, cluster)
     if stops:
-        has_operator = bool(cluster.operator.policy) or node.settings.uses_operator
-        is_ours = nodes.labels(member).get(nodes.PROFILE_LABEL) not in (None, operands.SERVED)
+        has_operator = bool(cluster.operator.policy) or host.settings.uses_operator
+        is_ours = nodes.labels(k8s_node).get(nodes.PROFILE_LABEL) not in (None, operands.SERVED)
         summary = f"Stop {'the present device plugin' if is_ours else 'all pods of the GPU Operator'} on {name}"
         found.append(Step("drain.plugin", "activate", summary, StopPlugin(has_operator)))
     if not plan.gets_plugin:
         return found
-    if not nodes.has_gpu_taint(member) if node.settings.taint else nodes.has_our_taint(member):
-        summary = f"{'Add' if node.settings.taint else 'Remove'} the taint {nodes.GPU}:NoSchedule on {name}"
-        found.append(Step("labels.taint", "activate", summary, SetTaint(present=node.settings.taint)))
-    return [*found, *_labels(node, plan, member, cluster, stops)]
+    if not nodes.has_gpu_taint(k8s_node) if host.settings.taint else nodes.has_our_taint(k8s_node):
+        summary = f"{'Add' if host.settings.taint else 'Remove'} the taint {nodes.GPU}:NoSchedule on {name}"
+        found.append(Step("labels.taint", "activate", summary, SetTaint(present=host.settings.taint)))
+    return [*found, *_labels(host, plan, k8s_node, cluster, stops)]

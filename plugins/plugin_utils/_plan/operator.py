@@ -9,7 +9,7 @@ from ...module_utils._versions import version_key
 from .._cluster import documents, nodes, operands
 from .._cluster.operands import STRATEGY
 from .._data import operator as releases
-from .._errors import Refusal
+from .._errors import Blocker
 from .._model.cluster_operations import HoldOperands, InstallBundle, InstallChart, SetPolicy
 from .._model.step import Step
 from .._operator import dra, images, olm, policy, values
@@ -32,41 +32,47 @@ def _holds(fleet: Fleet, found: OperatorState) -> list[Step]:
     Those that it serves now are held later, once they are drained.
     """
     waiting = {
-        nodes.name(fleet.by_host[node.host])
-        for node, plan in fleet.hosts
+        nodes.name(fleet.by_host[host.name])
+        for host, plan in fleet.hosts
         if "driver" not in plan.delegated and not plan.takes_over
     }
     held = [
-        nodes.name(member)
-        for member in fleet.members
-        if not (operands.is_held(member) or operands.is_given(member) or (found.policy and operands.is_served(member)))
-        and (nodes.name(member) in waiting or nodes.offered_gpus(member) or nodes.PROFILE_LABEL in nodes.labels(member))
+        nodes.name(k8s_node)
+        for k8s_node in fleet.k8s_nodes
+        if not (
+            operands.is_held(k8s_node) or operands.is_given(k8s_node) or (found.policy and operands.is_served(k8s_node))
+        )
+        and (
+            nodes.name(k8s_node) in waiting
+            or nodes.offered_gpus(k8s_node)
+            or nodes.PROFILE_LABEL in nodes.labels(k8s_node)
+        )
     ]
     summary = f"Keep the operator off {', '.join(held)} until each is ready for it"
     return [Step("cluster.hold", "cluster", summary, HoldOperands(held))] if held else []
 
 
 def _check_features(fleet: Fleet, target: Installation) -> None:
-    for node, _ in fleet.hosts:
-        if node.settings.mig_layout and not releases.has(target.version, "mig-per-node"):
-            raise Refusal(
-                f"{node.host} has gpu_mig_layout, but operator {target.version} overrules each node's MIG strategy.",
+    for host, _ in fleet.hosts:
+        if host.settings.mig_layout and not releases.has(target.version, "mig-per-node"):
+            raise Blocker(
+                f"{host.name} has gpu_mig_layout, but operator {target.version} overrules each node's MIG strategy.",
                 f"Use {releases.first_with('mig-per-node')} or later, or gpu_cluster_mode: device-plugin.",
             )
-        if node.settings.mps_slices > 1 and not releases.has(target.version, "mps"):
-            raise Refusal(
-                f"{node.host} has gpu_mps_slices, but operator {target.version} has no MPS.",
+        if host.settings.mps_slices > 1 and not releases.has(target.version, "mps"):
+            raise Blocker(
+                f"{host.name} has gpu_mps_slices, but operator {target.version} has no MPS.",
                 f"Use {releases.first_with('mps')} or later, or gpu_cluster_mode: device-plugin.",
             )
 
 
 def _check_consent(fleet: Fleet, found: OperatorState, spec: Json) -> None:
     """Our nodes do not let pods pick GPUs by variable, and the plugin has one strategy for all nodes."""
-    theirs = [nodes.name(m) for m in fleet.members if operands.is_served(m) and not operands.is_given(m)]
+    theirs = [nodes.name(m) for m in fleet.k8s_nodes if operands.is_served(m) and not operands.is_given(m)]
     changed = documents.lacking(found.spec, {key: spec[key] for key in ("devicePlugin", "toolkit") if key in spec})
     changed = [path for path in changed if ".env." in path]
-    if found.is_adopted and theirs and changed and not any(node.settings.takeover for node, _ in fleet.hosts):
-        raise Refusal(
+    if found.is_adopted and theirs and changed and not any(host.settings.takeover for host, _ in fleet.hosts):
+        raise Blocker(
             f"The operator serves {', '.join(theirs)}, and its {', '.join(changed)} must change. That restarts its "
             "plugin and toolkit on all its nodes, and a GPU container that restarts later may need a new pod.",
             "Allow that with gpu_takeover: true.",
@@ -75,10 +81,10 @@ def _check_consent(fleet: Fleet, found: OperatorState, spec: Json) -> None:
 
 def _systems(fleet: Fleet, target: Installation) -> dict[str, str]:
     """By the Node's name. Empty where it is not known."""
-    labelled = ((nodes.name(member), nodes.labels(member)) for member in fleet.members)
+    labelled = ((nodes.name(k8s_node), nodes.labels(k8s_node)) for k8s_node in fleet.k8s_nodes)
     found = {name: (tags.get(operands.OS_ID, ""), tags.get(operands.OS_VERSION, "")) for name, tags in labelled}
-    for node, _ in fleet.hosts:
-        found[nodes.name(fleet.by_host[node.host])] = node.facts["os"]["id"], node.facts["os"]["version"]
+    for host, _ in fleet.hosts:
+        found[nodes.name(fleet.by_host[host.name])] = host.facts["os"]["id"], host.facts["os"]["version"]
     return {name: images.os_tag(*system, target) for name, system in found.items()}
 
 
@@ -88,18 +94,18 @@ def _driver_notices(fleet: Fleet, driver: Json, target: Installation) -> list[st
     keepers = fleet.keeping("driver")
     systems = _systems(fleet, target) if keepers else {}
     examples = {system: name for name, system in systems.items() if system}
-    for node in keepers:
-        own, kernel = systems[nodes.name(fleet.by_host[node.host])], node.facts["kernel"]
+    for host in keepers:
+        own, kernel = systems[nodes.name(fleet.by_host[host.name])], host.facts["kernel"]
         image = images.driver_image(driver, target, kernel, own)
-        images.check_driver(driver, target, image, node, node.settings.image_registry)
+        images.check_driver(driver, target, image, host, host.settings.image_registry)
         for system, name in examples.items():
             if (other := images.driver_image(driver, target, kernel, system)) != image:
-                raise Refusal(
-                    f"The operator may pull {other} for {node.host}, since it goes by the OS of any GPU node, such as "
+                raise Blocker(
+                    f"The operator may pull {other} for {host.name}, since it goes by the OS of any GPU node, such as "
                     f"{name}.",
                     f"Set driver.version in gpu_operator_values to the sha256: digest of {image}.",
                 )
-        pulls.setdefault(image or "the driver image that its bundle names", []).append(node.host)
+        pulls.setdefault(image or "the driver image that its bundle names", []).append(host.name)
     return [f"The operator pulls {image} for {', '.join(hosts)}." for image, hosts in pulls.items()]
 
 
@@ -155,7 +161,7 @@ def _support_notices(found: OperatorState, target: Installation) -> list[str]:
 
 
 def plan(settings: Settings, fleet: Fleet, cluster: ClusterState, target: Installation) -> OperatorPlan:
-    """Raises Refusal."""
+    """Raises Blocker."""
     found = cluster.operator
     dra.check_values(settings.operator_values)
     _check_features(fleet, target)

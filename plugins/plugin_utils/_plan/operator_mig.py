@@ -14,7 +14,7 @@ from .._cluster import nodes
 from .._cluster.documents import get, merged
 from .._cluster.operands import DEPLOY, MIG_LABEL
 from .._data import gpus, mig
-from .._errors import Refusal
+from .._errors import Blocker
 from .._model.observation import Observation
 from .._model.plan import NodePlan
 from .._operator.model import OperatorState
@@ -26,46 +26,46 @@ _DISABLED = "all-disabled"
 _OLM_EXAMPLE = {"mig": {"strategy": "single"}}
 
 
-def _theirs(node: Observation) -> list[Json]:
+def _theirs(host: Observation) -> list[Json]:
     """The MIG state of all its GPUs, if somebody else has turned MIG on for any."""
-    found = node.facts.get("mig") or []
-    is_ours = node.settings.mig_layout or MIG_LAYOUT in node.facts["files"]
+    found = host.facts.get("mig") or []
+    is_ours = host.settings.mig_layout or MIG_LAYOUT in host.facts["files"]
     return found if not is_ours and any(gpu["enabled"] or gpu["pending"] for gpu in found) else []
 
 
-def _may_be_on(node: Observation, plan: NodePlan) -> bool:
+def _may_be_on(host: Observation, plan: NodePlan) -> bool:
     """It has a driver that could not be asked."""
-    driver = node.facts["driver"]
-    is_unread = node.facts.get("mig") is None and (driver["loaded"] or driver["installed"])
-    return bool(is_unread) and "driver" not in plan.delegated and any(map(mig.shapes, gpus.usable(node.facts)))
+    driver = host.facts["driver"]
+    is_unread = host.facts.get("mig") is None and (driver["loaded"] or driver["installed"])
+    return bool(is_unread) and "driver" not in plan.delegated and any(map(mig.shapes, gpus.usable(host.facts)))
 
 
-def _without_layout(node: Observation, plan: NodePlan, member: Json) -> dict[str, str | None]:
-    manager, asked = (nodes.labels(member).get(key) for key in (_MANAGER, MIG_LABEL))
+def _without_layout(host: Observation, plan: NodePlan, k8s_node: Json) -> dict[str, str | None]:
+    manager, asked = (nodes.labels(k8s_node).get(key) for key in (_MANAGER, MIG_LABEL))
     if manager == "false":
         return {_MANAGER: "false"}  # Holding the node clears it, and the operator would then turn it on.
     if asked and asked != _DISABLED:
         return {}
     if asked and manager == "true":
-        if _theirs(node):
-            raise Refusal(
+        if _theirs(host):
+            raise Blocker(
                 f"Somebody else has turned MIG on, but its Node has {MIG_LABEL}={_DISABLED}. The operator's MIG "
                 "manager turns MIG off when it next starts, and this run may restart it.",
-                f"To keep MIG, run `kubectl label --overwrite node {nodes.name(member)} {_MANAGER}=false`.",
+                f"To keep MIG, run `kubectl label --overwrite node {nodes.name(k8s_node)} {_MANAGER}=false`.",
             )
         return {}
-    return {_MANAGER: "false"} if _theirs(node) or _may_be_on(node, plan) else {}
+    return {_MANAGER: "false"} if _theirs(host) or _may_be_on(host, plan) else {}
 
 
-def labels(node: Observation, plan: NodePlan, member: Json) -> dict[str, str | None]:
-    layout = node.settings.mig_layout
+def labels(host: Observation, plan: NodePlan, k8s_node: Json) -> dict[str, str | None]:
+    layout = host.settings.mig_layout
     if not layout:
-        return _without_layout(node, plan, member)
+        return _without_layout(host, plan, k8s_node)
     if "driver" not in plan.delegated:
         # The operator's manager would undo what the host sets up.
         return {_MANAGER: "false"}
     if list(layout.values()) != [None]:
-        raise Refusal(
+        raise Blocker(
             "The operator has this node's driver, and its MIG manager can only fill a GPU with one profile.",
             f"Give gpu_mig_layout one profile and no count, or unset it and label the node {MIG_LABEL}.",
         )
@@ -81,11 +81,11 @@ def _advice(found: list[Json]) -> str:
 
 
 def check_offer(fleet: Fleet, operator: OperatorState, spec: Json) -> None:
-    """Raises Refusal for somebody else's MIG that no proof could pass on. `spec` is the policy as it will be."""
+    """Raises Blocker for somebody else's MIG that no proof could pass on. `spec` is the policy as it will be."""
     is_known = operator.policy or operator.chart
     strategy = get(spec if is_known else merged(_OLM_EXAMPLE, spec), "mig", "strategy")
-    for node, _ in fleet.hosts:
-        found = _theirs(node)
+    for host, _ in fleet.hosts:
+        found = _theirs(host)
         if not any(gpu["enabled"] for gpu in found):
             continue
         profiles = {name for gpu in found for name in gpu["instances"]}
@@ -95,20 +95,20 @@ def check_offer(fleet: Fleet, operator: OperatorState, spec: Json) -> None:
             reason = "does not have the MIG strategy `single`"
         else:
             continue
-        raise Refusal(
-            f"Somebody else has turned MIG on in {node.host}. It stays on, and no pod would get an nvidia.com/gpu "
+        raise Blocker(
+            f"Somebody else has turned MIG on in {host.name}. It stays on, and no pod would get an nvidia.com/gpu "
             f"there, since the operator's device plugin {reason}.",
             _advice(found),
         )
 
 
-def check_without_operator(node: Observation) -> None:
+def check_without_operator(host: Observation) -> None:
     """Our own plugin offers instances only for gpu_mig_layout, and a whole GPU with MIG on runs no CUDA."""
-    found = _theirs(node)
-    if found and all(gpu["enabled"] for gpu in found) and not node.settings.uses_operator:
-        raise Refusal("Somebody else has turned MIG on. It stays on, so no pod could use its GPUs.", _advice(found))
+    found = _theirs(host)
+    if found and all(gpu["enabled"] for gpu in found) and not host.settings.uses_operator:
+        raise Blocker("Somebody else has turned MIG on. It stays on, so no pod could use its GPUs.", _advice(found))
 
 
-def outlasting(node: Observation, member: Json) -> dict[str, str]:
+def outlasting(host: Observation, k8s_node: Json) -> dict[str, str]:
     """The labels that an uninstall must leave, since somebody else's operator comes back to the node."""
-    return {_MANAGER: "false"} if _theirs(node) and nodes.labels(member).get(_MANAGER) == "false" else {}
+    return {_MANAGER: "false"} if _theirs(host) and nodes.labels(k8s_node).get(_MANAGER) == "false" else {}

@@ -12,7 +12,7 @@ from ...module_utils._ostree.stream import follows_signed_commits
 from ...module_utils._types import Json
 from ...module_utils._versions import version_key
 from .._data import pins, platforms
-from .._errors import Refusal
+from .._errors import Blocker
 from .._model.module_calls import FetchOsUpdate
 from .._model.observation import Observation
 from .._model.step import Step
@@ -25,23 +25,23 @@ def is_staged(facts: Json) -> bool:
     return bool(pending and pending["base"] != state["booted"]["base"])
 
 
-def is_wanted(node: Observation) -> bool:
-    return node.settings.update_os and bool(node.facts["ostree"])
+def is_wanted(host: Observation) -> bool:
+    return host.settings.update_os and bool(host.facts["ostree"])
 
 
-def awaits_fetch(node: Observation) -> bool:
-    is_waiting = is_staged(node.facts) and (node.facts["journal"] or {}).get("staged")
-    return is_wanted(node) and not node.os_fetched and not is_waiting
+def awaits_fetch(host: Observation) -> bool:
+    is_waiting = is_staged(host.facts) and (host.facts["journal"] or {}).get("staged")
+    return is_wanted(host) and not host.os_fetched and not is_waiting
 
 
-def applies(node: Observation) -> bool:
-    return is_wanted(node) and not awaits_fetch(node) and is_staged(node.facts)
+def applies(host: Observation) -> bool:
+    return is_wanted(host) and not awaits_fetch(host) and is_staged(host.facts)
 
 
-def as_updated(node: Observation) -> Json:
+def as_updated(host: Observation) -> Json:
     """The facts by which to choose repositories and keys, since an update can bring the next Fedora."""
-    facts = node.facts
-    if not applies(node):
+    facts = host.facts
+    if not applies(host):
         return facts
     state = facts["ostree"]
     release = (state["pending"]["version"] or facts["os"]["version"]).partition(".")[0]
@@ -49,36 +49,36 @@ def as_updated(node: Observation) -> Json:
     return {**facts, "os": {**facts["os"], "version": release}, "ostree": {**state, "release_key": key}}
 
 
-def notices(node: Observation) -> list[str]:
-    if not applies(node) or not _stream(node):
+def notices(host: Observation) -> list[str]:
+    if not applies(host) or not _stream(host):
         return []
-    version = node.facts["ostree"]["pending"]["version"]
+    version = host.facts["ostree"]["pending"]["version"]
     if not version or version_key(version) >= (platforms.FEDORA_MAINTAINED,):
         return []
     return [f"Its signing keys reach only to {version}, whose release has ended. Run again with gpu_update_os."]
 
 
-def _stream(node: Observation) -> Json | None:
+def _stream(host: Observation) -> Json | None:
     """For an official build of Fedora CoreOS."""
-    found = re.fullmatch(r"\d+\.\d{8}\.(\d+)\.\d+", node.facts["ostree"]["booted"]["version"] or "")
+    found = re.fullmatch(r"\d+\.\d{8}\.(\d+)\.\d+", host.facts["ostree"]["booted"]["version"] or "")
     if not found or found[1] not in pins.COREOS_STREAMS:
         return None
     name, bridge = pins.COREOS_STREAMS[found[1]]
-    graph = f"{node.settings.mirror('coreos_graph')}/v1/graph"
-    return {"name": name, "image": pins.COREOS_IMAGE, "bridge": bridge, "graph": graph, "proxy": node.settings.proxy}
+    graph = f"{host.settings.mirror('coreos_graph')}/v1/graph"
+    return {"name": name, "image": pins.COREOS_IMAGE, "bridge": bridge, "graph": graph, "proxy": host.settings.proxy}
 
 
-def fetch(node: Observation, without: list[str]) -> Step:
-    origin = node.facts["ostree"]["booted"]["origin"] or ""
+def fetch(host: Observation, without: list[str]) -> Step:
+    origin = host.facts["ostree"]["booted"]["origin"] or ""
     is_fixed = "@sha256:" in origin and not follows_signed_commits(origin, pins.COREOS_IMAGE)
     if is_fixed or re.fullmatch(r"[0-9a-f]{64}", origin):
-        raise Refusal(
+        raise Blocker(
             "gpu_update_os is set, but its OS is fixed to one image and follows no stream, as under OKD.",
             "Unset gpu_update_os for this host. docs/okd.md shows the way through a cluster upgrade.",
         )
-    settings = node.settings
+    settings = host.settings
     operation = FetchOsUpdate(
-        without=without, pending=settings.pending_deployment, stream=_stream(node), timeout=settings.install_timeout
+        without=without, pending=settings.pending_deployment, stream=_stream(host), timeout=settings.install_timeout
     )
     summary = "Fetch the newest OS and plan again. If there is none, what only it needs is left out"
     return Step("driver.fetch", "fetch", summary, operation)

@@ -9,14 +9,14 @@ from ...module_utils._paths import FALLBACK_MASK, PACKAGE_DIR, RPM_OSTREED_DROP_
 from ...module_utils._types import Json
 from ...module_utils._versions import OWN_DRIVER, split_request
 from .._data import pins, platforms
-from .._errors import Refusal
+from .._errors import Blocker
 from .._model.driver import Driver
 from .._model.module_calls import CleanUpDeployment, StageDeployment
 from .._model.observation import Observation
 from .._model.step import Step
 from .._model.supply import FABRIC_MANAGER
 from . import delivery, fedora_headers, files, headers, os_update, repositories, rpmfusion, stream_headers
-from .provider import Needs, Packages
+from .provider import Packages, Requirements
 
 KERNEL_ARGUMENTS = ["rd.driver.blacklist=nouveau,nova_core", "modprobe.blacklist=nouveau,nova_core"]
 _HEADERS = r"kernel-devel(?:-matched)?"
@@ -34,61 +34,61 @@ def owns_driver(facts: Json) -> bool:
     return any(re.fullmatch(rpmfusion.AKMOD, name) for name in facts["packages"])
 
 
-def state_of(node: Observation) -> Json:
-    state: Json | None = node.facts["ostree"]
+def state_of(host: Observation) -> Json:
+    state: Json | None = host.facts["ostree"]
     if not state:
-        raise Refusal("`rpm-ostree status --json` gave no answer.", "See `systemctl status rpm-ostreed` on the node.")
+        raise Blocker("`rpm-ostree status --json` gave no answer.", "See `systemctl status rpm-ostreed` on the node.")
     return state
 
 
-def _has_unwanted_update(node: Observation) -> bool:
+def _has_unwanted_update(host: Observation) -> bool:
     """An earlier run has staged it."""
-    return os_update.is_staged(node.facts) and not os_update.applies(node)
+    return os_update.is_staged(host.facts) and not os_update.applies(host)
 
 
-def drop_unwanted_update(node: Observation) -> list[Step]:
+def drop_unwanted_update(host: Observation) -> list[Step]:
     operation = CleanUpDeployment(unstage=True, resume_zincati=False)
     step = Step("driver.unstage", "stage", "Drop the OS update that an earlier run has staged", operation)
-    return [step] if _has_unwanted_update(node) else []
+    return [step] if _has_unwanted_update(host) else []
 
 
-def base_of(node: Observation) -> Json:
+def base_of(host: Observation) -> Json:
     """The deployment that ours will build on."""
-    state = state_of(node)
-    dropped = state["foreign_changes"] and node.settings.pending_deployment != "keep"
-    dropped = dropped or _has_unwanted_update(node)
+    state = state_of(host)
+    dropped = state["foreign_changes"] and host.settings.pending_deployment != "keep"
+    dropped = dropped or _has_unwanted_update(host)
     return dict(state["booted"] if dropped or not state["pending"] else state["pending"])
 
 
-def kernel_of(node: Observation) -> str:
-    return str(base_of(node)["kernel"] or node.facts["kernel"])
+def kernel_of(host: Observation) -> str:
+    return str(base_of(host)["kernel"] or host.facts["kernel"])
 
 
-def _distribution(node: Observation) -> headers.Distribution:
-    return _DISTRIBUTIONS[platforms.platform_of(node.facts).family]
+def _distribution(host: Observation) -> headers.Distribution:
+    return _DISTRIBUTIONS[platforms.platform_of(host.facts).family]
 
 
-def question(node: Observation, needs: Needs) -> Json | None:
-    asks_for_toolkit = needs.toolkit and not needs.toolkit_as_files
-    if not (needs.packaged or asks_for_toolkit):
+def question(host: Observation, required: Requirements) -> Json | None:
+    asks_for_toolkit = required.toolkit and not required.toolkit_as_files
+    if not (required.packaged or asks_for_toolkit):
         return None
-    candidates = [repositories.toolkit(node)] if asks_for_toolkit else []
-    candidates += rpmfusion.candidates(node) if needs.method == "packages" else []
+    candidates = [repositories.toolkit(host)] if asks_for_toolkit else []
+    candidates += rpmfusion.candidates(host) if required.method == "packages" else []
     urls = []
-    if needs.packaged:
-        distribution, kernel = _distribution(node), kernel_of(node)
-        candidates += distribution.sources(node)
-        urls = [url for signed in (True, False) for url in headers.koji_urls(node, distribution, kernel, signed)]
-    variables = {"releasever": str(platforms.release_of(node.facts)), "basearch": node.facts["architecture"]}
-    asked = repositories.question(node, candidates, [rpmfusion.AKMOD, *headers.NAMES])
+    if required.packaged:
+        distribution, kernel = _distribution(host), kernel_of(host)
+        candidates += distribution.sources(host)
+        urls = [url for signed in (True, False) for url in headers.koji_urls(host, distribution, kernel, signed)]
+    variables = {"releasever": str(platforms.release_of(host.facts)), "basearch": host.facts["architecture"]}
+    asked = repositories.question(host, candidates, [rpmfusion.AKMOD, *headers.NAMES])
     return {**asked, "files": urls, "own_variables": variables}
 
 
-def _check_own_repositories(node: Observation) -> None:
+def _check_own_repositories(host: Observation) -> None:
     """Unlike dnf, rpm-ostree ignores skip_if_unavailable."""
-    for name, answer in node.survey["own"].items():
+    for name, answer in host.survey["own"].items():
         if answer["error"]:
-            raise Refusal(
+            raise Blocker(
                 f"rpm-ostree reads every enabled repository, and the node cannot read {name}: {answer['error']}.",
                 "Repair or disable it in /etc/yum.repos.d. If it needs a proxy, set proxy= there.",
             )
@@ -116,10 +116,10 @@ def _held_updates(requests: list[str]) -> list[str]:
     ]
 
 
-def check_pending(node: Observation) -> None:
-    foreign = state_of(node)["foreign_changes"]
-    if foreign and node.settings.pending_deployment == "fail":
-        raise Refusal(
+def check_pending(host: Observation) -> None:
+    foreign = state_of(host)["foreign_changes"]
+    if foreign and host.settings.pending_deployment == "fail":
+        raise Blocker(
             f"Someone else's deployment is pending, with {', '.join(foreign)}. Our reboot would carry it along.",
             "Let it finish first, or set gpu_pending_deployment to keep or discard.",
         )
@@ -131,20 +131,20 @@ def _failed_update(state: Json) -> list[str]:
     return [f"Zincati cannot update it: {state['failed_update']} Try gpu_update_os: true."]
 
 
-def _additions(node: Observation, packages: list[str]) -> tuple[list[str], list[str]]:
+def _additions(host: Observation, packages: list[str]) -> tuple[list[str], list[str]]:
     """The requests and the kernel arguments that the booted deployment lacks."""
-    booted = requests_like(state_of(node)["booted"], ".*")
+    booted = requests_like(state_of(host)["booted"], ".*")
     added = [name for name in map(_as_listed, packages) if name not in booted]
-    return added, [word for word in KERNEL_ARGUMENTS if word not in node.facts["blacklist_arguments"]]
+    return added, [word for word in KERNEL_ARGUMENTS if word not in host.facts["blacklist_arguments"]]
 
 
-def _layer(node: Observation, driver: Driver | None, packages: list[str], replaces: list[str]) -> Step:
+def _layer(host: Observation, driver: Driver | None, packages: list[str], replaces: list[str]) -> Step:
     """`driver` is the one that the deployment must have."""
-    settings, state = node.settings, state_of(node)
-    added, new_arguments = _additions(node, packages)
+    settings, state = host.settings, state_of(host)
+    added, new_arguments = _additions(host, packages)
     removed = [name for name in replaces if name in requests_like(state["booted"], ".*")]
     summary = f"Stage a locked deployment with {', '.join([*added, *new_arguments]) or 'the present layer'}"
-    if os_update.applies(node):
+    if os_update.applies(host):
         summary += f", on the OS {state['pending']['version']}"
     if state["foreign_changes"]:
         verb = "keeping" if settings.pending_deployment == "keep" else "discarding"
@@ -171,87 +171,87 @@ def _changes_deployment(facts: Json, packages: list[str]) -> bool:
     return bool(packages) or not set(KERNEL_ARGUMENTS) <= set(facts["blacklist_arguments"])
 
 
-def _wanted(node: Observation, needs: Needs) -> tuple[rpmfusion.Selection, list[str]]:
+def _wanted(host: Observation, required: Requirements) -> tuple[rpmfusion.Selection, list[str]]:
     """What to request, with its repositories and preparations; and the present requests that it supersedes."""
-    base, outdated = base_of(node), []
-    from_repository = needs.toolkit and not needs.toolkit_as_files
-    if not needs.settled:
-        wanted, found = rpmfusion.select(node), headers.find(node, _distribution(node), kernel_of(node))
+    base, outdated = base_of(host), []
+    from_repository = required.toolkit and not required.toolkit_as_files
+    if not required.settled:
+        wanted, found = rpmfusion.select(host), headers.find(host, _distribution(host), kernel_of(host))
         wanted.repositories += found.repositories
         wanted.requests += found.requests
         wanted.steps += found.steps
         rpmfusion.guard_updates(wanted)
-    elif from_repository and needs.method == "packages":
-        wanted = rpmfusion.keep(node, needs.settled, base["packages"])
+    elif from_repository and required.method == "packages":
+        wanted = rpmfusion.keep(host, required.settled, base["packages"])
     else:
-        wanted = rpmfusion.Selection(needs.settled, [])
+        wanted = rpmfusion.Selection(required.settled, [])
     if from_repository:
-        wanted.repositories.append(repositories.toolkit(node))
-        wanted.requests += repositories.toolkit_packages(node, str(needs.toolkit))
-    parcels = delivery.parcels(node, needs, wanted.driver, kernel_of(node))
-    wanted.requests += [parcel.node_path for parcel in parcels]
-    wanted.steps += delivery.steps(node, parcels)
-    if not needs.driver and needs.method != "container":
+        wanted.repositories.append(repositories.toolkit(host))
+        wanted.requests += repositories.toolkit_packages(host, str(required.toolkit))
+    package_files = delivery.package_files(host, required, wanted.driver, kernel_of(host))
+    wanted.requests += [package_file.node_path for package_file in package_files]
+    wanted.steps += delivery.steps(host, package_files)
+    if not required.kept_driver and required.method != "container":
         outdated += requests_like(base, DRIVER_REQUESTS)
-    outdated += requests_like(base, TOOLKIT_REQUESTS) if needs.toolkit else []
-    outdated += requests_like(base, FABRIC_MANAGER) if any(p.name == FABRIC_MANAGER for p in parcels) else []
+    outdated += requests_like(base, TOOLKIT_REQUESTS) if required.toolkit else []
+    outdated += requests_like(base, FABRIC_MANAGER) if any(p.name == FABRIC_MANAGER for p in package_files) else []
     return wanted, [name for name in outdated if name not in map(_as_listed, wanted.requests)]
 
 
-def needs_tidying(node: Observation) -> bool:
+def needs_tidying(host: Observation) -> bool:
     """After a run that was interrupted, or that has only staged its work."""
-    state = state_of(node)
-    is_ours = os_update.is_staged(node.facts) or (node.facts["journal"] or {}).get("open")
+    state = state_of(host)
+    is_ours = os_update.is_staged(host.facts) or (host.facts["journal"] or {}).get("open")
     return bool(state["zincati_paused"] or (is_ours and state["pending"] and not state["foreign_changes"]))
 
 
-def tidy_up(node: Observation) -> Step:
+def tidy_up(host: Observation) -> Step:
     """Zincati would build its next update on a deployment that we never booted, and reboot into it undrained."""
-    holds_theirs = bool(state_of(node)["foreign_changes"]) and node.settings.pending_deployment == "keep"
+    holds_theirs = bool(state_of(host)["foreign_changes"]) and host.settings.pending_deployment == "keep"
     summary = (
         "Let Zincati run again" if holds_theirs else "Drop our deployment if it was not booted, and let Zincati run"
     )
     return Step("driver.tidy", "finish", summary, CleanUpDeployment(unstage=not holds_theirs, resume_zincati=True))
 
 
-def plan(node: Observation, needs: Needs) -> Packages:
-    facts, base = node.facts, base_of(node)
+def plan(host: Observation, required: Requirements) -> Packages:
+    facts, base = host.facts, base_of(host)
     # A driver that is loaded has nouveau out of its way by some means, and that is no reason to reboot.
     unblocked = not facts["driver"]["loaded"] and _changes_deployment(facts, [])
-    layers = not needs.driver or bool(needs.toolkit) or unblocked or needs.reboot
+    layers = not required.kept_driver or bool(required.toolkit) or unblocked or required.reboot
     if layers:
-        check_pending(node)
-    if node.survey:
-        _check_own_repositories(node)
-    wanted, replaces = _wanted(node, needs)
+        check_pending(host)
+    if host.survey:
+        _check_own_repositories(host)
+    wanted, replaces = _wanted(host, required)
     if wanted.requests and not layers:
         layers = True
-        check_pending(node)
+        check_pending(host)
 
-    if os_update.awaits_fetch(node):
-        steps = [os_update.fetch(node, requests_like(state_of(node)["booted"], DRIVER_REQUESTS))]
+    if os_update.awaits_fetch(host):
+        steps = [os_update.fetch(host, requests_like(state_of(host)["booted"], DRIVER_REQUESTS))]
     else:
-        steps = drop_unwanted_update(node)
-    steps += [*repositories.add(node, wanted.repositories, enabled=True), *wanted.steps]
+        steps = drop_unwanted_update(host)
+    steps += [*repositories.add(host, wanted.repositories, enabled=True), *wanted.steps]
     mask, summary = [files.link(FALLBACK_MASK, "/dev/null")], "Mask the unit that would fall back to nouveau"
     steps += files.write("driver.fallback", "activate", summary, mask, facts, keeps_proof=True)
-    if needs.method == "packages":
+    if required.method == "packages":
         steps += rpmfusion.allow_open_files(facts)
-    if needs.supplied:
+    if required.supplied:
         # Once such a repository has gone, rpm-ostree refuses to update the OS.
         steps += files.delete("driver.repositories-gone", "Remove what the akmod needed", _FOR_AKMOD, facts)
     if layers:
-        steps.append(_layer(node, None if needs.method == "container" else wanted.driver, wanted.requests, replaces))
-    if layers or needs_tidying(node):
-        steps.append(tidy_up(node))
+        steps.append(_layer(host, None if required.method == "container" else wanted.driver, wanted.requests, replaces))
+    if layers or needs_tidying(host):
+        steps.append(tidy_up(host))
     kept = [name for name in (*base["packages"], *base["local_packages"]) if name not in replaces]
     notices = _held_updates(list(dict.fromkeys([*kept, *map(_as_listed, wanted.requests)])))
     ours = (facts["journal"] or {}).get("requests", [])
     if theirs := [
-        name for name in replaces if name not in ours and name in requests_like(state_of(node)["booted"], ".*")
+        name for name in replaces if name not in ours and name in requests_like(state_of(host)["booted"], ".*")
     ]:
         notices.append(f"Ours replace the layered {', '.join(theirs)}, which an uninstall will not bring back.")
-    notices += os_update.notices(node) if node.settings.update_os else _failed_update(state_of(node))
+    notices += os_update.notices(host) if host.settings.update_os else _failed_update(state_of(host))
     deployment = layers and _changes_deployment(facts, wanted.requests)
-    requests, arguments = _additions(node, wanted.requests) if layers else ([], [])
+    requests, arguments = _additions(host, wanted.requests) if layers else ([], [])
     return Packages(wanted.driver, steps, notices, deployment, requests, arguments)

@@ -6,7 +6,7 @@ from ...module_utils._paths import BOOT_UNIT_FILE, TOOLKIT_CONFIG
 from ...module_utils._types import Json
 from .._cluster.profiles import PROFILES, needs_management_pods
 from .._data import pins
-from .._errors import Refusal
+from .._errors import Blocker
 from .._model.observation import Observation
 from .._runtime import providers
 from .._runtime.document import Document
@@ -40,14 +40,14 @@ def _served(facts: Json) -> set[str]:
     return {strategy for strategy, is_served in found.items() if is_served}
 
 
-def check(node: Observation, profile: str) -> None:
+def check(host: Observation, profile: str) -> None:
     """The user shows that no plugin relies on a strategy by turning it off in the toolkit's config."""
-    if not (node.facts["kubelet_running"] and node.facts["driver"]["loaded"]):
+    if not (host.facts["kubelet_running"] and host.facts["driver"]["loaded"]):
         return
     strategy = PROFILES[profile].strategy
-    kept = {*strategy.split(","), *(["volume-mounts"] if needs_management_pods(node.settings) else [])}
-    if lost := sorted(_served(node.facts) - kept):
-        raise Refusal(
+    kept = {*strategy.split(","), *(["volume-mounts"] if needs_management_pods(host.settings) else [])}
+    if lost := sorted(_served(host.facts) - kept):
+        raise Blocker(
             f"A device plugin with the strategy {' or '.join(lost)} may serve it, and its pods would get no GPU "
             "after this run.",
             f"Stop that plugin, set {' and '.join(_ENDED_BY[name] for name in lost)} in {TOOLKIT_CONFIG}, run again, "

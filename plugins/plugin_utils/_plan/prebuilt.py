@@ -9,11 +9,11 @@ from ...module_utils._versions import OWN_DRIVER, branch_of
 from .._data import gpus, pins, platforms
 from .._model.driver import Driver
 from .._model.observation import Observation
-from .._model.supply import RECIPE, Build, Parcel, short_digest
+from .._model.supply import RECIPE, Build, PackageFile, short_digest
 from .._settings.schema import Settings
 from .._settings.values import driver_version_in
-from . import choice, workshop
-from .provider import Needs
+from . import build_container, choice
+from .provider import Requirements
 
 _FIRST_RECIPE_LACKS = "what pods need for OptiX's denoiser, VDPAU, EGL on GBM or Wayland, and X"
 
@@ -37,22 +37,22 @@ def choose(facts: Json, settings: Settings) -> Driver:
     return choice.choose_steady(offers, facts, settings, present if named in (None, ours) else [])
 
 
-def parcel(node: Observation, driver: Driver, kernel: str) -> Parcel:
+def package_file(host: Observation, driver: Driver, kernel: str) -> PackageFile:
     """Its release stands for all that it is made from, so the cache cannot hand it to a node with another kernel."""
-    facts, settings, version = node.facts, node.settings, str(driver.version)
+    facts, settings, version = host.facts, host.settings, str(driver.version)
     platform, machine = platforms.platform_of(facts), facts["architecture"]
     archive = (settings.driver_run or f"NVIDIA-Linux-{machine}-{version}.run").rpartition("/")[2]
     system, checksum = f"{facts['os']['id']}{platforms.release_of(facts)}", settings.checksums.get(archive)
     build = Build(system, kernel, machine, version, driver.flavor, archive, checksum, facts["kernel_compiler"])
-    signer = node.inputs.certificate.sha256[:6] if node.inputs.certificate else "unsigned"
+    signer = host.inputs.certificate.sha256[:6] if host.inputs.certificate else "unsigned"
     release = f"{driver.flavor}.{short_digest(system, kernel, archive, checksum, platform.immutable)}.{RECIPE}.{signer}"
-    place = workshop.of(node, kernel) if platform.immutable or settings.driver_builder else None
-    return Parcel(OWN_DRIVER, version, release, machine, platform.package_kind, build, place, platform.immutable)
+    place = build_container.of(host, kernel) if platform.immutable or settings.driver_builder else None
+    return PackageFile(OWN_DRIVER, version, release, machine, platform.package_kind, build, place, platform.immutable)
 
 
-def to_install(node: Observation, driver: Driver, kernel: str) -> Parcel:
-    """The parcel, or the same driver by the first recipe where that is all that a bundle has."""
-    wanted, settings, at_hand = parcel(node, driver, kernel), node.settings, node.inputs.at_hand
+def to_install(host: Observation, driver: Driver, kernel: str) -> PackageFile:
+    """The package, or the same driver by the first recipe where that is all that a bundle has."""
+    wanted, settings, at_hand = package_file(host, driver, kernel), host.settings, host.inputs.at_hand
     older = replace(wanted, release=wanted.release.replace(f".{RECIPE}.", "."))
     falls_back = settings.bundle and not settings.driver_repackage and wanted.filename not in at_hand
     return older if falls_back and older.filename in at_hand else wanted
@@ -62,10 +62,10 @@ def _has_first_recipe(release: str) -> bool:
     return release.count(".") == 2
 
 
-def is_outdated(node: Observation, driver: Driver) -> bool:
+def is_outdated(host: Observation, driver: Driver) -> bool:
     """Whether the variables ask for another archive, signer or recipe than the installed package's."""
-    settings, installed = node.settings, str(node.facts["prebuilt_release"]).split(".")
-    wanted = parcel(node, driver, node.facts["kernel"]).release.split(".")
+    settings, installed = host.settings, str(host.facts["prebuilt_release"]).split(".")
+    wanted = package_file(host, driver, host.facts["kernel"]).release.split(".")
     is_other_archive = driver_version_in(settings.driver_run or "") != driver.version or installed[:2] != wanted[:2]
     return bool(
         (settings.driver_run and is_other_archive)
@@ -74,13 +74,13 @@ def is_outdated(node: Observation, driver: Driver) -> bool:
     )
 
 
-def notices(node: Observation, needs: Needs) -> list[str]:
+def notices(host: Observation, required: Requirements) -> list[str]:
     """A package by the first recipe serves CUDA, so it is no reason to drain a node unasked."""
-    if needs.method != "prebuilt":
+    if required.method != "prebuilt":
         return []
-    if needs.supplied and _has_first_recipe(to_install(node, needs.supplied, node.facts["kernel"]).release):
+    if required.supplied and _has_first_recipe(to_install(host, required.supplied, host.facts["kernel"]).release):
         return [f"The bundle's driver package lacks {_FIRST_RECIPE_LACKS}. Run bundle.yml again to add a whole one."]
-    if needs.driver and _has_first_recipe(str(node.facts["prebuilt_release"])):
+    if required.kept_driver and _has_first_recipe(str(host.facts["prebuilt_release"])):
         return [
             f"Its driver package lacks {_FIRST_RECIPE_LACKS}. The next change of driver brings that, and so does "
             "gpu_driver_repackage: true, with a drain and a reboot."

@@ -12,10 +12,12 @@ from .._model.step import Step
 
 
 @dataclass(frozen=True)
-class Needs:
-    """`driver` is the one that stays, or None if one must be installed; `toolkit` is the version to install, if any."""
+class Requirements:
+    """What a host must get."""
 
-    driver: Driver | None
+    # The driver that stays, or None if one must be installed.
+    kept_driver: Driver | None
+    # The version to install, if any.
     toolkit: str | None
     # The kernel holds nouveau or another driver version, which only a reboot removes safely.
     reboot: bool
@@ -31,7 +33,7 @@ class Needs:
 
     @property
     def settled(self) -> Driver | None:
-        return self.driver or self.supplied
+        return self.kept_driver or self.supplied
 
     @property
     def packaged(self) -> bool:
@@ -60,11 +62,11 @@ class Provider(Protocol):
     def owns_driver(self, facts: Json) -> bool:
         """Whether the installed driver comes from the packages that this provider manages."""
 
-    def kernel_of(self, node: Observation) -> str:
+    def kernel_of(self, host: Observation) -> str:
         """The one that the driver must be built for."""
 
-    def question(self, node: Observation, needs: Needs) -> Json | None:
+    def question(self, host: Observation, required: Requirements) -> Json | None:
         """The arguments for repository_survey, or None if nothing is to come from a repository."""
 
-    def plan(self, node: Observation, needs: Needs) -> Packages:
-        """Raises Refusal if the needs cannot be met."""
+    def plan(self, host: Observation, required: Requirements) -> Packages:
+        """Raises Blocker if the needs cannot be met."""

@@ -28,21 +28,21 @@ def _is_light(step: Step) -> bool:
     return step.does(ConfigureRuntime) and step.disruption == "none"
 
 
-def proof_image(node: Observation, driver: Driver | None) -> str:
+def proof_image(host: Observation, driver: Driver | None) -> str:
     """CUDA 11 dropped the first Kepler chips and 12 the rest. A sample's PTX needs a driver as new as its CUDA."""
-    if node.settings.proof_image:
-        return node.settings.proof_image
-    is_kepler = any(gpu["architecture"] == "kepler" for gpu in gpus.usable(node.facts))
-    loaded = node.facts["driver"]["loaded"]
+    if host.settings.proof_image:
+        return host.settings.proof_image
+    is_kepler = any(gpu["architecture"] == "kepler" for gpu in gpus.usable(host.facts))
+    loaded = host.facts["driver"]["loaded"]
     # The operator's driver may not be there yet, and no release of it that we take has had an older one.
     branch = driver.branch if driver else branch_of(loaded["version"]) if loaded else 515
     cuda = "10.2" if is_kepler or branch < 515 else "11.7" if branch < 555 else "12.5"
-    return node.settings.image(pins.PROOF_IMAGES[cuda])
+    return host.settings.image(pins.PROOF_IMAGES[cuda])
 
 
-def _program_changed(change: Change, member: Json) -> str | None:
+def _program_changed(change: Change, k8s_node: Json) -> str | None:
     """The one of the node's own pods that a change of our objects reaches."""
-    kind, name, labels = change.wanted["kind"], nodes.name(change.wanted), nodes.labels(member)
+    kind, name, labels = change.wanted["kind"], nodes.name(change.wanted), nodes.labels(k8s_node)
     if (kind, name) == ("ConfigMap", SHARING_CONFIG):
         before, after = (side.get("data", {}) for side in (change.before or {}, change.after))
         key = labels.get(operands.SHARING_LABEL)
@@ -53,64 +53,64 @@ def _program_changed(change: Change, member: Json) -> str | None:
 
 
 def _proof_steps(
-    node: Observation, plan: NodePlan, cluster: ClusterState, restart: bool, is_change: bool, holds: bool
+    host: Observation, plan: NodePlan, cluster: ClusterState, restart: bool, is_change: bool, holds: bool
 ) -> list[Step]:
-    steps, operator, image = [], cluster.operator.target, proof_image(node, plan.driver)
+    steps, operator, image = [], cluster.operator.target, proof_image(host, plan.driver)
     if operator:
         wait = AwaitOperator(operator.namespace, restart)
         steps.append(Step("proof.operator", "prove", "Wait until the operator has made it ready", wait))
     prove = Prove(image, restart_plugin=restart and not operator, is_change=is_change, holds=holds)
     steps.append(Step("proof.pods", "prove", f"Prove it with {image}", prove))
-    if node.settings.dcgm_exporter and not operator:
+    if host.settings.dcgm_exporter and not operator:
         steps.append(Step("proof.exporter", "prove", "Wait for the DCGM exporter", AwaitExporter()))
     return steps
 
 
-def steps(node: Observation, plan: NodePlan, member: Json, is_new: bool, cluster: ClusterState) -> list[Step]:
+def steps(host: Observation, plan: NodePlan, k8s_node: Json, is_new: bool, cluster: ClusterState) -> list[Step]:
     """`is_new` says that the node gets a device plugin that it does not have yet."""
     if not plan.gets_plugin:
         return []
-    proved, key, standing = nodes.proof(member), nodes.proof_key(node.facts, node.settings), plan.standing
-    reached = [(program, change) for change in cluster.outdated if (program := _program_changed(change, member))]
-    is_lagging = nodes.name(member) in cluster.with_outdated_plugins and not node.settings.never_upgrade
+    proved, key, snapshot = nodes.proof(k8s_node), nodes.proof_key(host.facts, host.settings), plan.snapshot
+    reached = [(program, change) for change in cluster.outdated if (program := _program_changed(change, k8s_node))]
+    is_lagging = nodes.name(k8s_node) in cluster.with_outdated_plugins and not host.settings.never_upgrade
     is_other_plugin = is_lagging or bool(proved and proved["plugin"] != key["plugin"])
     changes = _host_changes(plan)
     changes_host = not all(map(_is_light, changes))
     changes_pods = any(program in (daemon_sets.PLUGIN, daemon_sets.MPS) for program, _ in reached)
-    voids = any((is_new, changes_host, changes_pods, is_other_plugin, cluster.alters_operands, standing.is_unproved))
+    voids = any((is_new, changes_host, changes_pods, is_other_plugin, cluster.alters_operands, snapshot.is_unproved))
     # The operator's plugin need not use CDI on a node that could.
-    uses_cdi = str(plan.profile).startswith("cdi") and not node.settings.uses_operator
-    lacks_spec = uses_cdi and node.facts.get("has_usable_plugin_spec") is False
-    is_in_doubt = lacks_spec or standing.cordoned_by_us or bool(plan.toolkit and node.facts.get("toolkit_faults"))
-    is_serving = nodes.is_ready(member) and nodes.offered_gpus(member) == advertised(node.facts, node.settings)
+    uses_cdi = str(plan.profile).startswith("cdi") and not host.settings.uses_operator
+    lacks_spec = uses_cdi and host.facts.get("has_usable_plugin_spec") is False
+    is_in_doubt = lacks_spec or snapshot.cordoned_by_us or bool(plan.toolkit and host.facts.get("toolkit_faults"))
+    is_serving = nodes.is_ready(k8s_node) and nodes.offered_gpus(k8s_node) == advertised(host.facts, host.settings)
     holds = is_serving and proved == key and not (voids or is_in_doubt)
-    has_leftovers = nodes.name(member) in cluster.with_proof_pods
+    has_leftovers = nodes.name(k8s_node) in cluster.with_proof_pods
     found = []
-    if holds and not (node.settings.prove_again or changes or reached or cluster.changes_operator or has_leftovers):
+    if holds and not (host.settings.prove_again or changes or reached or cluster.changes_operator or has_leftovers):
         plan.result = "proved"
     else:
         plan.renews_plugin = is_other_plugin or any(change.before for _, change in reached)
         # The plugin reads the driver and writes its CDI spec only when it starts.
         restart = (changes_host or lacks_spec) and not plan.reboots and not is_new
-        found = _proof_steps(node, plan, cluster, restart, is_change=voids or bool(changes), holds=holds)
-    features = nodes.feature_labels(node.facts)
-    is_published = operator_node.will_have_feature_discovery(node, member, cluster)
-    if not is_published and (found or not features.items() <= nodes.labels(member).items()):
+        found = _proof_steps(host, plan, cluster, restart, is_change=voids or bool(changes), holds=holds)
+    features = nodes.feature_labels(host.facts)
+    is_published = operator_node.will_have_feature_discovery(host, k8s_node, cluster)
+    if not is_published and (found or not features.items() <= nodes.labels(k8s_node).items()):
         summary = "Publish the labels of GPU feature discovery"
         found.append(Step("proof.features", "prove", summary, PublishFeatures()))
     return found
 
 
-def fetch_images(node: Observation, plan: NodePlan, member: Json, drains: bool) -> list[Step]:
+def fetch_images(host: Observation, plan: NodePlan, k8s_node: Json, drains: bool) -> list[Step]:
     """So that no download prolongs a drain, and no change begins that could not be proved."""
-    if not (plan.gets_plugin and nodes.is_ready(member)) or plan.standing.cordoned_by_us:
+    if not (plan.gets_plugin and nodes.is_ready(k8s_node)) or plan.snapshot.cordoned_by_us:
         return []
     # A rollback leaves no record of a proof.
-    is_ours = nodes.proof(member) or (nodes.PROFILE_LABEL in nodes.labels(member) and nodes.offered_gpus(member))
+    is_ours = nodes.proof(k8s_node) or (nodes.PROFILE_LABEL in nodes.labels(k8s_node) and nodes.offered_gpus(k8s_node))
     if not (drains or (is_ours and (_host_changes(plan) or plan.renews_plugin))):
         return []
-    images = [proof_image(node, plan.driver)]
-    images += [node.settings.plugin_image] if plan.renews_plugin and not node.settings.uses_operator else []
+    images = [proof_image(host, plan.driver)]
+    images += [host.settings.plugin_image] if plan.renews_plugin and not host.settings.uses_operator else []
     # Where our pods have not run before, their namespace may come only with this run.
     return [
         Step("images.fetch", "stage" if is_ours else "activate", f"Pull {' and '.join(images)}", PullImages(images))

@@ -20,9 +20,9 @@ _EVERYTHING = f"{ostree.DRIVER_REQUESTS}|{ostree.TOOLKIT_REQUESTS}|{FABRIC_MANAG
 _BY_REPOSITORY = {"rpmfusion-updates": ostree.DRIVER_REQUESTS, "toolkit": ostree.TOOLKIT_REQUESTS}
 
 
-def our_requests(node: Observation, deployment: Json) -> list[str]:
+def our_requests(host: Observation, deployment: Json) -> list[str]:
     """The journal names our requests. Without it, they bear our name or come from our repositories or files."""
-    facts = node.facts
+    facts = host.facts
     journaled = (facts["journal"] or {}).get("requests", [])
     found = [request for request in ostree.requests_like(deployment, _EVERYTHING) if request in journaled]
     if not traces.lacks_record(facts):
@@ -34,13 +34,13 @@ def our_requests(node: Observation, deployment: Json) -> list[str]:
     return [request for request in ostree.requests_like(deployment, ".*") if request in found]
 
 
-def unlayer(node: Observation, requests: list[str], arguments: list[str]) -> Step:
+def unlayer(host: Observation, requests: list[str], arguments: list[str]) -> Step:
     operation = StageDeployment(
         state="absent",
         packages=requests,
         kernel_arguments=arguments,
-        pending=node.settings.pending_deployment,
-        timeout=node.settings.install_timeout,
+        pending=host.settings.pending_deployment,
+        timeout=host.settings.install_timeout,
     )
     diff = {
         "before_header": "booted deployment",
@@ -67,42 +67,42 @@ def release_runtime(facts: Json) -> list[Step]:
     return [Step("runtime.config", "activate", summary, operation, tuple(edit.diffs), disruption, evicts)]
 
 
-def layered(node: Observation) -> list[str]:
+def layered(host: Observation) -> list[str]:
     """Our requests in the booted deployment and in the next."""
-    deployments = (ostree.state_of(node)["booted"], ostree.base_of(node))
-    return list(dict.fromkeys(request for deployment in deployments for request in our_requests(node, deployment)))
+    deployments = (ostree.state_of(host)["booted"], ostree.base_of(host))
+    return list(dict.fromkeys(request for deployment in deployments for request in our_requests(host, deployment)))
 
 
-def _steps(node: Observation) -> list[Step]:
-    journal.check(node)
-    facts, requests = node.facts, layered(node)
+def _steps(host: Observation) -> list[Step]:
+    journal.check(host)
+    facts, requests = host.facts, layered(host)
     # Only once the node is drained: until then a run can stop, and the booted layer must still resolve.
     repositories = files.delete("driver.repositories", "Remove our repositories", _paths.WATCHED_PATTERNS, facts)
     if not requests:
-        return [*repositories, *([ostree.tidy_up(node)] if ostree.needs_tidying(node) else [])]
-    ostree.check_pending(node)
+        return [*repositories, *([ostree.tidy_up(host)] if ostree.needs_tidying(host) else [])]
+    ostree.check_pending(host)
     links = (_paths.BOOT_UNIT_LINK, _paths.CONTAINER_UNIT_LINK, *services.LINKS.values())
     return [
-        *ostree.drop_unwanted_update(node),
-        unlayer(node, requests, []),
+        *ostree.drop_unwanted_update(host),
+        unlayer(host, requests, []),
         *repositories,
         *release_runtime(facts),
         *files.delete("boot.files", "Disable the units that set the GPUs up", links, facts),
         Step("boot.reboot", "activate", "Reboot", Reboot(into_deployment=True), disruption="reboot"),
-        ostree.tidy_up(node),
+        ostree.tidy_up(host),
     ]
 
 
-def _notices(node: Observation) -> list[str]:
-    base = ostree.base_of(node)
-    others = [request for request in ostree.requests_like(base, ".*") if request not in our_requests(node, base)]
+def _notices(host: Observation) -> list[str]:
+    base = ostree.base_of(host)
+    others = [request for request in ostree.requests_like(base, ".*") if request not in our_requests(host, base)]
     return [f"These layers are not ours and stay, and can stall an upgrade too: {', '.join(others)}."] if others else []
 
 
 @guarded
-def plan_removal(node: Observation) -> NodePlan:
+def plan_removal(host: Observation) -> NodePlan:
     """The kernel arguments stay, so that nouveau does not take the card in the meantime."""
-    if not node.facts["os"]["immutable"]:
-        notice = f"{platforms.describe(node.facts)} has no host layer to remove, so it is left as it is."
+    if not host.facts["os"]["immutable"]:
+        notice = f"{platforms.describe(host.facts)} has no host layer to remove, so it is left as it is."
         return NodePlan(notices=[notice], result="host-only")
-    return NodePlan(steps=[*_steps(node), *journal.closing(node)], notices=_notices(node), result="removed")
+    return NodePlan(steps=[*_steps(host), *journal.closing(host)], notices=_notices(host), result="removed")

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from ...module_utils._types import Json
 from ...module_utils._versions import version_key
 from .._data import pins, platforms
-from .._errors import Refusal
+from .._errors import Blocker
 from .._model.observation import Observation
 from .._model.step import Step
 from .._supply.keys import check_key
@@ -47,71 +47,71 @@ class Repository:
         return f"/etc/pki/rpm-gpg/RPM-GPG-KEY-gpuready-{self.key}" if self.key_is_fetched else self.key
 
 
-def toolkit(node: Observation) -> Repository:
+def toolkit(host: Observation) -> Repository:
     """The CUDA repository, ours or the node's own, has the same packages under a key that it does not name."""
-    url = f"{node.settings.mirror('toolkit')}/stable/rpm/{node.facts['architecture']}"
+    url = f"{host.settings.mirror('toolkit')}/stable/rpm/{host.facts['architecture']}"
     return Repository("toolkit", url, "toolkit", signs_metadata=True, is_preferred=True)
 
 
-def address(node: Observation, repository: Repository) -> str:
-    return repository.url.replace("$releasever", str(platforms.release_of(node.facts)))
+def address(host: Observation, repository: Repository) -> str:
+    return repository.url.replace("$releasever", str(platforms.release_of(host.facts)))
 
 
-def cuda_machine(node: Observation) -> str:
-    return "sbsa" if node.facts["architecture"] == "aarch64" else str(node.facts["architecture"])
+def cuda_machine(host: Observation) -> str:
+    return "sbsa" if host.facts["architecture"] == "aarch64" else str(host.facts["architecture"])
 
 
-def _key_url(node: Observation, name: str) -> str:
-    path = pins.KEY_FILES[name].format(release=platforms.release_of(node.facts), machine=cuda_machine(node))
-    return f"{node.settings.mirror(name)}/{path}"
+def _key_url(host: Observation, name: str) -> str:
+    path = pins.KEY_FILES[name].format(release=platforms.release_of(host.facts), machine=cuda_machine(host))
+    return f"{host.settings.mirror(name)}/{path}"
 
 
-def question(node: Observation, candidates: list[Repository], names: list[str]) -> Json:
+def question(host: Observation, candidates: list[Repository], names: list[str]) -> Json:
     """Arguments for repository_survey."""
     return {
         "names": "|".join([*names, *pins.TOOLKIT_PACKAGES]),
-        "repositories": [address(node, repository) for repository in candidates],
-        "keys": sorted({_key_url(node, repository.key) for repository in candidates if repository.key_is_fetched}),
-        "proxy": node.settings.proxy,
-        "timeout": node.settings.install_timeout,
+        "repositories": [address(host, repository) for repository in candidates],
+        "keys": sorted({_key_url(host, repository.key) for repository in candidates if repository.key_is_fetched}),
+        "proxy": host.settings.proxy,
+        "timeout": host.settings.install_timeout,
     }
 
 
-def packages(node: Observation, repository: Repository) -> list[Json]:
+def packages(host: Observation, repository: Repository) -> list[Json]:
     """What the repository holds for this node; nothing if it did not answer."""
-    found = node.survey["repositories"][address(node, repository)]["packages"] or []
-    return [package for package in found if package["arch"] in (node.facts["architecture"], "noarch")]
+    found = host.survey["repositories"][address(host, repository)]["packages"] or []
+    return [package for package in found if package["arch"] in (host.facts["architecture"], "noarch")]
 
 
-def error(node: Observation, repository: Repository) -> str | None:
-    return node.survey["repositories"][address(node, repository)]["error"] or None
+def error(host: Observation, repository: Repository) -> str | None:
+    return host.survey["repositories"][address(host, repository)]["error"] or None
 
 
-def require(node: Observation, repository: Repository) -> list[Json]:
-    if problem := error(node, repository):
-        raise Refusal(f"The node cannot read the {repository.name} repository: {problem}.", REACH)
-    return packages(node, repository)
+def require(host: Observation, repository: Repository) -> list[Json]:
+    if problem := error(host, repository):
+        raise Blocker(f"The node cannot read the {repository.name} repository: {problem}.", REACH)
+    return packages(host, repository)
 
 
 def has_kernel_package(found: list[Json], name: str, kernel: str) -> bool:
     return any(p["name"] == name and "{version}-{release}.{arch}".format(**p) == kernel for p in found)
 
 
-def toolkit_packages(node: Observation, version: str) -> list[str]:
-    found = require(node, toolkit(node))
+def toolkit_packages(host: Observation, version: str) -> list[str]:
+    found = require(host, toolkit(host))
     versions = set.intersection(*({p["version"] for p in found if p["name"] == name} for name in pins.TOOLKIT_PACKAGES))
     if version not in versions:
         newest = ", ".join(sorted(versions, key=version_key, reverse=True)[:5]) or "none"
-        raise Refusal(f"{toolkit(node).url} has no toolkit {version}.", f"Set gpu_toolkit_version. It has: {newest}.")
+        raise Blocker(f"{toolkit(host).url} has no toolkit {version}.", f"Set gpu_toolkit_version. It has: {newest}.")
     return [f"{name}-{version}" for name in pins.TOOLKIT_PACKAGES]
 
 
-def _key(node: Observation, name: str) -> str:
-    url = _key_url(node, name)
-    answer = node.survey["keys"][url]
+def _key(host: Observation, name: str) -> str:
+    url = _key_url(host, name)
+    answer = host.survey["keys"][url]
     if answer["error"]:
-        raise Refusal(f"The node cannot fetch the {name} signing key: {answer['error']}.", REACH)
-    check_key(node.settings, name, url, answer["text"])
+        raise Blocker(f"The node cannot fetch the {name} signing key: {answer['error']}.", REACH)
+    check_key(host.settings, name, url, answer["text"])
     return str(answer["text"])
 
 
@@ -133,11 +133,11 @@ def _definition(repository: Repository, enabled: bool, proxy: str | None) -> str
     return f"[{repository.id}]\n" + "".join(f"{key}={value}\n" for key, value in options.items() if value is not None)
 
 
-def add(node: Observation, repositories: list[Repository], enabled: bool) -> list[Step]:
-    keys = {r.key_path: _key(node, r.key) for r in repositories if r.key_is_fetched}
+def add(host: Observation, repositories: list[Repository], enabled: bool) -> list[Step]:
+    keys = {r.key_path: _key(host, r.key) for r in repositories if r.key_is_fetched}
     wanted = [files.text_file(path, key) for path, key in keys.items()] + [
-        files.text_file(f"/etc/yum.repos.d/{r.id}.repo", _definition(r, enabled, node.settings.proxy))
+        files.text_file(f"/etc/yum.repos.d/{r.id}.repo", _definition(r, enabled, host.settings.proxy))
         for r in repositories
     ]
     summary = f"Add the repositories {', '.join(repository.name for repository in repositories)}"
-    return files.write("driver.repositories", "stage", summary, wanted, node.facts)
+    return files.write("driver.repositories", "stage", summary, wanted, host.facts)

@@ -11,7 +11,7 @@ from ...module_utils._paths import DOWNLOAD_DIR, RPM_OSTREED_DROP_IN
 from ...module_utils._types import Json
 from ...module_utils._versions import branch_of, version_key
 from .._data import gpus, platforms
-from .._errors import Refusal
+from .._errors import Blocker
 from .._model.driver import Driver
 from .._model.module_calls import WriteRpm
 from .._model.observation import Observation
@@ -56,32 +56,32 @@ def known_offers(facts: Json) -> list[Driver]:
     return [offer for stream, branch in streams.items() for offer in _offers(facts, branch, None, stream)]
 
 
-def _pair(node: Observation, mirror: str) -> list[Repository]:
-    base, machine = node.settings.mirror(mirror), node.facts["architecture"]
+def _pair(host: Observation, mirror: str) -> list[Repository]:
+    base, machine = host.settings.mirror(mirror), host.facts["architecture"]
     return [
         Repository("rpmfusion", f"{base}/releases/$releasever/Everything/{machine}/os", "rpmfusion"),
         Repository("rpmfusion-updates", f"{base}/updates/$releasever/{machine}", "rpmfusion"),
     ]
 
 
-def _homes(node: Observation) -> list[list[Repository]]:
+def _homes(host: Observation) -> list[list[Repository]]:
     """Where the release can be. An ended Fedora has moved to the archive, and Enterprise Linux has only updates."""
-    if platforms.platform_of(node.facts).family == "fedora":
-        return [_pair(node, "rpmfusion"), _pair(node, "rpmfusion_archive")]
-    release = platforms.release_of(node.facts)
+    if platforms.platform_of(host.facts).family == "fedora":
+        return [_pair(host, "rpmfusion"), _pair(host, "rpmfusion_archive")]
+    release = platforms.release_of(host.facts)
     mirror = f"rpmfusion_el{release}"
-    url = f"{node.settings.mirror(mirror)}/updates/{release}/{node.facts['architecture']}"
+    url = f"{host.settings.mirror(mirror)}/updates/{release}/{host.facts['architecture']}"
     return [[Repository("rpmfusion-updates", url, mirror)]]
 
 
-def candidates(node: Observation) -> list[Repository]:
-    return [repository for home in _homes(node) for repository in home]
+def candidates(host: Observation) -> list[Repository]:
+    return [repository for home in _homes(host) for repository in home]
 
 
-def _published(node: Observation) -> tuple[list[Repository], list[Json]]:
-    homes = _homes(node)
-    home = next((home for home in homes if repositories.packages(node, home[0])), homes[0])
-    return home, [p for source in home for p in repositories.require(node, source) if re.fullmatch(AKMOD, p["name"])]
+def _published(host: Observation) -> tuple[list[Repository], list[Json]]:
+    homes = _homes(host)
+    home = next((home for home in homes if repositories.packages(host, home[0])), homes[0])
+    return home, [p for source in home for p in repositories.require(host, source) if re.fullmatch(AKMOD, p["name"])]
 
 
 def _newest(akmods: list[Json], name: str) -> str | None:
@@ -118,18 +118,18 @@ def allow_open_files(facts: Json) -> list[Step]:
     return files.write("driver.open-files", "activate", summary, [drop_in], facts, keeps_proof=True)
 
 
-def select(node: Observation) -> Selection:
-    home, akmods = _published(node)
+def select(host: Observation) -> Selection:
+    home, akmods = _published(host)
     offers = [
         offer
         for p in akmods
         if branch_of(p["version"]) >= platforms.RPMFUSION_OLDEST_BRANCH
-        for offer in _offers(node.facts, branch_of(p["version"]), p["version"], p["name"].removeprefix("akmod-nvidia"))
+        for offer in _offers(host.facts, branch_of(p["version"]), p["version"], p["name"].removeprefix("akmod-nvidia"))
     ]
-    driver = choice.choose(offers, node.facts, node.settings)
-    would_move = not driver.stream and choice.must_stay_on_branch(node.facts, node.settings)
+    driver = choice.choose(offers, host.facts, host.settings)
+    would_move = not driver.stream and choice.must_stay_on_branch(host.facts, host.settings)
     names = [f"akmod-nvidia{driver.stream}", f"xorg-x11-drv-nvidia{driver.stream}-cuda"]
-    is_fixed = node.settings.driver_version or node.facts["nvswitches"]  # Fabric Manager would stay behind.
+    is_fixed = host.settings.driver_version or host.facts["nvswitches"]  # Fabric Manager would stay behind.
     if is_fixed or driver.version != _newest(akmods, names[0]) or would_move:
         # These require one another only with >=, so each needs the version.
         names = [f"{name}-{driver.version}" for name in (*names, f"xorg-x11-drv-nvidia{driver.stream}")]
@@ -139,15 +139,15 @@ def select(node: Observation) -> Selection:
     return selection
 
 
-def keep(node: Observation, driver: Driver, requests: list[str]) -> Selection:
+def keep(host: Observation, driver: Driver, requests: list[str]) -> Selection:
     """For a change to a layer whose driver is to stay: rpm-ostree solves all of a layer's requests anew."""
-    if not any("/gpuready-rpmfusion" in path for path in node.facts["files"]):
+    if not any("/gpuready-rpmfusion" in path for path in host.facts["files"]):
         return Selection(driver, [])
-    home, akmods = _published(node)
+    home, akmods = _published(host)
     floating = next((request for request in requests if re.fullmatch(AKMOD, request)), None)
     newest = floating and _newest(akmods, floating)
     if newest and newest != driver.version:
-        raise Refusal(
+        raise Blocker(
             f"Changing the toolkit would also take the working driver from {driver.version} to {newest}.",
             f'Accept that with gpu_driver_version: "{newest}", or wait for the next OS update, which does the same.',
         )

@@ -7,14 +7,14 @@ from typing import get_args
 
 from .._cluster import documents, manifests, nodes
 from .._cluster.applying import Change
-from .._errors import Refusal
+from .._errors import Blocker, CollectionError
 from .._model.cluster_operations import Apply, Delete, ResumeHealer, SetPolicy
 from .._model.observation import Observation
 from .._model.plan import NodePlan, RunPlan
 from .._model.step import Phase, Step
 from .._operator.policy import Fleet
 from .._settings.load import disagreements
-from . import journal, member, never_upgrade, operator, ostree, runtime_class, takeover, uninstall
+from . import journal, membership, never_upgrade, operator, ostree, runtime_class, takeover, uninstall
 from .batches import batches
 from .cluster_state import ClusterState
 from .host import plan_host
@@ -23,22 +23,22 @@ from .removal import plan_removal
 _LEFT_OUT = "Left out: draining, the device plugin, GPU feature discovery, node labels and the proof."
 
 
-def _plan_goal(node: Observation) -> NodePlan:
-    if node.uninstalls:
-        return uninstall.plan_host(node)
-    removes = node.settings.host_layer == "absent" and node.is_concerned and not node.problems
-    if removes and "driver" in takeover.delegated(node) and not node.facts["driver"]["installed"]:
+def _plan_goal(host: Observation) -> NodePlan:
+    if host.uninstalls:
+        return uninstall.plan_host(host)
+    removes = host.settings.host_layer == "absent" and host.is_concerned and not host.problems
+    if removes and "driver" in takeover.delegated(host) and not host.facts["driver"]["installed"]:
         removes = False  # It has no layer, and the operator goes on serving it.
-    return plan_removal(node) if removes else plan_host(node)
+    return plan_removal(host) if removes else plan_host(host)
 
 
-def plan_node(node: Observation) -> NodePlan:
-    plan = _plan_goal(node)
-    plan.blockers += never_upgrade.blockers(node, plan)
-    if plan.reboots and node.settings.reboot == "never":
-        journal.stage_only(node, plan)
-    if plan.blockers and node.os_fetched:
-        plan.steps = [ostree.tidy_up(node)]
+def plan_node(host: Observation) -> NodePlan:
+    plan = _plan_goal(host)
+    plan.blockers += never_upgrade.blockers(host, plan)
+    if plan.reboots and host.settings.reboot == "never":
+        journal.stage_only(host, plan)
+    if plan.blockers and host.os_fetched:
+        plan.steps = [ostree.tidy_up(host)]
     return plan
 
 
@@ -64,7 +64,7 @@ def _refuse_twins(plans: dict[str, NodePlan]) -> None:
     for host, plan in plans.items():
         if plan.node_name and first.setdefault(plan.node_name, host) != host:
             cause = f"It is the same machine as {first[plan.node_name]}: both are the Node {plan.node_name}."
-            plan.blockers.append(Refusal(cause, "List each machine once in gpu_nodes."))
+            plan.blockers.append(Blocker(cause, "List each machine once in gpu_nodes."))
 
 
 def _plan_operator(run: RunPlan, observed: dict[str, Observation], cluster: ClusterState) -> None:
@@ -74,8 +74,8 @@ def _plan_operator(run: RunPlan, observed: dict[str, Observation], cluster: Clus
     run.operator = {"source": target.source, "namespace": target.namespace, "version": target.version}
     try:
         found = operator.plan(run.settings, fleet, cluster, target)
-    except Refusal as refusal:
-        run.blockers.append(refusal)
+    except CollectionError as error:
+        run.blockers.append(error)
         return
     run.steps += found.steps
     run.notices += found.notices
@@ -92,17 +92,17 @@ def _with_operator_changes(cluster: ClusterState, steps: list[Step]) -> ClusterS
     return replace(cluster, changes_operator=True, alters_operands=alters or found.installed != found.target)
 
 
-def _place(node: Observation, plan: NodePlan, cluster: ClusterState) -> None:
+def _place(host: Observation, plan: NodePlan, cluster: ClusterState) -> None:
     if plan.result == "staged" and not cluster.host_only:
-        found = cluster.identities.match(node.facts)
+        found = cluster.identities.match(host.facts)
         plan.node_name = nodes.name(found)
         if nodes.cordoned_by_us(found):
             plan.notices.append("An earlier run has cordoned it, and it stays so until a run has finished its change.")
     elif plan.takes_part and plan.result != "staged":
         if cluster.host_only:
-            member.stay_out(node, plan)
+            membership.stay_out(host, plan)
         else:
-            (uninstall.leave if node.uninstalls else member.join)(node, plan, cluster)
+            (uninstall.leave if host.uninstalls else membership.join)(host, plan, cluster)
 
 
 def plan_run(observed: dict[str, Observation], plans: dict[str, NodePlan], cluster: ClusterState) -> RunPlan:
@@ -110,7 +110,7 @@ def plan_run(observed: dict[str, Observation], plans: dict[str, NodePlan], clust
     first = next(iter(observed.values()))
     plans |= runtime_class.replan(observed, plans, cluster, plan_node)
     run = RunPlan(first.settings, plans, playbook="uninstall" if first.uninstalls else "site")
-    run.blockers = disagreements({host: node.settings for host, node in observed.items() if not node.problems})
+    run.blockers = disagreements({name: host.settings for name, host in observed.items() if not host.problems})
     if cluster.problem:
         run.blockers.append(cluster.problem)
     if cluster.host_only and first.uninstalls:
@@ -120,7 +120,7 @@ def plan_run(observed: dict[str, Observation], plans: dict[str, NodePlan], clust
     elif cluster.host_only:
         cause = f"gpu_cluster_mode is operator, but {cluster.host_only}."
         run.blockers.append(
-            Refusal(cause, "Give a kubeconfig with gpu_kubeconfig, or set gpu_cluster_mode: host-only.")
+            Blocker(cause, "Give a kubeconfig with gpu_kubeconfig, or set gpu_cluster_mode: host-only.")
         )
     run.steps = _cluster_steps(cluster)
     if not run.blockers:
@@ -129,11 +129,11 @@ def plan_run(observed: dict[str, Observation], plans: dict[str, NodePlan], clust
         return run
 
     cluster = _with_operator_changes(cluster, run.steps)
-    for host, plan in plans.items():
+    for name, plan in plans.items():
         try:
-            _place(observed[host], plan, cluster)
-        except Refusal as refusal:
-            plan.blockers.append(refusal)
+            _place(observed[name], plan, cluster)
+        except CollectionError as error:
+            plan.blockers.append(error)
         plan.steps.sort(key=lambda step: get_args(Phase).index(step.phase))
     _refuse_twins(plans)
     for healer, token in cluster.forgotten_healers:

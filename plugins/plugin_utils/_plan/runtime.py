@@ -10,14 +10,14 @@ from ...module_utils._runtime.runtimes import RUNTIMES
 from ...module_utils._types import Json
 from ...module_utils._versions import version_key
 from .._data import cdi
-from .._errors import Refusal
+from .._errors import Blocker, CollectionError
 from .._model.host_operations import ConfigureRuntime
 from .._model.step import Step
 from .._runtime import providers
 from .._runtime.edit import Edit
 from .._runtime.toolkit import edit_toolkit_config, is_operators
 from . import files
-from .provider import Needs
+from .provider import Requirements
 
 _SUMMARIES = {
     "cdi": "Set {} up for CDI",
@@ -34,7 +34,9 @@ class RuntimePlan:
     profile: str
 
 
-def plan(facts: Json, lacks: Needs, management_pods: bool = False, defines_handler: bool = False) -> RuntimePlan:
+def plan(
+    facts: Json, required: Requirements, management_pods: bool = False, defines_handler: bool = False
+) -> RuntimePlan:
     """The toolkit's config comes first: without it, the runtime hands every GPU to any pod that asks by variable.
 
     NVIDIA's privileged management pods ask in that way, which CDI does not serve.
@@ -42,13 +44,13 @@ def plan(facts: Json, lacks: Needs, management_pods: bool = False, defines_handl
     runtime = facts["runtime"]
     if not runtime or not runtime["running"]:
         what = f"{_title(runtime)} is not" if runtime else "None of containerd, CRI-O and Docker is"
-        raise Refusal(f"{what} running on this node.", "Start the runtime that kubelet uses.")
+        raise Blocker(f"{what} running on this node.", "Start the runtime that kubelet uses.")
     edit = providers.PROVIDERS[runtime["name"]](runtime, "present", management_pods, defines_handler)
-    if not lacks.toolkit:
+    if not required.toolkit:
         _check_glibc(facts, edit)
     both = management_pods and edit.mode == "cdi"
     handler = "always" if both else "defined" if defines_handler and edit.mode == "cdi" else None
-    steps = _toolkit_config(facts, lacks, edit, both)
+    steps = _toolkit_config(facts, required, edit, both)
     steps += [_configure(runtime, edit, handler)] if edit.changed else []
     return RuntimePlan(steps, _profile(runtime, edit))
 
@@ -57,7 +59,7 @@ def operator_toolkit(facts: Json) -> bool:
     """Whether a handler or hook in effect runs the GPU Operator's own toolkit. False if the config is unreadable."""
     try:
         return bool(facts["runtime"]) and any(map(is_operators, providers.programs(facts["runtime"])))
-    except Refusal:
+    except CollectionError:
         return False
 
 
@@ -76,18 +78,18 @@ def _check_glibc(facts: Json, edit: Edit) -> None:
     """For a toolkit that stays. A new one is tried by runtime_config, once it is installed."""
     for program, evidence in (facts.get("toolkit_faults") or {}).items():
         if program in edit.programs and (cause := toolkit.glibc_mismatch(program, evidence)):
-            raise Refusal(cause, toolkit.GLIBC_FIX)
+            raise Blocker(cause, toolkit.GLIBC_FIX)
 
 
-def _toolkit_config(facts: Json, lacks: Needs, edit: Edit, both: bool) -> list[Step]:
+def _toolkit_config(facts: Json, required: Requirements, edit: Edit, both: bool) -> list[Step]:
     if not facts["ldconfig"]:
-        raise Refusal("The node has no /sbin/ldconfig, which the toolkit runs for each GPU pod.", "Reinstall glibc.")
+        raise Blocker("The node has no /sbin/ldconfig, which the toolkit runs for each GPU pod.", "Reinstall glibc.")
     text = edit_toolkit_config(
         facts["files"].get(_paths.TOOLKIT_CONFIG, {}).get("content"),
         mode="handler" if both else edit.mode,
         low_level_runtime=edit.low_level_runtime,
         ldconfig=facts["ldconfig"],
-        root=_paths.CONTAINER_ROOT if lacks.method == "container" else "/",
+        root=_paths.CONTAINER_ROOT if required.method == "container" else "/",
     )
     config = [files.text_file(_paths.TOOLKIT_CONFIG, text, mode=None)]
     return files.write("toolkit.config", "activate", "Let the toolkit give pods only their own GPUs", config, facts)

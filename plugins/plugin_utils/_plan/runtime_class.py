@@ -22,9 +22,9 @@ def _disrupts(plan: NodePlan) -> bool:
     return any(step.disruption != "none" or (step.disturbs_gpu_pods and step.does(ChangeFiles)) for step in plan.steps)
 
 
-def _with_handler(node: Observation, plan: NodePlan, planner: Callable[[Observation], NodePlan]) -> NodePlan:
+def _with_handler(host: Observation, plan: NodePlan, planner: Callable[[Observation], NodePlan]) -> NodePlan:
     """The runtime must restart for it, which is no reason to take a node out of service."""
-    wanted = planner(replace(node, settings=replace(node.settings, nvidia_handler=True)))
+    wanted = planner(replace(host, settings=replace(host.settings, nvidia_handler=True)))
     if wanted.blockers:
         plan.notices.append(f"{_LACKS}. {wanted.blockers[0].cause}")
     elif _disrupts(plan):

@@ -20,28 +20,28 @@ _FROM_EPEL = (
 )  # fmt: skip
 
 
-def sources(node: Observation) -> list[Repository]:
-    release, machine = platforms.release_of(node.facts), node.facts["architecture"]
-    stream, epel = f"{node.settings.mirror('centos_stream')}/{release}-stream", f"epel{release}"
+def sources(host: Observation) -> list[Repository]:
+    release, machine = platforms.release_of(host.facts), host.facts["architecture"]
+    stream, epel = f"{host.settings.mirror('centos_stream')}/{release}-stream", f"epel{release}"
     return [
         *(
             Repository(f"stream-{name.lower()}", f"{stream}/{name}/{machine}/os", _KEY)
             for name in ("AppStream", "BaseOS", "CRB")
         ),
-        Repository("epel", f"{node.settings.mirror(epel)}/{release}/Everything/{machine}", epel, only=_FROM_EPEL),
+        Repository("epel", f"{host.settings.mirror(epel)}/{release}/Everything/{machine}", epel, only=_FROM_EPEL),
     ]
 
 
-def compiler_repositories(node: Observation) -> list[Repository]:
-    for repository in sources(node):
-        repositories.require(node, repository)
-    return sources(node)
+def compiler_repositories(host: Observation) -> list[Repository]:
+    for repository in sources(host):
+        repositories.require(host, repository)
+    return sources(host)
 
 
-def koji(node: Observation) -> headers.Koji:
-    key_path = sources(node)[0].key_path
-    return headers.Koji(node.settings.mirror("centos_koji"), key_path, fingerprint(node.settings, _KEY))
+def koji(host: Observation) -> headers.Koji:
+    key_path = sources(host)[0].key_path
+    return headers.Koji(host.settings.mirror("centos_koji"), key_path, fingerprint(host.settings, _KEY))
 
 
-def needs_matched(node: Observation) -> bool:
+def needs_matched(host: Observation) -> bool:
     return True

@@ -9,7 +9,7 @@ from ...module_utils import _paths
 from ...module_utils._types import Json
 from ...module_utils._versions import MODULE_PACKAGES
 from .._data import pins, platforms
-from .._errors import Refusal
+from .._errors import Blocker
 from .._model.observation import Observation
 from . import services
 
@@ -36,30 +36,30 @@ def has_repository(facts: Json, name: str) -> bool:
     return f"/etc/yum.repos.d/gpuready-{name}.repo" in facts["files"]
 
 
-def _check_known(node: Observation, modules: list[str]) -> None:
+def _check_known(host: Observation, modules: list[str]) -> None:
     """apt takes the driver from the distribution, whoever asks for it."""
-    facts = node.facts
+    facts = host.facts
     is_apt = platforms.platform_of(facts).provider == "apt"
-    if is_apt and modules and _paths.KERNEL_PIN in facts["files"] and node.settings.driver_method != "preinstalled":
-        raise Refusal(
+    if is_apt and modules and _paths.KERNEL_PIN in facts["files"] and host.settings.driver_method != "preinstalled":
+        raise Blocker(
             f"Its journal has been lost, so nothing tells whether we installed {', '.join(modules)}.",
             "Remove the driver's packages yourself (`apt-mark showhold` lists them), and run again. To keep the "
             "driver, set gpu_driver_method: preinstalled.",
         )
 
 
-def packages(node: Observation) -> list[str]:
-    """On a mutable system: those that bear our name, or came from our repositories or files. Raises Refusal."""
-    facts, installed = node.facts, node.facts["packages"] or {}
+def packages(host: Observation) -> list[str]:
+    """On a mutable system: those that bear our name, or came from our repositories or files. Raises Blocker."""
+    facts, installed = host.facts, host.facts["packages"] or {}
     patterns = ["gpuready-.*", *facts.get("kept_packages", [])]
     patterns += pins.TOOLKIT_PACKAGES if has_repository(facts, "toolkit") else []
     modules = [name for name in installed if re.fullmatch(MODULE_PACKAGES, name)]
-    if has_repository(facts, "cuda") and node.settings.driver_method != "preinstalled":
+    if has_repository(facts, "cuda") and host.settings.driver_method != "preinstalled":
         patterns.append(_PLUGIN)
         versions = [installed[name] for name in modules]
         patterns += [name for name, version in installed.items() if re.fullmatch(_DRIVER, name) and version in versions]
     found = [name for name in installed if re.fullmatch("|".join(patterns), name)]
-    _check_known(node, [name for name in modules if name not in found])
+    _check_known(host, [name for name in modules if name not in found])
     return found
 
 

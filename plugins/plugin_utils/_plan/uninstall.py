@@ -24,35 +24,35 @@ _NO_RECORD = (
 )
 
 
-def _deployment(node: Observation) -> list[Step]:
-    facts = node.facts
+def _deployment(host: Observation) -> list[Step]:
+    facts = host.facts
     if not facts["os"]["immutable"]:
         return []
     added = (facts["journal"] or {}).get("kernel_arguments", [])
-    requests = removal.layered(node)
+    requests = removal.layered(host)
     if traces.has_lost_record(facts):
         added = list(dict.fromkeys([*added, *ostree.KERNEL_ARGUMENTS]))
     arguments = [word for word in added if word in facts["blacklist_arguments"]]
     if not requests and not arguments:
-        return [ostree.tidy_up(node)] if ostree.needs_tidying(node) else []
-    ostree.check_pending(node)
-    if not arguments and not removal.our_requests(node, ostree.state_of(node)["booted"]):
-        return [ostree.tidy_up(node)]  # Our layer was only staged.
-    return [*ostree.drop_unwanted_update(node), removal.unlayer(node, requests, arguments), ostree.tidy_up(node)]
+        return [ostree.tidy_up(host)] if ostree.needs_tidying(host) else []
+    ostree.check_pending(host)
+    if not arguments and not removal.our_requests(host, ostree.state_of(host)["booted"]):
+        return [ostree.tidy_up(host)]  # Our layer was only staged.
+    return [*ostree.drop_unwanted_update(host), removal.unlayer(host, requests, arguments), ostree.tidy_up(host)]
 
 
-def _unrecorded(node: Observation, unlayers: bool) -> RestoreOriginal:
+def _unrecorded(host: Observation, unlayers: bool) -> RestoreOriginal:
     """Our files and packages of which the journal knows nothing."""
-    facts = node.facts
+    facts = host.facts
     if not traces.lacks_record(facts):
         return RestoreOriginal(files=[], packages=[])
-    packages = [] if facts["os"]["immutable"] else traces.packages(node)
+    packages = [] if facts["os"]["immutable"] else traces.packages(host)
     has_driver = unlayers or any(re.fullmatch(MODULE_PACKAGES, name) for name in packages)
     return RestoreOriginal(files=traces.files(facts, has_driver), packages=packages)
 
 
-def _restore(node: Observation, paths: list[str], packages: list[str], unrecorded: RestoreOriginal) -> list[Step]:
-    if not (node.facts["journal"] or paths or packages):
+def _restore(host: Observation, paths: list[str], packages: list[str], unrecorded: RestoreOriginal) -> list[Step]:
+    if not (host.facts["journal"] or paths or packages):
         return []
     listing = "".join(f"{part}\n" for part in (*paths, *packages))
     diff = {"before_header": "ours", "after_header": "ours", "before": listing, "after": ""}
@@ -60,19 +60,19 @@ def _restore(node: Observation, paths: list[str], packages: list[str], unrecorde
     return [Step("journal.restore", "activate", summary, unrecorded, diffs=(diff,), disturbs_gpu_pods=True)]
 
 
-def _host_steps(node: Observation) -> list[Step]:
-    facts, state = node.facts, node.facts["journal"] or {}
-    journal.check(node)
-    deployment, runtime = _deployment(node), removal.release_runtime(facts)
+def _host_steps(host: Observation) -> list[Step]:
+    facts, state = host.facts, host.facts["journal"] or {}
+    journal.check(host)
+    deployment, runtime = _deployment(host), removal.release_runtime(facts)
     unlayers = any_does(deployment, StageDeployment)
     ends_mig = _paths.MIG_LAYOUT in facts["files"] and bool(facts["driver"]["loaded"])
     steps = [*deployment, *runtime]
     if ends_mig:
         steps.append(Step("driver.mig", "activate", "Turn MIG off", TurnMigOff()))
-    unrecorded = _unrecorded(node, unlayers)
+    unrecorded = _unrecorded(host, unlayers)
     paths = list(dict.fromkeys([*state.get("files", []), *unrecorded.files]))
     packages = list(dict.fromkeys([*state.get("added_packages", []), *unrecorded.packages]))
-    steps += _restore(node, paths, packages, unrecorded)
+    steps += _restore(host, paths, packages, unrecorded)
     has_module = any(re.fullmatch(MODULE_PACKAGES, name) for name in packages)
     if unlayers or ends_mig or has_module or _paths.CONTAINER_UNIT_FILE in facts["files"]:
         steps.append(Step("boot.reboot", "activate", "Reboot", Reboot(into_deployment=unlayers), disruption="reboot"))
@@ -81,39 +81,39 @@ def _host_steps(node: Observation) -> list[Step]:
         steps += [Step("runtime.launcher", "activate", summary, step.operation) for step in runtime]
     if facts["pulled_images"]:
         steps.append(Step("driver.images", "activate", "Remove the driver images that we pulled", RemoveDriverImages()))
-    steps += [step for step in journal.closing(node) if step.phase == "prove"]
-    if state or steps or str(node.interpreter).startswith(_paths.PYTHON_DIR):
+    steps += [step for step in journal.closing(host) if step.phase == "prove"]
+    if state or steps or str(host.interpreter).startswith(_paths.PYTHON_DIR):
         steps.append(Step("journal.forget", "finish", f"Remove {_paths.STATE_DIR}", RemoveState()))
     return steps
 
 
 @guarded
-def plan_host(node: Observation) -> NodePlan:
-    steps = _host_steps(node)
-    notices = [_NO_RECORD] if traces.has_lost_record(node.facts) else []
+def plan_host(host: Observation) -> NodePlan:
+    steps = _host_steps(host)
+    notices = [_NO_RECORD] if traces.has_lost_record(host.facts) else []
     return NodePlan(steps=steps, notices=notices, result="uninstalled")
 
 
-def leave(node: Observation, plan: NodePlan, cluster: ClusterState) -> None:
-    """Add to a host's plan. Raises Refusal."""
-    member = cluster.identities.match(node.facts)
-    plan.node_name, plan.standing = nodes.name(member), outage.standing(node, member, cluster)
-    running, has_plugin = cluster.pods.get(plan.node_name, []), nodes.PROFILE_LABEL in nodes.labels(member)
-    opening, closing = outage.steps(node, plan, member, running, has_plugin)
+def leave(host: Observation, plan: NodePlan, cluster: ClusterState) -> None:
+    """Add to a host's plan. Raises Blocker."""
+    k8s_node = cluster.identities.match(host.facts)
+    plan.node_name, plan.snapshot = nodes.name(k8s_node), outage.snapshot(host, k8s_node, cluster)
+    running, has_plugin = cluster.pods.get(plan.node_name, []), nodes.PROFILE_LABEL in nodes.labels(k8s_node)
+    opening, closing = outage.steps(host, plan, k8s_node, running, has_plugin)
     if has_plugin:
-        stop = StopPlugin(has_operator=operands.is_given(member))
+        stop = StopPlugin(has_operator=operands.is_given(k8s_node))
         opening.append(Step("drain.plugin", "activate", f"Stop the device plugin on {plan.node_name}", stop))
     # An operator of ours would come back to the node, with its own driver, for as long as it is there.
-    lasting = {} if cluster.leftovers.operator else operator_mig.outlasting(node, member)
+    lasting = {} if cluster.leftovers.operator else operator_mig.outlasting(host, k8s_node)
     keep = [operands.HOLD] if cluster.leftovers.operator else list(lasting)
-    if nodes.has_our_taint(member) or nodes.has_our_marks(member, keep):
+    if nodes.has_our_taint(k8s_node) or nodes.has_our_marks(k8s_node, keep):
         summary = f"Take our labels, annotations and taint off {plan.node_name}"
         closing.insert(0, Step("labels.node", "activate", summary, Unmark(keep)))
     if lasting and has_plugin:
         label = LabelForOperator({**lasting, operands.HOLD: None})
         closing.insert(0, Step("labels.mig", "activate", "Keep the operator's MIG manager off it", label))
     plan.steps = [*opening, *plan.steps, *closing]
-    outage.check_consent(node, plan, running)
+    outage.check_consent(host, plan, running)
 
 
 def clear_cluster(run: RunPlan, cluster: ClusterState) -> None:

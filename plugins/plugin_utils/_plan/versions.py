@@ -25,8 +25,8 @@ def installed_toolkit(facts: Json) -> str | None:
     return version
 
 
-def _of_driver(node: Observation, present: Driver) -> str:
-    settings = node.settings
+def _of_driver(host: Observation, present: Driver) -> str:
+    settings = host.settings
     unmet = {
         f"driver_{name}": value for name, value in choice.pins(settings).items() if getattr(present, name) != value
     }
@@ -35,24 +35,24 @@ def _of_driver(node: Observation, present: Driver) -> str:
     named = next((name for name in ("driver_image", "driver_run", "update_os") if getattr(settings, name)), None)
     if named:
         return f"gpu_{named} is set"
-    return choice.misfit(present, node.facts) or "the present one is incomplete, or came by another method"
+    return choice.misfit(present, host.facts) or "the present one is incomplete, or came by another method"
 
 
-def _of_toolkit(node: Observation, present: str) -> str:
-    if node.settings.toolkit_version:
-        return f"gpu_toolkit_version is {node.settings.toolkit_version}"
-    if cves := unaccepted_cves(node.settings, present):
+def _of_toolkit(host: Observation, present: str) -> str:
+    if host.settings.toolkit_version:
+        return f"gpu_toolkit_version is {host.settings.toolkit_version}"
+    if cves := unaccepted_cves(host.settings, present):
         return f"{present} has {', '.join(cves)}"
     if version_key(present) < version_key(pins.TOOLKIT_OLDEST):
         return f"the oldest that is supported is {pins.TOOLKIT_OLDEST}"
     return "its packages are not all of one version"
 
 
-def reasons(node: Observation, driver: Driver, toolkit: str | None) -> dict[str, str]:
+def reasons(host: Observation, driver: Driver, toolkit: str | None) -> dict[str, str]:
     """For each of `driver` and `toolkit` that the node has, and that is to be another."""
-    found, present, its_toolkit = {}, installed_driver(node.facts), installed_toolkit(node.facts)
+    found, present, its_toolkit = {}, installed_driver(host.facts), installed_toolkit(host.facts)
     if present and str(present) != str(driver):
-        found["driver"] = _of_driver(node, present)
+        found["driver"] = _of_driver(host, present)
     if its_toolkit and toolkit not in (None, its_toolkit):
-        found["toolkit"] = _of_toolkit(node, its_toolkit)
+        found["toolkit"] = _of_toolkit(host, its_toolkit)
     return found

@@ -45,6 +45,6 @@ def host_of(node: Json, settings: Settings, is_candidate: bool) -> Json:
     }
 
 
-def workers(members: list[Json]) -> list[Json]:
+def workers(k8s_nodes: list[Json]) -> list[Json]:
     """A compact cluster's control plane has the role of a worker too."""
-    return [node for node in members if not nodes.is_control_plane(node) or f"{_ROLE}worker" in nodes.labels(node)]
+    return [node for node in k8s_nodes if not nodes.is_control_plane(node) or f"{_ROLE}worker" in nodes.labels(node)]

@@ -7,7 +7,7 @@ import secrets
 from ...module_utils._types import Json
 from .._cluster import daemon_sets, nodes, pods
 from .._cluster.api import Api, ApiError
-from .._errors import Refusal
+from .._errors import CollectionError
 from .._settings.schema import Settings
 from .._waiting import NotYet
 from .stream import Broken, Stream
@@ -73,7 +73,7 @@ class Pod:
     def _create(self) -> None:
         scope = pods.path(self._settings.pod_namespace)
         if not self._api.find(nodes.path(self._node_name)):
-            raise Refusal(
+            raise CollectionError(
                 f"The cluster at {self._api.server} has no Node {self._node_name}.",
                 "Name the host after its Node, or set k8s_node_name for it.",
             )
@@ -88,7 +88,7 @@ class Pod:
         except ApiError as error:
             if error.status in (403, 404):
                 fix = "Set gpu_pod_namespace to one that admits privileged pods; docs/without-ssh.md lists the rights."
-                raise Refusal(error.cause, fix) from None
+                raise CollectionError(error.cause, fix) from None
             raise
 
     def _require_running(self) -> None:

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from .._cluster.api import Api, kubeconfig_of
-from .._errors import Refusal
+from .._errors import CollectionError
 from .._settings.schema import Settings
 from .._waiting import Progress, wait_for
 from . import scripts
@@ -23,7 +23,7 @@ _TRIES = 4
 _BLOCK = 1 << 20
 
 
-class Declined(Refusal):
+class Declined(CollectionError):
     """The node was reached, and could not do it."""
 
 
@@ -48,11 +48,11 @@ def _blocks(path: Path) -> Iterator[bytes]:
 
 
 class Session:
-    """Raises Refusal if the node cannot be reached."""
+    """Raises CollectionError if the node cannot be reached."""
 
     def __init__(self, settings: Settings, node_name: str, progress: Progress) -> None:
         if not kubeconfig_of(settings):
-            raise Refusal("The pod connection needs a kubeconfig.", "Set gpu_kubeconfig or $KUBECONFIG.")
+            raise CollectionError("The pod connection needs a kubeconfig.", "Set gpu_kubeconfig or $KUBECONFIG.")
         self._pod = Pod(Api(settings), settings, node_name)
         self._node_name, self._timeout, self._progress = node_name, settings.pod_timeout, progress
         self._breaks = 0
@@ -72,7 +72,7 @@ class Session:
             except Broken as error:
                 self._breaks += 1
                 if self._breaks == _TRIES:
-                    raise Refusal(f"The stream to {what} keeps breaking: {error}") from None
+                    raise CollectionError(f"The stream to {what} keeps breaking: {error}") from None
 
     def run(self, command: bytes, stdin: bytes = b"") -> tuple[int, bytes, bytes]:
         """The command runs at most once."""
@@ -81,7 +81,7 @@ class Session:
         def talk(stream: Stream, boot_id: str) -> tuple[int, bytes, bytes]:
             boot_ids.add(boot_id)
             if len(boot_ids) > 1:
-                raise Refusal(f"{self._node_name} has rebooted during a command.")
+                raise CollectionError(f"{self._node_name} has rebooted during a command.")
             stream.send(b"go\n")
             if _answer(stream) == ["send"]:
                 stream.send(command + stdin)

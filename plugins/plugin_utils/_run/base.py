@@ -11,7 +11,7 @@ from ansible.plugins.action import ActionBase
 from ansible.utils.display import Display
 
 from ...module_utils._types import Json
-from .._errors import Refusal
+from .._errors import CollectionError
 from .._model.observation import Observation
 from .._settings.load import known_among, load
 from .._settings.schema import Settings
@@ -39,8 +39,8 @@ class RunAction(ActionBase):
         result: Json = {"changed": False, **super().run(tmp, task_vars)}
         try:
             return {**result, **self.perform(plain(self.validate_argument_spec(self.OPTIONS)[1]))}
-        except Refusal as refusal:
-            return {**result, "failed": True, "msg": str(refusal)}
+        except CollectionError as error:
+            return {**result, "failed": True, "msg": str(error)}
 
     def _value(self, name: str) -> Any:
         try:
@@ -48,7 +48,7 @@ class RunAction(ActionBase):
         except AnsibleError as error:
             raise ValueError(f"cannot be evaluated: {error}") from error
 
-    def settings(self) -> tuple[Settings, list[Refusal]]:
+    def settings(self) -> tuple[Settings, list[CollectionError]]:
         return load(self.variables, self._value)
 
     def given(self) -> Json:
@@ -66,7 +66,7 @@ class RunAction(ActionBase):
     def play_records(self) -> dict[str, Record]:
         """Ansible runs no task for a host that has failed, even in a play that is not ours."""
         active = set(plain(list(self.variables["ansible_play_hosts"])))
-        dropped = Refusal("It has failed in an earlier task, above.", "Mend that, or leave it out with --limit.")
+        dropped = CollectionError("It has failed in an earlier task, above.", "Fix that, or leave it out with --limit.")
         return {
             host: self.store.record(host) if host in active else Record(Observation(host, Settings(), [dropped]))
             for host in self.play_hosts

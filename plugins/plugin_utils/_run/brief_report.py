@@ -6,14 +6,18 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 from .. import _report_file
-from .._errors import Refusal
+from .._errors import CollectionError
 from .._model.plan import RunPlan
 from .._settings.schema import Settings
 from . import report
 
 
 def write(
-    playbook: str, settings: Settings, check_mode: bool, notices: Sequence[str] = (), blockers: Sequence[Refusal] = ()
+    playbook: str,
+    settings: Settings,
+    check_mode: bool,
+    notices: Sequence[str] = (),
+    blockers: Sequence[CollectionError] = (),
 ) -> None:
     run = RunPlan(settings, {}, blockers=list(blockers), notices=list(notices))
     _report_file.write({**report.build(run, [], check_mode), "playbook": playbook}, settings.report_dir)
@@ -23,7 +27,7 @@ def write(
 def on_refusal(playbook: str, settings: Settings, check_mode: bool) -> Iterator[None]:
     try:
         yield
-    except Refusal as refusal:
-        with suppress(Refusal):
-            write(playbook, settings, check_mode, blockers=[refusal])
+    except CollectionError as error:
+        with suppress(CollectionError):
+            write(playbook, settings, check_mode, blockers=[error])
         raise

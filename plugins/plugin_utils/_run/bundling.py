@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from ...module_utils._types import Json
-from .._errors import Refusal
+from .._errors import CollectionError
 from .._model.observation import Observation
 from .._model.plan import NodePlan, RunPlan
 from .._model.step import FillBundle, Step
@@ -36,17 +36,19 @@ def _downloading(settings: Settings) -> Settings:
     return replace(settings, bundle=None)
 
 
-def _plan(node: Observation, folder: str, hosts: Collection[str]) -> NodePlan:
-    if node.problems or not node.has_gpu:
-        return NodePlan(blockers=list(node.problems), result=None if node.problems else "no-gpu")
-    if node.settings.uses_operator and not node.settings.operator_version:
-        raise Refusal("A bundle holds one release of the operator, and none is named.", "Set gpu_operator_version.")
-    node.settings, node.inputs = replace(node.settings, bundle=folder), inputs.read(_downloading(node.settings), hosts)
-    share = bundling.share_of(node)
-    node.settings = _downloading(node.settings)
-    bundling.check(node, share, is_at_hand=not node.settings.bundle_facts)
-    summary = f"Bundle {delivery.describe(share.parcels) or 'no package'}, and a Python"
-    step = Step("build.bundle", "stage", summary, FillBundle(share.parcels, share.images))
+def _plan(host: Observation, folder: str, hosts: Collection[str]) -> NodePlan:
+    if host.problems or not host.has_gpu:
+        return NodePlan(blockers=list(host.problems), result=None if host.problems else "no-gpu")
+    if host.settings.uses_operator and not host.settings.operator_version:
+        raise CollectionError(
+            "A bundle holds one release of the operator, and none is named.", "Set gpu_operator_version."
+        )
+    host.settings, host.inputs = replace(host.settings, bundle=folder), inputs.read(_downloading(host.settings), hosts)
+    share = bundling.share_of(host)
+    host.settings = _downloading(host.settings)
+    bundling.check(host, share, is_at_hand=not host.settings.bundle_facts)
+    summary = f"Bundle {delivery.describe(share.package_files) or 'no package'}, and a Python"
+    step = Step("build.bundle", "stage", summary, FillBundle(share.package_files, share.images))
     kept = f"Its driver came by the method {share.method}, and is not in the bundle. A fresh node would need its own."
     notices = [kept] if share.method in ("packages", "preinstalled") else []
     return NodePlan([step], notices=notices, driver=share.driver, method=share.method, result="bundled")
@@ -54,22 +56,24 @@ def _plan(node: Observation, folder: str, hosts: Collection[str]) -> NodePlan:
 
 def plan(record: Record, folder: str, hosts: Collection[str]) -> None:
     try:
-        record.plan = _plan(record.node, folder, hosts)
-    except Refusal as refusal:
-        record.plan = NodePlan(blockers=[refusal])
+        record.plan = _plan(record.host, folder, hosts)
+    except CollectionError as failure:
+        record.plan = NodePlan(blockers=[failure])
     except (KeyError, TypeError, AttributeError, ValueError) as error:
-        if not record.node.settings.bundle_facts:
+        if not record.host.settings.bundle_facts:
             raise
-        damaged = Refusal(f"Its saved facts are damaged: {error!r}.", "Write them anew with `bundle.yml --check`.")
-        record.node.facts, record.plan = {}, NodePlan(blockers=[damaged])
+        damaged = CollectionError(
+            f"Its saved facts are damaged: {error!r}.", "Write them anew with `bundle.yml --check`."
+        )
+        record.host.facts, record.plan = {}, NodePlan(blockers=[damaged])
 
 
 def _gather(
     record: Record, wanted: FillBundle, builder: Remote, progress: Progress
 ) -> tuple[dict[str, Path], list[str]]:
-    settings, machine = record.node.settings, record.node.facts["architecture"]
+    settings, machine = record.host.settings, record.host.facts["architecture"]
     supplier, images = supplying.supplier(builder, settings, progress), list(wanted.images)
-    files = {parcel.filename: supplier.file(parcel) for parcel in wanted.parcels}
+    files = {package_file.filename: supplier.file(package_file) for package_file in wanted.package_files}
     files[python_archive.name_for(machine)] = python_archive.obtain(settings, machine)
     if settings.uses_operator and settings.operator_version:
         chart = helm.chart(settings, settings.operator_version)
@@ -85,11 +89,11 @@ def fill(record: Record, folder: str, connect: Callable[[Observation], Remote], 
     record.outcome.begun[step.id] = step
     try:
         with heartbeat("the bundling", progress):
-            bundle.add(folder, *_gather(record, step.operation, connect(record.node), progress))
+            bundle.add(folder, *_gather(record, step.operation, connect(record.host), progress))
         record.outcome.done.append(step.id)
-    except Refusal as refusal:
-        record.outcome.failed_step, record.outcome.failure = step.id, refusal
+    except CollectionError as error:
+        record.outcome.failed_step, record.outcome.failure = step.id, error
 
 
 def as_run(settings: Settings, records: list[Record]) -> RunPlan:
-    return RunPlan(settings, {record.node.host: record.plan for record in records}, playbook="bundle")
+    return RunPlan(settings, {record.host.name: record.plan for record in records}, playbook="bundle")

@@ -6,12 +6,12 @@ from dataclasses import replace
 
 from ...module_utils._types import Json
 from ...module_utils._versions import version_key
-from .._cluster import admission, exporter, machine_pools, manifests, nodes, openshift, pods, shield, stragglers
+from .._cluster import admission, exporter, machine_pools, manifests, nodes, openshift, pods, remediation, stragglers
 from .._cluster.api import Api, kubeconfig_of
 from .._cluster.applying import change_of
 from .._cluster.profiles import Variant
 from .._data import pins
-from .._errors import Refusal
+from .._errors import CollectionError
 from .._model.observation import Observation
 from .._model.plan import NodePlan
 from .._operator import leftovers, objects
@@ -42,7 +42,7 @@ def _check_rights(api: Api, settings: Settings, state: ClusterState, drains: boo
         if not api.call("POST", "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews", review)["status"]["allowed"]:
             denied.append(" ".join(attributes.get(key, "") for key in ("verb", "resource", "subresource")).strip())
     if denied:
-        raise Refusal(
+        raise CollectionError(
             f"The kubeconfig's user may not {', '.join(dict.fromkeys(denied))}.", "docs/cluster.md lists the rights."
         )
 
@@ -50,7 +50,7 @@ def _check_rights(api: Api, settings: Settings, state: ClusterState, drains: boo
 def _wanted(settings: Settings, fleet: Fleet, state: ClusterState, on_openshift: bool, version: str) -> list[Json]:
     if state.operator.target and fleet.hosts:
         return objects.wanted(settings, fleet, state.operator, state.operator.target)
-    variants = [Variant.of(plan.profile, node.settings, plan.driver_home) for node, plan in fleet.hosts if plan.profile]
+    variants = [Variant.of(plan.profile, host.settings, plan.driver_home) for host, plan in fleet.hosts if plan.profile]
     if admission.is_magnums(state.nodes):
         variants = [replace(variant, is_kubelet_blind=True) for variant in variants]
     return manifests.components(settings, variants, on_openshift, admission.has_magnums_policy(version, state.nodes))
@@ -67,8 +67,8 @@ def _read(settings: Settings, observed: dict[str, Observation], plans: dict[str,
         return ClusterState(host_only=f"Kubernetes {version} is older than {pins.KUBERNETES_OLDEST}")
 
     state = ClusterState(api.server, list(api.items("/api/v1/nodes")))
-    state.forgotten_healers = shield.forgotten(api, state.nodes)
-    uninstalls = any(node.uninstalls for node in observed.values())
+    state.forgotten_healers = remediation.forgotten(api, state.nodes)
+    uninstalls = any(host.uninstalls for host in observed.values())
     if uninstalls:
         state.leftovers = leftovers.read(api, settings, state.nodes)
     else:
@@ -81,16 +81,16 @@ def _read(settings: Settings, observed: dict[str, Observation], plans: dict[str,
         state.with_outdated_plugins = stragglers.with_outdated_plugins(api, wanted)
         state.has_runtime_class = bool(api.find("/apis/node.k8s.io/v1/runtimeclasses/nvidia"))
         never_upgrade.keep_objects(settings, state)
-    for host, plan in plans.items():
+    for name, plan in plans.items():
         try:
-            member = state.identities.match(observed[host].facts)
-            relabelled = node_object.steps(observed[host], plan, member, state)
-        except Refusal:
+            k8s_node = state.identities.match(observed[name].facts)
+            relabelled = node_object.steps(observed[name], plan, k8s_node, state)
+        except CollectionError:
             continue  # The planner makes that the host's blocker.
         if plan.has("activate") or state.outdated or relabelled:
-            state.pods[nodes.name(member)] = pods.on_node(api, nodes.name(member))
+            state.pods[nodes.name(k8s_node)] = pods.on_node(api, nodes.name(k8s_node))
         if outage.ends_pods(plan):
-            state.healers[nodes.name(member)] = shield.healers(api, member)
+            state.healers[nodes.name(k8s_node)] = remediation.healers(api, k8s_node)
     if state.pods:
         state.pools = machine_pools.read(api, state.nodes)
         _check_rights(api, settings, state, drains=any(map(outage.ends_pods, plans.values())))
@@ -103,5 +103,5 @@ def read(observed: dict[str, Observation], plans: dict[str, NodePlan]) -> Cluste
         return ClusterState()
     try:
         return _read(observed[next(iter(ready))].settings, observed, ready)
-    except Refusal as refusal:
-        return ClusterState(problem=refusal)
+    except CollectionError as error:
+        return ClusterState(problem=error)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from .._cluster.api import Api
-from .._cluster.member import Member
+from .._cluster.node_client import NodeClient
 from .._waiting import Progress
 from .remote import Remote
 from .store import Record
@@ -20,9 +20,9 @@ class Context:
 
     @cached_property
     def api(self) -> Api:
-        settings = self.record.node.settings
+        settings = self.record.host.settings
         return Api(settings, settings.api_timeout, self.progress)
 
     @property
-    def member(self) -> Member:
-        return Member(self.api, str(self.record.plan.node_name), self.record.node.settings, self.progress)
+    def k8s_node(self) -> NodeClient:
+        return NodeClient(self.api, str(self.record.plan.node_name), self.record.host.settings, self.progress)

@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 from .._doctor.case import Case
-from .._errors import Refusal
+from .._errors import CollectionError
 from .._model.observation import Observation
 from .remote import Remote
 
 
-def examine(remote: Remote, node: Observation) -> Case:
+def examine(remote: Remote, host: Observation) -> Case:
     """A node that cannot be read gives a case too."""
     try:
-        if node.problems:
-            raise Refusal(" ".join(map(str, node.problems)))
-        return Case(node.host, **remote.module("gpu_evidence", {})["evidence"])
-    except Refusal as refusal:
-        reasons = {"host": str(refusal), "cluster": "its Node is known only by what the host tells"}
-        return Case(node.host, unread=reasons, is_unreadable=True)
+        if host.problems:
+            raise CollectionError(" ".join(map(str, host.problems)))
+        return Case(host.name, **remote.module("gpu_evidence", {})["evidence"])
+    except CollectionError as error:
+        reasons = {"host": str(error), "cluster": "its Node is known only by what the host tells"}
+        return Case(host.name, unread=reasons, is_unreadable=True)

@@ -8,21 +8,21 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from typing import TypeVar
 
-from .._errors import Refusal
+from .._errors import CollectionError, InternalError
 from .._model.host_operations import ObtainPackages
 from .._model.node_operations import NodeOperation, Release, ResumeRemediation, Uncordon
 from .._model.step import Phase, Step, any_does
 from . import lease, operations, rollback, settle
 from .base import RunAction, display
 from .context import Context
-from .reboot import Gone, await_return
+from .reboot import HostLost, await_return
 from .remote import Remote, Unreachable
 
 T = TypeVar("T")
 # Those that need only the API, and so are taken for a node that cannot be reached too.
 _RELEASES = (
     Step("release.node", "prove", "Uncordon it", Uncordon()),
-    Step("release.shield", "prove", "Give it back to autoscalers and health checks", ResumeRemediation()),
+    Step("release.shield", "prove", "Let autoscalers and health checks act on it again", ResumeRemediation()),
 )
 
 
@@ -30,7 +30,7 @@ class Executor:
     def __init__(self, action: RunAction) -> None:
         self.store, self.host, self.progress = action.store, action.host, action.progress
         self.run, self.record = self.store.run(), self.store.record(self.host)
-        self.outcome, self.remote = self.record.outcome, Remote(action, self.record.node)
+        self.outcome, self.remote = self.record.outcome, Remote(action, self.record.host)
         self.context = Context(self.remote, self.record, self.progress)
 
     def _left(self, phase: Phase) -> list[Step]:
@@ -42,10 +42,10 @@ class Executor:
         return self.run.blocked or self.store.halted
 
     def _needs_builder(self, step: Step) -> bool:
-        return step.does(ObtainPackages) and bool(self.record.node.settings.driver_builder)
+        return step.does(ObtainPackages) and bool(self.record.host.settings.driver_builder)
 
     def take(self, phase: Phase, on_builder: bool = False) -> None:
-        """The plan's next steps, up to one that is another task's. Raises Refusal.
+        """The plan's next steps, up to one that is another task's. Raises CollectionError.
 
         A node that has begun to change finishes, whatever happens to the others.
         """
@@ -62,12 +62,12 @@ class Executor:
         is_involved = self.record.has_entered("activate", "prove") if phase == "prove" else outcome.locked_at
         if outcome.is_locked_out or (self._is_stopped and not is_involved):
             return
-        if phase == "finish" and self.record.node.is_stale and not outcome.is_gone:
-            with suppress(Refusal):
+        if phase == "finish" and self.record.host.is_stale and not outcome.is_gone:
+            with suppress(CollectionError):
                 self.remote.observe()
             self.store.save(self.record)
         if phase == "prove" and outcome.rollback and self.record.plan.node_name:
-            # The way back may have taken a drain that the plan does not have.
+            # The rollback may have taken a drain that the plan does not have.
             steps = [*steps, *(step for step in _RELEASES if not any_does(steps, type(step.operation)))]
         for step in (step for step in steps if not (step.unless and outcome.has_done(step.unless))):
             if not outcome.is_locked_out and (not outcome.is_gone or step.does(Release)):
@@ -78,8 +78,8 @@ class Executor:
         if self.outcome.locked_at and not self.outcome.is_gone:
             try:
                 lease.release(self.remote, self.record)
-            except Refusal as refusal:
-                self.outcome.notices.append(f"Its lock stays until it expires. {refusal.cause}")
+            except CollectionError as error:
+                self.outcome.notices.append(f"Its lock stays until it expires. {error.cause}")
             self.store.save(self.record)
 
     def roll_back(self) -> bool:
@@ -87,15 +87,15 @@ class Executor:
             return False
         self.progress("rolling back")
         try:
-            with self._as_refusal():
-                self.outcome.rollback = self._patiently(rollback.Rollback(self.context, self.run.steps).run)
-        except Refusal as refusal:
-            self.outcome.rollback = {"result": "failed", "summary": f"The rollback has failed too. {refusal}"}
+            with self._as_collection_error():
+                self.outcome.rollback = self._with_reconnect(rollback.Rollback(self.context, self.run.steps).run)
+        except CollectionError as error:
+            self.outcome.rollback = {"result": "failed", "summary": f"The rollback has failed too. {error}"}
         self.progress(self.outcome.rollback["summary"])
         self.store.save(self.record)
         return True
 
-    def _patiently(self, work: Callable[[], T]) -> T:
+    def _with_reconnect(self, work: Callable[[], T]) -> T:
         """Under the lock. Every step can be repeated, so a connection that comes back loses nothing."""
 
         def attempt() -> T:
@@ -106,9 +106,9 @@ class Executor:
             return attempt()
         except Unreachable as error:
             self.progress(f"the connection is lost: {error.cause}")
-            await_return(self.remote, self.record.node, self.progress)
+            await_return(self.remote, self.record.host, self.progress)
             self.remote.observe()
-            settle.await_transaction(self.remote, self.record.node, self.progress)
+            settle.await_transaction(self.remote, self.record.host, self.progress)
             return attempt()
 
     def _release(self, work: Callable[[], None]) -> None:
@@ -116,47 +116,47 @@ class Executor:
         try:
             if not self.outcome.is_gone:
                 lease.hold(self.remote, self.record)
-        except Refusal:
+        except CollectionError:
             if self.outcome.is_locked_out:
                 raise
         work()
 
     @contextmanager
-    def _as_refusal(self) -> Iterator[None]:
+    def _as_collection_error(self) -> Iterator[None]:
         try:
             yield
-        except Refusal as refusal:
-            self.outcome.is_gone |= isinstance(refusal, Gone)
+        except CollectionError as failure:
+            self.outcome.is_gone |= isinstance(failure, HostLost)
             raise
         except Exception as error:
             display.vvv(traceback.format_exc())
-            raise Refusal(f"gpuready.k8s has a bug: {error!r}") from None
+            raise InternalError(f"gpuready.k8s has a bug: {error!r}") from None
 
     @contextmanager
     def _as_warning(self) -> Iterator[None]:
         try:
             yield
-        except Refusal as refusal:
-            display.warning(f"{self.host}: {refusal}")
+        except CollectionError as error:
+            display.warning(f"{self.host}: {error}")
 
     def _take(self, step: Step) -> None:
         outcome, work = self.outcome, partial(operations.take, self.context, step)
         if lease.is_orphan():
-            raise Refusal("ansible-playbook has ended.")
+            raise CollectionError("ansible-playbook has ended.")
         display.display(step.summary if step.phase == "cluster" else f"{self.host}: {step.summary}")
         try:
-            with self._as_refusal():
+            with self._as_collection_error():
                 outcome.begun[step.id] = step
-                self.record.node.is_stale |= step.phase == "activate" and not step.does(NodeOperation)
+                self.record.host.is_stale |= step.phase == "activate" and not step.does(NodeOperation)
                 self.store.save(self.record)
                 if step.phase == "cluster" or self._needs_builder(step):
                     work()  # The connection is not this node's.
                 elif step.does(Release):
                     self._release(work)
                 else:
-                    self._patiently(work)
+                    self._with_reconnect(work)
             outcome.done.append(step.id)
-        except Refusal as failure:
+        except CollectionError as failure:
             if outcome.failure:
                 outcome.notices.append(str(failure))
             else:

@@ -24,11 +24,11 @@ def is_due(record: Record) -> bool:
 
 
 def diagnosis(remote: Remote, record: Record) -> Json:
-    case = examine(remote, record.node)
+    case = examine(remote, record.host)
     # The proof's pod has been deleted, and what it said is in the failure.
     case.hits += scan_text(str(record.outcome.failure), "the failed step")
     if record.outcome.has_failed_in(Proving):
-        survey.read([case], record.node.settings)
+        survey.read([case], record.host.settings)
     else:
         case.unread["cluster"] = "the run had not come as far as the cluster"
     return report.node(case)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from contextlib import suppress
 
-from .._errors import Refusal
+from .._errors import CollectionError
 from . import report
 from .base import display
 from .store import Store
@@ -12,7 +12,7 @@ from .store import Store
 
 def tell(directory: str) -> None:
     """For the exit of ansible-playbook's own process. It uses no connection, so that the exit stays prompt."""
-    with suppress(Refusal, OSError):
+    with suppress(CollectionError, OSError):
         store = Store(directory)
         run = store.run()
         records = list(map(store.record, run.nodes))
@@ -26,6 +26,8 @@ def tell(directory: str) -> None:
                 cut_off += [s.id for s in record.plan.steps if s.id not in outcome.done and s.phase != "finish"]
             if cut_off and not outcome.failure:
                 outcome.failed_step = cut_off[0]
-                outcome.failure = Refusal("The run was interrupted.", "Run it again, and it finishes the change.")
+                outcome.failure = CollectionError(
+                    "The run was interrupted.", "Run it again, and it finishes the change."
+                )
         display.display("\nThe run has ended before its report. This is where it stopped:\n")
         report.publish(run, records, check_mode=False)

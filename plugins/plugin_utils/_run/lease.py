@@ -15,7 +15,7 @@ from ansible import constants
 
 from ...module_utils._paths import LOCK
 from ...module_utils._types import Json
-from .._errors import Refusal
+from .._errors import CollectionError
 from .remote import Remote
 from .store import Record
 
@@ -63,8 +63,8 @@ def _is_dead(run: Json) -> bool:
     return bool(run.get("table")) and run["table"] == _process_table() and _has_ended(run["pid"])
 
 
-def _in_use(lock: Json) -> Refusal:
-    return Refusal(
+def _in_use(lock: Json) -> CollectionError:
+    return CollectionError(
         f"Another run is working on it: process {lock['run'].get('pid')} of {lock['run'].get('by')}.",
         f"Let it end. If it is dead, its lock expires in {max(lock['seconds_left'], 0)} s, or remove {LOCK} there.",
     )
@@ -78,7 +78,7 @@ def check(facts: Json) -> None:
 
 def hold(remote: Remote, record: Record) -> None:
     """Take the lock, or renew it if that is due."""
-    outcome, facts, seconds = record.outcome, record.before.facts, record.node.settings.lease_seconds
+    outcome, facts, seconds = record.outcome, record.before.facts, record.host.settings.lease_seconds
     if outcome.locked_at and time.time() - outcome.locked_at < min(_RENEWAL_SECONDS, seconds / 4):
         return
     as_read = {
@@ -90,7 +90,7 @@ def hold(remote: Remote, record: Record) -> None:
     answer = remote.module("node_lock", args)
     if not answer["taken"]:
         outcome.is_locked_out = True
-        changed = Refusal("It has rebooted, or another run has worked on it, since it was read.", "Run again.")
+        changed = CollectionError("It has rebooted, or another run has worked on it, since it was read.", "Run again.")
         raise _in_use(answer["holder"]) if answer["holder"] else changed
     outcome.locked_at = time.time()
 

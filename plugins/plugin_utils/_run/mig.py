@@ -5,7 +5,7 @@ from __future__ import annotations
 from ...module_utils._paths import BOOT_UNIT, MIG_UNIT
 from ...module_utils._system import tail
 from ...module_utils._types import Json
-from .._errors import Refusal
+from .._errors import CollectionError
 from .._model.observation import Observation
 from .._plan.mig import describe, is_in_place
 from .._waiting import NotYet, Progress, wait_for
@@ -13,7 +13,7 @@ from .reboot import reboot
 from .remote import Remote
 
 
-def _boot(remote: Remote, node: Observation, progress: Progress) -> None:
+def _boot(remote: Remote, host: Observation, progress: Progress) -> None:
     """The units may well fail, while the mode waits for another boot."""
 
     def probe() -> None:
@@ -21,8 +21,8 @@ def _boot(remote: Remote, node: Observation, progress: Progress) -> None:
         if state not in ("active", "failed"):
             raise NotYet(f"it is {state}.")
 
-    reboot(remote, node, progress)
-    wait_for(BOOT_UNIT, node.settings.reboot_timeout, probe, progress)
+    reboot(remote, host, progress)
+    wait_for(BOOT_UNIT, host.settings.reboot_timeout, probe, progress)
     remote.observe()
 
 
@@ -35,19 +35,19 @@ def turn_off(remote: Remote) -> None:
     remote.shell("nvidia-smi mig -dci; nvidia-smi mig -dgi; nvidia-smi -mig 0")
 
 
-def switch(remote: Remote, node: Observation, progress: Progress, instances: list[str], planned: Json) -> None:
+def switch(remote: Remote, host: Observation, progress: Progress, instances: list[str], planned: Json) -> None:
     remote.observe()
     # Otherwise a device plugin may have started before the instances were there.
-    is_fresh = node.facts["boot_id"] != planned["boot_id"] or not planned["driver"]["loaded"]
-    if not (is_fresh and is_in_place(node.facts, instances)):
-        _boot(remote, node, progress)
+    is_fresh = host.facts["boot_id"] != planned["boot_id"] or not planned["driver"]["loaded"]
+    if not (is_fresh and is_in_place(host.facts, instances)):
+        _boot(remote, host, progress)
     # Ampere cannot be reset in most virtual machines, and takes its new mode at the boot after it was asked.
-    if any(gpu["enabled"] != gpu["pending"] for gpu in node.facts["mig"] or []):
-        _boot(remote, node, progress)
-    if not is_in_place(node.facts, instances):
-        found = "; ".join(map(_describe, node.facts["mig"] or [])) or "an unreadable MIG state"
+    if any(gpu["enabled"] != gpu["pending"] for gpu in host.facts["mig"] or []):
+        _boot(remote, host, progress)
+    if not is_in_place(host.facts, instances):
+        found = "; ".join(map(_describe, host.facts["mig"] or [])) or "an unreadable MIG state"
         journal = remote.shell('journalctl --boot --no-pager --lines=15 --unit "$1"; true', MIG_UNIT)
-        raise Refusal(
+        raise CollectionError(
             f"After the reboot its GPUs have {found}:\n{tail(journal)}".strip(),
             "See `nvidia-smi mig -lgip` on the node. If the mode stays pending, power the machine off and on.",
         )

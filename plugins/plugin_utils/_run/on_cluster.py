@@ -4,24 +4,24 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from .._cluster import applying, manifests, shield
+from .._cluster import applying, manifests, remediation
 from .._model import cluster_operations as op
 from .._operator import changing, leftovers
 from .context import Context
 
 
 def take(context: Context, operation: op.ClusterOperation) -> None:
-    api, settings, notices = context.api, context.record.node.settings, context.record.outcome.notices
+    api, settings, notices = context.api, context.record.host.settings, context.record.outcome.notices
     match operation:
         case op.Apply(manifest):
             applying.apply(api, manifest)
         case op.Delete(manifest):
             api.find(manifests.path(manifest), "DELETE")
         case op.ResumeHealer(healer, token):
-            shield.set_paused(api, token, healer, False)
+            remediation.set_paused(api, token, healer, False)
         case op.HoldOperands(names):
             for name in names:
-                replace(context.member, name=name).hold()
+                replace(context.k8s_node, name=name).hold()
         case op.InstallChart(chart, values):
             changing.install_chart(api, settings, context.progress, chart, values)
         case op.InstallBundle(version):

@@ -29,18 +29,18 @@ def _remove_state(context: Context) -> None:
 
 def take(context: Context, operation: op.HostOperation) -> None:
     remote, record, progress = context.remote, context.record, context.progress
-    node, settings = record.node, record.node.settings
+    node, settings = record.host, record.host.settings
     match operation:
         case op.Unlock():
             lease.release(remote, record)
         case op.KeepPython():
             python.keep(remote, node)
-        case op.ObtainPackages(parcels, tools):
+        case op.ObtainPackages(package_files, tools):
             with heartbeat("the build", progress):
-                supplying.obtain(remote, settings, progress, parcels, tools)
-        case op.DeliverPackages(parcels):
+                supplying.obtain(remote, settings, progress, package_files, tools)
+        case op.DeliverPackages(package_files):
             with heartbeat("the copying", progress):
-                supplying.deliver(remote, settings, progress, parcels)
+                supplying.deliver(remote, settings, progress, package_files)
         case op.PutLicense(path):
             supplying.put_license(remote, path)
         case op.PullDriverImage(image):

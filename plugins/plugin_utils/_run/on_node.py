@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from ...module_utils._paths import GPU_FEATURES
-from .._cluster import drain, exporter, nodes, shield
+from .._cluster import drain, exporter, nodes, remediation
 from .._cluster.proof import Busy, Inconclusive, Proof, admit_pods, fetch_image
-from .._errors import Refusal
+from .._errors import CollectionError
 from .._model import node_operations as op
 from .._operator import readiness
 from .._plan import journal
@@ -17,18 +17,18 @@ _FEATURES_SECONDS = 30
 
 
 def _await_machine_config(context: Context, needs_room: bool) -> None:
-    member = context.member
-    member.await_machine_config(needs_room)
-    if nodes.info(member.read(), "bootID") != context.record.node.facts["boot_id"]:
-        raise Refusal("The machine-config-operator has updated it since it was read.", "Run again.")
+    k8s_node = context.k8s_node
+    k8s_node.await_machine_config(needs_room)
+    if nodes.info(k8s_node.read(), "bootID") != context.record.host.facts["boot_id"]:
+        raise CollectionError("The machine-config-operator has updated it since it was read.", "Run again.")
 
 
 def _await_operator(context: Context, wait: op.AwaitOperator) -> None:
     if context.record.plan.reboots:
         context.remote.observe()
-    context.member.await_ready(context.record.node.facts["boot_id"])
-    admit_pods(context.member)
-    readiness.await_node(context.member, wait.namespace, wait.restart)
+    context.k8s_node.await_ready(context.record.host.facts["boot_id"])
+    admit_pods(context.k8s_node)
+    readiness.await_node(context.k8s_node, wait.namespace, wait.restart)
 
 
 def _prove(context: Context, proof: op.Prove) -> None:
@@ -37,12 +37,12 @@ def _prove(context: Context, proof: op.Prove) -> None:
     if record.plan.has("activate") or record.plan.delegated:
         context.remote.observe()
     try:
-        outcome.output = Proof(context.member, record.node.facts, proof.image).run(proof.restart_plugin, proof.holds)
+        outcome.output = Proof(context.k8s_node, record.host.facts, proof.image).run(proof.restart_plugin, proof.holds)
         outcome.result = "proved"
     except Inconclusive as reason:
         outcome.result = "inconclusive"
-        is_owed = journal.has_unproved_software(record.before) and not record.node.settings.skip_drain
-        was_drained = outcome.has_done(op.Drain) or record.plan.standing.cordoned_by_us or is_owed
+        is_owed = journal.has_unproved_software(record.before) and not record.host.settings.skip_drain
+        was_drained = outcome.has_done(op.Drain) or record.plan.snapshot.cordoned_by_us or is_owed
         if proof.is_change and (was_drained or not isinstance(reason, Busy)):
             raise Inconclusive(f"It has changed, and is not proved. {reason.cause}", reason.fix) from None
         outcome.keeps_proof = proof.holds
@@ -51,9 +51,9 @@ def _prove(context: Context, proof: op.Prove) -> None:
 
 def _await_exporter(context: Context) -> None:
     try:
-        exporter.await_ready(context.member)
-    except Refusal as refusal:
-        context.record.outcome.notices.append(str(refusal))
+        exporter.await_ready(context.k8s_node)
+    except CollectionError as error:
+        context.record.outcome.notices.append(str(error))
 
 
 def _publish_features(context: Context) -> None:
@@ -67,32 +67,32 @@ def _publish_features(context: Context) -> None:
 
     try:
         labels = wait_for("GPU feature discovery's labels", _FEATURES_SECONDS, probe, context.progress)
-        context.member.label(labels, "features")
-    except Refusal as refusal:
-        context.record.outcome.notices.append(f"{refusal} The next run tries again.")
+        context.k8s_node.label(labels, "features")
+    except CollectionError as error:
+        context.record.outcome.notices.append(f"{error} The next run tries again.")
 
 
 def take(context: Context, operation: op.NodeOperation) -> None:
     match operation:
         case op.PullImages(images):
             for image in images:
-                fetch_image(context.member, image)
+                fetch_image(context.k8s_node, image)
         case op.AwaitMachineConfig(needs_room):
             _await_machine_config(context, needs_room)
         case op.PauseRemediation(healers):
-            shield.put_up(context.member, healers)
+            remediation.pause(context.k8s_node, healers)
         case op.Drain(only_gpu_pods):
-            drain.drain(context.member, only_gpu_pods)
+            drain.drain(context.k8s_node, only_gpu_pods)
         case op.StopPlugin(has_operator):
-            context.member.stop_plugin(has_operator)
+            context.k8s_node.stop_plugin(has_operator)
         case op.SetTaint(present):
-            context.member.taint(present)
+            context.k8s_node.taint(present)
         case op.LabelForPlugin():
-            context.member.label(operation.labels, "labels")
+            context.k8s_node.label(operation.labels, "labels")
         case op.LabelForOperator():
-            context.member.set_labels(operation.labels)
+            context.k8s_node.set_labels(operation.labels)
         case op.Unmark(keep):
-            context.member.unmark(keep)
+            context.k8s_node.unmark(keep)
         case op.AwaitOperator():
             _await_operator(context, operation)
         case op.Prove():
@@ -102,6 +102,6 @@ def take(context: Context, operation: op.NodeOperation) -> None:
         case op.PublishFeatures():
             _publish_features(context)
         case op.Uncordon():
-            release.uncordon(context.member, context.remote, context.record)
+            release.uncordon(context.k8s_node, context.remote, context.record)
         case op.ResumeRemediation():
-            release.unshield(context.member, context.record)
+            release.resume_remediation(context.k8s_node, context.record)

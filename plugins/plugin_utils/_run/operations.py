@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ...module_utils._types import Json
-from .._errors import Refusal
+from .._errors import CollectionError
 from .._model.driver import Driver
 from .._model.host_operations import HostOperation
 from .._model.module_calls import ModuleCall
@@ -17,7 +17,7 @@ from .context import Context
 def _check_build(planned: Driver, module: Json) -> None:
     built = f"{module.get('version')} {module.get('flavor')}"
     if built != str(planned):
-        raise Refusal(
+        raise CollectionError(
             f"The staged deployment has driver {built}, but the plan was for {planned}. It has not been booted.",
             "To accept that driver, set gpu_driver_version to it and unset gpu_driver_flavor.",
         )

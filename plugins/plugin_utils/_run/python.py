@@ -7,7 +7,7 @@ import re
 from ...module_utils._paths import BOOT_SCRIPT, JOURNAL, PYTHON_DIR
 from ...module_utils._versions import version_key
 from .._data import gpus, pins
-from .._errors import Refusal
+from .._errors import CollectionError
 from .._model.observation import Observation
 from . import python_archive
 from .remote import Remote
@@ -50,7 +50,7 @@ def suitable_versions(ansible_version: str) -> tuple[int, int]:
     releases = [release for release in _SUITABLE if release <= version_key(ansible_version)[:2]]
     if not releases:
         oldest = ".".join(map(str, min(_SUITABLE)))
-        raise Refusal(
+        raise CollectionError(
             f"The controller has ansible-core {ansible_version}, and gpuready.k8s needs {oldest} or later.",
             f"Upgrade it, for example with `pip install 'ansible-core>={oldest}'` on Python 3.10 or later.",
         )
@@ -64,16 +64,20 @@ def _answers(output: str) -> dict[str, str]:
 
 def _check_portable_fits(found: dict[str, str], custom: bool) -> None:
     if not custom and version_key(found["glibc"]) < version_key(pins.PYTHON_GLIBC):
-        raise Refusal(
+        raise CollectionError(
             f"It has no suitable Python, and the portable one needs glibc {pins.PYTHON_GLIBC}: it has "
             f"{found['glibc'] or 'none'}.",
             "This OS is not supported. Take the host out of gpu_nodes.",
         )
     if found["free"].isdigit() and int(found["free"]) < _SPACE_MIB:
-        raise Refusal(f"/var/lib has {found['free']} MiB free, and a Python needs {_SPACE_MIB}.", "Free some space.")
+        raise CollectionError(
+            f"/var/lib has {found['free']} MiB free, and a Python needs {_SPACE_MIB}.", "Free some space."
+        )
 
 
-def borrow(remote: Remote, node: Observation, chosen: str | None, ansible_version: str, even_without_gpu: bool) -> None:
+def ensure_python(
+    remote: Remote, host: Observation, chosen: str | None, ansible_version: str, even_without_gpu: bool
+) -> None:
     """Give the node an interpreter: the user's choice, its own, ours from an earlier run, or a temporary copy."""
     oldest, newest = suitable_versions(ansible_version)
     own = ["/usr/bin/python3", *(f"python3.{minor}" for minor in range(newest, oldest - 1, -1))]
@@ -82,31 +86,31 @@ def borrow(remote: Remote, node: Observation, chosen: str | None, ansible_versio
     candidates = [chosen] if chosen else [KEPT_INTERPRETER, *own, "/usr/libexec/platform-python"]
     found = _answers(remote.shell(gpus.PROBE + _PROBE, *limits, *candidates))
     if found.get("user") != "0":
-        raise Refusal(
+        raise CollectionError(
             "Ansible is not root on it.", "Let the remote user use sudo, and do not set ansible_become: false."
         )
-    node.has_gpu, node.is_prepared = "gpu" in found, "prepared" in found
-    node.interpreter = found.get("python") or (chosen if chosen and " " in chosen else None)
-    if node.interpreter or not (node.has_gpu or node.is_prepared or even_without_gpu):
+    host.has_gpu, host.is_prepared = "gpu" in found, "prepared" in found
+    host.interpreter = found.get("python") or (chosen if chosen and " " in chosen else None)
+    if host.interpreter or not (host.has_gpu or host.is_prepared or even_without_gpu):
         return
     if chosen:
-        raise Refusal(
+        raise CollectionError(
             f"ansible_python_interpreter is {chosen}, which on this node is not a whole Python 3.{oldest} or later.",
             "Unset it, and a portable Python is brought along.",
         )
-    _check_portable_fits(found, custom=bool(node.settings.python_sha256))
-    archive = python_archive.obtain(node.settings, found["architecture"])
-    node.temporary_python = _answers(remote.shell(_UNPACK, stdin=archive))["folder"]
-    node.interpreter = f"{node.temporary_python}/python/bin/python3"
+    _check_portable_fits(found, custom=bool(host.settings.python_sha256))
+    archive = python_archive.obtain(host.settings, found["architecture"])
+    host.temporary_python = _answers(remote.shell(_UNPACK, stdin=archive))["folder"]
+    host.interpreter = f"{host.temporary_python}/python/bin/python3"
 
 
-def keep(remote: Remote, node: Observation) -> None:
-    if node.temporary_python:
-        remote.shell(_KEEP, node.temporary_python, PYTHON_DIR)
-        node.temporary_python, node.interpreter = None, KEPT_INTERPRETER
+def keep(remote: Remote, host: Observation) -> None:
+    if host.temporary_python:
+        remote.shell(_KEEP, host.temporary_python, PYTHON_DIR)
+        host.temporary_python, host.interpreter = None, KEPT_INTERPRETER
 
 
-def give_back(remote: Remote, node: Observation) -> None:
-    if node.temporary_python:
-        remote.shell('rm -rf "$1"', node.temporary_python)
-        node.temporary_python = node.interpreter = None
+def remove_temporary(remote: Remote, host: Observation) -> None:
+    if host.temporary_python:
+        remote.shell('rm -rf "$1"', host.temporary_python)
+        host.temporary_python = host.interpreter = None

@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 
 from .._data import pins
-from .._errors import Refusal
+from .._errors import CollectionError
 from .._settings.schema import Settings
 from .._supply import download
 from .._supply.bundle import Bundle
@@ -25,7 +25,9 @@ def obtain(settings: Settings, architecture: str) -> Path:
         return Bundle(settings.bundle).file(name_for(architecture))
     expected = settings.python_sha256 or pins.PYTHON_SHA256.get(architecture)
     if not expected:
-        raise Refusal(f"There is no portable Python for {architecture}.", "Set gpu_python_url and gpu_python_sha256.")
+        raise CollectionError(
+            f"There is no portable Python for {architecture}.", "Set gpu_python_url and gpu_python_sha256."
+        )
     source = settings.python_url or pins.PYTHON_URL.format(architecture=architecture)
 
     def fetch(path: Path) -> None:
@@ -37,5 +39,5 @@ def obtain(settings: Settings, architecture: str) -> Path:
     try:
         download.verify(Path(source), source, expected, _OTHER)
     except OSError as error:
-        raise Refusal(f"The controller cannot get {source}: {error}.", _REACH) from error
+        raise CollectionError(f"The controller cannot get {source}: {error}.", _REACH) from error
     return Path(source)

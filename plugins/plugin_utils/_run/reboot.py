@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import re
 
-from .._errors import Refusal
+from .._errors import CollectionError
 from .._model.observation import Observation
-from .._waiting import NotYet, Overdue, Progress, wait_for
+from .._waiting import NotYet, Progress, TimedOut, wait_for
 from .remote import Remote
 
 _BOOT_ID = 'echo "gpuready:$(cat /proc/sys/kernel/random/boot_id)"'
 
 
-class Gone(Refusal):
+class HostLost(CollectionError):
     """It has stayed away beyond the deadline."""
 
 
@@ -20,25 +20,27 @@ def _boot_id(remote: Remote) -> str:
     remote.reconnect()
     try:
         found = re.search(r"gpuready:(\S+)", remote.shell(_BOOT_ID))
-    except Refusal as error:
+    except CollectionError as error:
         raise NotYet(error.cause) from error
     if not found:
         raise NotYet("it is going down.")
     return found[1]
 
 
-def await_return(remote: Remote, node: Observation, progress: Progress) -> None:
-    """After a lost connection. Raises Refusal if the node has rebooted meanwhile."""
+def await_return(remote: Remote, host: Observation, progress: Progress) -> None:
+    """After a lost connection. Raises CollectionError if the node has rebooted meanwhile."""
     try:
-        boot_id = wait_for("its connection", node.settings.reboot_timeout, lambda: _boot_id(remote), progress)
-    except Overdue as overdue:
-        raise Gone(overdue.cause, "Look at its console and its network, and run again.") from None
-    if boot_id != node.facts["boot_id"]:
-        node.facts = {**node.facts, "boot_id": boot_id}
-        raise Refusal("It went down in the middle of this step, and has booted again.", "Find out why, and run again.")
+        boot_id = wait_for("its connection", host.settings.reboot_timeout, lambda: _boot_id(remote), progress)
+    except TimedOut as timed_out:
+        raise HostLost(timed_out.cause, "Look at its console and its network, and run again.") from None
+    if boot_id != host.facts["boot_id"]:
+        host.facts = {**host.facts, "boot_id": boot_id}
+        raise CollectionError(
+            "It went down in the middle of this step, and has booted again.", "Find out why, and run again."
+        )
 
 
-def _check_deployment(remote: Remote, node: Observation, progress: Progress) -> None:
+def _check_deployment(remote: Remote, host: Observation, progress: Progress) -> None:
     """OSTree finishes a deployment during the shutdown. If that fails, the old one boots, and works as before."""
 
     def probe() -> str:
@@ -47,27 +49,29 @@ def _check_deployment(remote: Remote, node: Observation, progress: Progress) -> 
             raise NotYet("`rpm-ostree status --json` gives no answer.")
         return str(state["booted"]["name"])
 
-    if wait_for("rpm-ostree", node.settings.reboot_timeout, probe, progress) == node.facts["ostree"]["booted"]["name"]:
-        raise Refusal(
+    if wait_for("rpm-ostree", host.settings.reboot_timeout, probe, progress) == host.facts["ostree"]["booted"]["name"]:
+        raise CollectionError(
             "It has booted its old deployment again, and not the new one.",
             "See `journalctl --unit=ostree-finalize-staged` on it. One cause is a full /boot.",
         )
 
 
 def reboot(
-    remote: Remote, node: Observation, progress: Progress, into_deployment: bool = False, into: str | None = None
+    remote: Remote, host: Observation, progress: Progress, into_deployment: bool = False, into: str | None = None
 ) -> None:
     """Of the node's facts, only the boot id is current afterwards."""
-    before, lost = node.facts["boot_id"], ""
+    before, lost = host.facts["boot_id"], ""
     if before not in remote.shell(_BOOT_ID):
-        raise Refusal("Something else has rebooted it since it was read, so its plan may be out of date.", "Run again.")
+        raise CollectionError(
+            "Something else has rebooted it since it was read, so its plan may be out of date.", "Run again."
+        )
     try:
         refused = remote.module("node_reboot", {"into_deployment": into_deployment, "into": into}).get("refused")
-    except Refusal as error:
+    except CollectionError as error:
         # The shutdown usually takes the connection before the module can answer.
         refused, lost = None, f" Asking it to reboot gave: {error.cause}"
     if refused:
-        raise Refusal(refused)
+        raise CollectionError(refused)
     answers: list[str | None] = []
 
     def probe() -> str:
@@ -78,9 +82,9 @@ def reboot(
         return boot_id
 
     try:
-        node.facts = {**node.facts, "boot_id": wait_for("the reboot", node.settings.reboot_timeout, probe, progress)}
-    except Overdue as overdue:
+        host.facts = {**host.facts, "boot_id": wait_for("the reboot", host.settings.reboot_timeout, probe, progress)}
+    except TimedOut as timed_out:
         fix = "Look at its console. If it is only slow, raise gpu_reboot_timeout."
-        raise (Refusal if answers[-1] else Gone)(overdue.cause, fix) from None
-    if node.facts["ostree"] and (into_deployment or into):
-        _check_deployment(remote, node, progress)
+        raise (CollectionError if answers[-1] else HostLost)(timed_out.cause, fix) from None
+    if host.facts["ostree"] and (into_deployment or into):
+        _check_deployment(remote, host, progress)

@@ -1,6 +1,6 @@
 """Reaching a node from an action plugin.
 
-Every failure becomes a Refusal, a lost connection too. Ansible would drop an unreachable host without running
+Every failure becomes a CollectionError, a lost connection too. Ansible would drop an unreachable host without running
 `rescue`, and end the playbook before the node is uncordoned and the report is written.
 """
 
@@ -15,21 +15,21 @@ from ansible.errors import AnsibleConnectionFailure, AnsibleError
 
 from ...module_utils._system import tail
 from ...module_utils._types import Json
-from .._errors import Refusal
+from .._errors import CollectionError
 from .._model.observation import Observation
 from .base import RunAction, plain
 
 COLLECTION = "gpuready.k8s"
 
 
-class Unreachable(Refusal):
+class Unreachable(CollectionError):
     pass
 
 
 class Remote:
-    def __init__(self, action: RunAction, node: Observation) -> None:
+    def __init__(self, action: RunAction, host: Observation) -> None:
         self._action = action
-        self._node = node
+        self._host = host
 
     @contextmanager
     def _connected(self) -> Iterator[None]:
@@ -40,17 +40,17 @@ class Remote:
             fix = "Check its address and SSH key." if "ssh" in self._action._connection.transport else ""
             raise Unreachable(f"It cannot be reached: {str(error).strip()}", fix) from error
         except AnsibleError as error:
-            raise Refusal(
+            raise CollectionError(
                 str(error), "The remote user needs sudo; give its password with --ask-become-pass."
             ) from error
 
     def _with_interpreter(self, variables: Json) -> Json:
-        facts = {**variables.get("ansible_facts", {}), "discovered_interpreter_python": self._node.interpreter}
+        facts = {**variables.get("ansible_facts", {}), "discovered_interpreter_python": self._host.interpreter}
         return {**variables, "ansible_facts": facts}
 
     def _variables(self) -> Json:
         """A task that is delegated, even to its own host, looks for the interpreter among the delegate's variables."""
-        variables, host = self._with_interpreter(self._action.variables), self._node.host
+        variables, host = self._with_interpreter(self._action.variables), self._host.name
         if own := variables.get("ansible_delegated_vars", {}).get(host):
             variables["ansible_delegated_vars"] = {host: self._with_interpreter(own)}
         return variables
@@ -107,13 +107,15 @@ class Remote:
             self._action._connection.reset()
 
     def observe(self) -> None:
-        self._node.facts = self.module("gpu_facts", {})["ansible_facts"]["gpu_node"]
-        self._node.is_stale = False
+        self._host.facts = self.module("gpu_facts", {})["ansible_facts"]["gpu_node"]
+        self._host.is_stale = False
 
 
 def _output(result: Json) -> str:
     if result["rc"]:
-        raise Refusal(f"A command failed on it with status {result['rc']}: {tail(result['stdout'] + result['stderr'])}")
+        raise CollectionError(
+            f"A command failed on it with status {result['rc']}: {tail(result['stdout'] + result['stderr'])}"
+        )
     return str(plain(result["stdout"]))
 
 
@@ -121,6 +123,8 @@ def _checked(name: str, result: Json) -> Json:
     if result.get("failed"):
         noise = tail(f"{result.get('module_stdout', '')}\n{result.get('module_stderr', '')}")
         if "must have a tty" in noise:
-            raise Refusal("Its sudoers has requiretty.", "Remove that, or set ansible_pipelining: false for the host.")
-        raise Refusal(plain(f"{result.get('msg', f'{name} failed.')}\n{noise}".strip()))
+            raise CollectionError(
+                "Its sudoers has requiretty.", "Remove that, or set ansible_pipelining: false for the host."
+            )
+        raise CollectionError(plain(f"{result.get('msg', f'{name} failed.')}\n{noise}".strip()))
     return dict(plain(result))

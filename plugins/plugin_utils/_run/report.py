@@ -8,7 +8,7 @@ from collections import Counter
 from ...module_utils._types import Json
 from .._cluster.proof import Inconclusive
 from .._data import gpus, platforms
-from .._errors import Refusal
+from .._errors import CollectionError
 from .._model.driver import Driver
 from .._model.node_operations import Drain, Uncordon
 from .._model.observation import Observation
@@ -38,8 +38,8 @@ def result_of(record: Record, run: RunPlan, check_mode: bool) -> Result:
     return outcome.result or plan.result or "not-run"
 
 
-def _refusal(refusal: Refusal) -> Json:
-    return {"cause": refusal.cause, "fix": refusal.fix}
+def _error_entry(error: CollectionError) -> Json:
+    return {"cause": error.cause, "fix": error.fix}
 
 
 def _step(step: Step, done: list[str]) -> Json:
@@ -55,7 +55,7 @@ def _step(step: Step, done: list[str]) -> Json:
 def _left_cordoned(record: Record, check_mode: bool) -> list[str]:
     """Where the step that uncordons has not spoken for itself."""
     outcome = record.outcome
-    is_ours = record.plan.standing.cordoned_by_us or outcome.has_begun(Drain)
+    is_ours = record.plan.snapshot.cordoned_by_us or outcome.has_begun(Drain)
     is_owed = any_does(record.plan.steps, Uncordon) and not outcome.release_tried
     if outcome.is_interrupted and is_ours and not outcome.has_done(Uncordon) and record.plan.node_name:
         return ["It stays cordoned: the run was interrupted. The next one that succeeds uncordons it."]
@@ -67,23 +67,23 @@ def _driver(driver: Driver | None) -> Json | None:
     return {"branch": str(driver.branch), "version": driver.version, "flavor": driver.flavor} if driver else None
 
 
-def _installed(node: Observation) -> Json | None:
+def _installed(host: Observation) -> Json | None:
     """None for a host that could not be read, at all or after its change."""
-    if not node.facts or node.is_stale:
+    if not host.facts or host.is_stale:
         return None
-    return {"driver": _driver(versions.installed_driver(node.facts)), "toolkit": versions.installed_toolkit(node.facts)}
+    return {"driver": _driver(versions.installed_driver(host.facts)), "toolkit": versions.installed_toolkit(host.facts)}
 
 
 def _node(record: Record, run: RunPlan, check_mode: bool) -> Json:
-    facts, plan, outcome = record.node.facts, record.plan, record.outcome
+    facts, plan, outcome = record.host.facts, record.plan, record.outcome
     runtime = facts.get("runtime") or {}
     return {
-        "host": record.node.host,
+        "host": record.host.name,
         "node": plan.node_name,
         "os": platforms.describe(facts) if facts else None,
         "kernel": facts.get("kernel"),
         "gpus": dict(Counter(map(gpus.short_name, gpus.usable(facts)))),
-        "installed": _installed(record.node),
+        "installed": _installed(record.host),
         "driver": _driver(plan.driver),
         "driver_method": plan.method,
         "toolkit": plan.toolkit,
@@ -93,8 +93,8 @@ def _node(record: Record, run: RunPlan, check_mode: bool) -> Json:
         if runtime
         else None,
         "result": result_of(record, run, check_mode),
-        "blockers": [_refusal(blocker) for blocker in plan.blockers],
-        "failure": outcome.failure and {"step": outcome.failed_step, **_refusal(outcome.failure)},
+        "blockers": [_error_entry(blocker) for blocker in plan.blockers],
+        "failure": outcome.failure and {"step": outcome.failed_step, **_error_entry(outcome.failure)},
         "diagnosis": outcome.diagnosis,
         "rollback": outcome.rollback,
         "owed": [_step(step, []) for step in plan.owed],
@@ -111,7 +111,7 @@ def build(run: RunPlan, records: list[Record], check_mode: bool) -> Json:
         "playbook": run.playbook,
         "time": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()),
         "check_mode": check_mode,
-        "blockers": [_refusal(blocker) for blocker in run.blockers],
+        "blockers": [_error_entry(blocker) for blocker in run.blockers],
         "notices": run.notices,
         "operator": run.operator,
         "cluster_steps": [_step(step, done) for step in run.steps],

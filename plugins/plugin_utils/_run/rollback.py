@@ -6,11 +6,11 @@ from dataclasses import replace
 
 from ...module_utils import _paths
 from ...module_utils._types import Json
-from .._cluster import applying, drain, nodes, operands, shield
+from .._cluster import applying, drain, nodes, operands, remediation
 from .._cluster.api import ApiError
 from .._cluster.profiles import advertised
 from .._cluster.proof import Inconclusive, Proof
-from .._errors import Refusal
+from .._errors import CollectionError
 from .._model.module_calls import ArmRestorePoint
 from .._model.node_operations import Prove, Proving, Relabeling, SetTaint
 from .._model.step import Step
@@ -36,21 +36,21 @@ def is_due(record: Record, cluster_steps: list[Step]) -> bool:
     if not outcome.failure or isinstance(outcome.failure, Inconclusive) or outcome.is_gone or outcome.is_locked_out:
         return False
     # The API's trouble says nothing about a node, unless that node is to serve it.
-    if isinstance(outcome.failure, ApiError) and not (outcome.failure.status == 0 and plan.standing.is_control_plane):
+    if isinstance(outcome.failure, ApiError) and not (outcome.failure.status == 0 and plan.snapshot.is_control_plane):
         return False
     has_new_plugin = outcome.has_begun(Prove) and any(step.undo for step in cluster_steps)
     has_changed = _changed_host(record) or outcome.has_begun(Relabeling) or has_new_plugin
-    return record.node.settings.rollback and plan.gets_plugin and has_changed
+    return record.host.settings.rollback and plan.gets_plugin and has_changed
 
 
 class Rollback:
     def __init__(self, context: Context, cluster_steps: list[Step]) -> None:
         self.context, self.remote, self.progress = context, context.remote, context.progress
-        self.record, self.node, self.cluster_steps = context.record, context.record.node, cluster_steps
+        self.record, self.host, self.cluster_steps = context.record, context.record.host, cluster_steps
         self.has_rebooted = False
 
     def run(self) -> dict[str, str]:
-        """Raises Refusal. The host comes first, since it may be the one that serves the API."""
+        """Raises CollectionError. The host comes first, since it may be the one that serves the API."""
         self.remote.observe()
         if _changed_host(self.record):
             self._restore_host()
@@ -65,35 +65,37 @@ class Rollback:
 
     def _prepare_reboot(self) -> None:
         """The change itself may have needed none, or was another run's."""
-        record, settings = self.record, self.node.settings
+        record, settings = self.record, self.host.settings
         has_no_api = isinstance(record.outcome.failure, ApiError) or not record.plan.node_name
         if self.has_rebooted or (has_no_api and record.plan.reboots):
             return
-        if settings.reboot == "never" or (has_no_api and not (settings.skip_drain or record.plan.standing.is_idle)):
-            raise Refusal("The way back needs a reboot, which this run may not make.")
+        if settings.reboot == "never" or (has_no_api and not (settings.skip_drain or record.plan.snapshot.is_idle)):
+            raise CollectionError("The rollback needs a reboot, which this run may not make.")
         if not has_no_api:
-            shield.put_up(self.context.member, [healer for healer in record.plan.standing.healers if healer["path"]])
+            remediation.pause(
+                self.context.k8s_node, [healer for healer in record.plan.snapshot.healers if healer["path"]]
+            )
         if not has_no_api and not settings.skip_drain:
-            drain.drain(self.context.member, only_gpu_pods=False, has_served=record.plan.standing.serves_gpus)
+            drain.drain(self.context.k8s_node, only_gpu_pods=False, has_served=record.plan.snapshot.serves_gpus)
 
     def _reboot(self, into: str | None = None) -> None:
         self._prepare_reboot()
         self.progress(f"rebooting into {into}" if into else "rebooting")
-        reboot(self.remote, self.node, self.progress, into=into)
+        reboot(self.remote, self.host, self.progress, into=into)
         self.has_rebooted = True
         self.remote.observe()
 
     def _restore_host(self) -> None:
         """The files only after the old deployment has booted, since each deployment has its own /etc."""
-        facts = self.node.facts
+        facts = self.host.facts
         booted = facts["ostree"]["booted"]["name"] if facts["ostree"] else facts["kernel"]
         way_back = (facts["journal"] or {}).get("way_back")
         if not way_back:
-            raise Refusal(f"{_paths.JOURNAL} no longer has the way back.")
+            raise CollectionError(f"{_paths.JOURNAL} no longer has the restore point.")
         if way_back != booted:
             self._reboot(into=way_back)
         failed = booted if facts["ostree"] and way_back != booted else None
-        args = {"action": "roll-back", "failed_deployment": failed, "timeout": self.node.settings.install_timeout}
+        args = {"action": "roll-back", "failed_deployment": failed, "timeout": self.host.settings.install_timeout}
         answer = self.remote.module("node_journal", args)
         self.record.outcome.note_kept(answer["kept"])
         self.remote.observe()
@@ -102,7 +104,7 @@ class Rollback:
         self.remote.module("node_journal", {"action": "close"})
 
     def _bring_up(self, restored: list[str]) -> None:
-        facts, before = self.node.facts, self.record.before.facts
+        facts, before = self.host.facts, self.record.before.facts
         driver = facts["driver"]
         loaded, installed = (
             driver[key] and (driver[key]["version"], driver[key]["flavor"]) for key in ("loaded", "installed")
@@ -110,48 +112,52 @@ class Rollback:
         is_mismatch = loaded and loaded != installed and not driver["in_container"]
         if is_mismatch or any(path.endswith((_paths.UNIT_OFF_NAME, _paths.CONTAINER_UNIT_FILE)) for path in restored):
             self._reboot()
-        present = self.node.facts["files"]
+        present = self.host.facts["files"]
         if _paths.MIG_LAYOUT in restored and installed and before["mig"]:
             self._prepare_reboot()
             if not before["mig"][0]["enabled"]:
                 mig.turn_off(self.remote)
-            mig.switch(self.remote, self.node, self.progress, before["mig"][0]["instances"], self.node.facts)
+            mig.switch(self.remote, self.host, self.progress, before["mig"][0]["instances"], self.host.facts)
         elif _paths.BOOT_UNIT_FILE in present and (installed or _paths.CONTAINER_UNIT_FILE in present):
             daemons = [unit for unit, path in services.LINKS.items() if path in present]
-            args = {"units": [_paths.BOOT_UNIT, *daemons], "start": True, "timeout": self.node.settings.install_timeout}
+            args = {"units": [_paths.BOOT_UNIT, *daemons], "start": True, "timeout": self.host.settings.install_timeout}
             self.remote.module("gpu_units", args)
 
     def _restore_labels(self, has_operator: bool) -> None:
-        member, standing = self.context.member, self.record.plan.standing
-        member.stop_plugin(has_operator)
-        profile = standing.labels.get(nodes.PROFILE_LABEL)
+        k8s_node, snapshot = self.context.k8s_node, self.record.plan.snapshot
+        k8s_node.stop_plugin(has_operator)
+        profile = snapshot.labels.get(nodes.PROFILE_LABEL)
         if profile not in (None, operands.SERVED):
-            member.label(nodes.labels_for(profile), "labels")
-        keys = [key for key in {*nodes.labels(member.read()), *standing.labels} if key.startswith(_OPERATOR_LABELS)]
+            k8s_node.label(nodes.labels_for(profile), "labels")
+        keys = [key for key in {*nodes.labels(k8s_node.read()), *snapshot.labels} if key.startswith(_OPERATOR_LABELS)]
         keys += [nodes.PROFILE_LABEL] if profile == operands.SERVED else []
-        member.set_labels({key: standing.labels.get(key) for key in keys})
+        k8s_node.set_labels({key: snapshot.labels.get(key) for key in keys})
 
     def _prove(self) -> dict[str, str]:
-        member, plan, before = self.context.member, self.record.plan, self.record.before.facts
-        standing, profile = plan.standing, plan.standing.labels.get(nodes.PROFILE_LABEL)
-        has_operator = member.settings.uses_operator or any(key.startswith(operands.DEPLOY) for key in standing.labels)
-        has_driver = self.node.facts["driver"]["loaded"] or before["driver"]["in_container"]
+        k8s_node, plan, before = self.context.k8s_node, self.record.plan, self.record.before.facts
+        snapshot, profile = plan.snapshot, plan.snapshot.labels.get(nodes.PROFILE_LABEL)
+        has_operator = k8s_node.settings.uses_operator or any(
+            key.startswith(operands.DEPLOY) for key in snapshot.labels
+        )
+        has_driver = self.host.facts["driver"]["loaded"] or before["driver"]["in_container"]
         if self.record.outcome.has_begun(SetTaint):
-            member.taint(standing.has_our_taint)
-        member.await_ready(self.node.facts["boot_id"])
-        image = proof_image(self.node, None)
-        if standing.offered and not has_driver and not journal.way_back(self.record.before):
-            raise Refusal("Its earlier driver is not loaded.", "See `journalctl -b -u gpuready-devices` on the node.")
-        if not (has_driver and (standing.offered or profile)):
-            member.withdraw(has_operator)
-            Proof(member, self.node.facts, image).of_ordinary_pods()
+            k8s_node.taint(snapshot.has_our_taint)
+        k8s_node.await_ready(self.host.facts["boot_id"])
+        image = proof_image(self.host, None)
+        if snapshot.offered and not has_driver and not journal.way_back(self.record.before):
+            raise CollectionError(
+                "Its earlier driver is not loaded.", "See `journalctl -b -u gpuready-devices` on the node."
+            )
+        if not (has_driver and (snapshot.offered or profile)):
+            k8s_node.withdraw(has_operator)
+            Proof(k8s_node, self.host.facts, image).of_ordinary_pods()
             return {"result": "ordinary-pods", "summary": "It is back as it was, and runs ordinary pods."}
         if self.record.outcome.has_begun(Relabeling):
             self._restore_labels(has_operator)
         mode = "operator" if profile in (None, operands.SERVED) else "device-plugin"
-        earlier = replace(member, settings=replace(member.settings, cluster_mode=mode))
-        wanted: Json = standing.offered or advertised(self.node.facts, member.settings)
+        earlier = replace(k8s_node, settings=replace(k8s_node.settings, cluster_mode=mode))
+        wanted: Json = snapshot.offered or advertised(self.host.facts, k8s_node.settings)
         if mode == "operator":
             readiness.restart_operands(earlier, everything=not self.has_rebooted)
-        Proof(earlier, self.node.facts, image).of_gpus(wanted, restart_plugin=not self.has_rebooted)
+        Proof(earlier, self.host.facts, image).of_gpus(wanted, restart_plugin=not self.has_rebooted)
         return {"result": "proved", "summary": "It is back as it was, and a pod got a GPU there."}

@@ -16,7 +16,7 @@ from urllib.parse import quote
 
 from ...module_utils._types import Json
 from .._doctor.case import Case
-from .._errors import Refusal
+from .._errors import CollectionError
 from .._model.observation import Observation
 from .._model.plan import NodePlan, Result, RunPlan
 from .._model.step import Kind, Phase, Step, any_does
@@ -28,7 +28,7 @@ class Outcome:
     begun: dict[str, Step] = field(default_factory=dict)
     done: list[str] = field(default_factory=list)
     failed_step: str | None = None
-    failure: Refusal | None = None
+    failure: CollectionError | None = None
     result: Result | None = None
     # The proof could not run, and an earlier one holds.
     keeps_proof: bool = False
@@ -67,7 +67,7 @@ class Outcome:
 class Record:
     """One host's share. Only that host's tasks write it, apart from the planner."""
 
-    node: Observation
+    host: Observation
     plan: NodePlan = field(default_factory=NodePlan)
     outcome: Outcome = field(default_factory=Outcome)
     # The node as the plan saw it. `node.facts` follows the changes.
@@ -80,7 +80,7 @@ class Record:
 
     @property
     def before(self) -> Observation:
-        return self.planned or self.node
+        return self.planned or self.host
 
 
 class Store:
@@ -97,10 +97,10 @@ class Store:
         try:
             return pickle.loads((self._directory / name).read_bytes())
         except FileNotFoundError:
-            raise Refusal("The plan was not made before this task.", "Run gpuready.k8s.site whole.") from None
+            raise CollectionError("The plan was not made before this task.", "Run gpuready.k8s.site whole.") from None
 
     def save(self, record: Record) -> None:
-        self._write(f"host-{quote(record.node.host, safe='')}", record)
+        self._write(f"host-{quote(record.host.name, safe='')}", record)
 
     def record(self, host: str) -> Record:
         record: Record = self._read(f"host-{quote(host, safe='')}")

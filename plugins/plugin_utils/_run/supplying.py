@@ -7,9 +7,9 @@ from pathlib import Path
 from ansible import constants
 
 from ...module_utils._paths import PULLED_IMAGES, VGPU_TOKEN
-from .._errors import Refusal
+from .._errors import CollectionError
 from .._model.module_calls import InstallPackages
-from .._model.supply import Parcel
+from .._model.supply import PackageFile
 from .._settings.schema import Settings
 from .._supply import inputs
 from .._supply.cache import Cache, digest
@@ -37,27 +37,31 @@ def supplier(builder: Remote, settings: Settings, progress: Progress) -> Supplie
 
 
 def obtain(
-    builder: Remote, settings: Settings, progress: Progress, parcels: list[Parcel], tools: InstallPackages | None
+    builder: Remote,
+    settings: Settings,
+    progress: Progress,
+    package_files: list[PackageFile],
+    tools: InstallPackages | None,
 ) -> None:
     """`tools` installs a compiler, should it fall to this node to use one."""
     source = supplier(builder, settings, progress)
     if tools:
         source.prepare = lambda: builder.module(tools.module, tools.arguments)
     try:
-        for parcel in parcels:
-            source.file(parcel)
+        for package_file in package_files:
+            source.file(package_file)
     except Unreachable as error:
         if not settings.driver_builder:
             raise
-        raise Refusal(f"The builder {settings.driver_builder} is away. {error.cause}", error.fix) from None
+        raise CollectionError(f"The builder {settings.driver_builder} is away. {error.cause}", error.fix) from None
 
 
-def deliver(remote: Remote, settings: Settings, progress: Progress, parcels: list[Parcel]) -> None:
-    for parcel in parcels:
-        path = supplier(remote, settings, progress).file(parcel)
+def deliver(remote: Remote, settings: Settings, progress: Progress, package_files: list[PackageFile]) -> None:
+    for package_file in package_files:
+        path = supplier(remote, settings, progress).file(package_file)
         checksum = digest(path)
-        if "gpuready:has" not in remote.shell(_HAS, parcel.node_path, checksum):
-            remote.exchange(_PLACE, parcel.node_path, checksum, send=path)
+        if "gpuready:has" not in remote.shell(_HAS, package_file.node_path, checksum):
+            remote.exchange(_PLACE, package_file.node_path, checksum, send=path)
 
 
 def put_license(remote: Remote, path: str) -> None:

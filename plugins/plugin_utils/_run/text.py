@@ -92,19 +92,19 @@ def _reasons(node: Json) -> list[str]:
 def _remarks(report: Json) -> list[str]:
     """Hosts with the same remark share it."""
 
-    def refusal(label: str, entry: Json) -> str:
+    def error(label: str, entry: Json) -> str:
         return f"{label}: {entry['cause']}\n{entry['fix']}".strip()
 
     hosts: dict[str, list[str]] = {}
     for source in (report, *report["nodes"]):
-        remarks = [refusal("BLOCKED", blocker) for blocker in source["blockers"]] + source["notices"]
+        remarks = [error("BLOCKED", blocker) for blocker in source["blockers"]] + source["notices"]
         remarks += _reasons(source) if "host" in source else []
         if source.get("rollback"):
             remarks.insert(0, f"ROLLBACK: {source['rollback']['summary']}")
         if (source.get("diagnosis") or {}).get("cause"):
             remarks.insert(0, doctor.cause(source["diagnosis"]))
         if source.get("failure"):
-            remarks.insert(0, refusal(f"FAILED in {source['failure']['step']}", source["failure"]))
+            remarks.insert(0, error(f"FAILED in {source['failure']['step']}", source["failure"]))
         for remark in remarks:
             hosts.setdefault(remark, []).append(source.get("host", "This run"))
     return [f"{', '.join(names)}:\n{textwrap.indent(remark, '  ')}" for remark, names in hosts.items()]

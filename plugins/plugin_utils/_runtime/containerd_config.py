@@ -6,7 +6,7 @@ from typing import Any
 
 from ...module_utils._runtime.files import parse_version
 from ...module_utils._runtime.toml import Path
-from .._errors import Refusal
+from .._errors import CollectionError
 from . import containerd_tables
 from .containerd_tables import CRI_V1, CRI_V2, CRI_V3, RUNTIMES, Place, has
 from .document import Document, Table
@@ -25,7 +25,7 @@ class Config:
         self.path: str = observed["config_path"]
         self.release = parse_version(observed.get("version"))
         if not self.release:
-            raise Refusal(
+            raise CollectionError(
                 "containerd's version is not known: it is not running, or its program could not be asked.",
                 "Start containerd and run as root, or give runtime_version.",
             )
@@ -34,7 +34,7 @@ class Config:
         for path in observed.get("load_order", [self.path]):
             text = observed["files"].get(path)
             if text is None and path != self.path:
-                raise Refusal(
+                raise CollectionError(
                     f"containerd's config imports {path}, which does not exist, so containerd cannot start.",
                     "Create it, or take it out of imports.",
                 )
@@ -50,16 +50,16 @@ class Config:
     def check(self) -> None:
         release = ".".join(map(str, self.release))
         if self.release < _OLDEST:
-            raise Refusal(f"containerd {release} is too old.", "Upgrade it to 1.3 or later.")
+            raise CollectionError(f"containerd {release} is too old.", "Upgrade it to 1.3 or later.")
         for document in self.documents:
             version = document.get("version") or 1
             if type(version) is not int or version not in _NEEDS:
-                raise Refusal(
+                raise CollectionError(
                     f"{document.name} has version = {version!r}, which is not a known config version.",
                     "Versions 1 to 4 are supported, written without quotes.",
                 )
             if self.release < _NEEDS[version]:
-                raise Refusal(
+                raise CollectionError(
                     f"{document.name} has config version {version}, which containerd {release} cannot read.",
                     f"Upgrade containerd to {'.'.join(map(str, _NEEDS[version]))}, or write an older config version.",
                 )
@@ -70,7 +70,7 @@ class Config:
     def _check_no_newer_import(self) -> None:
         named = [document for document in self.documents if document.get("version")]
         for document in (document for document in named if document.get("version") > named[0].get("version")):
-            raise Refusal(
+            raise CollectionError(
                 f"{document.name} has config version {document.get('version')} and {named[0].name} has "
                 f"{named[0].get('version')}. containerd 2.3 does not start with an import of a newer version.",
                 "Remove that import, or bring the main file to its version with `containerd config migrate`.",
@@ -83,7 +83,7 @@ class Config:
         disabled = document.get("disabled_plugins")
         for name in disabled if isinstance(disabled, list) else ():
             if str(name) in names:
-                raise Refusal(
+                raise CollectionError(
                     f'CRI is disabled: {document.name} has "{name}" in disabled_plugins, so kubelet cannot use '
                     "this containerd.",
                     "Take it out of that list and restart containerd.",

@@ -6,14 +6,14 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
-from .._errors import Refusal
+from .._errors import CollectionError
 
 _K0S_MARK = "# k0s_managed=true"
 _MICROK8S = r"/microk8s/[^/]+/args/containerd{}\.toml$"
 
 
-def _lost(program: str, path: str, fix: str) -> Refusal:
-    return Refusal(f"{program} generates {path} at each start, so an edit would be lost.", fix)
+def _lost(program: str, path: str, fix: str) -> CollectionError:
+    return CollectionError(f"{program} generates {path} at each start, so an edit would be lost.", fix)
 
 
 def refuse_other_runtimes(observed: dict[str, Any]) -> None:
@@ -50,7 +50,7 @@ def refuse_edits(observed: dict[str, Any], paths: Iterable[str], needs_handler: 
 def refuse_handler(observed: dict[str, Any]) -> None:
     """The handler is a copy of the default runtime, whose name and type MicroK8s fills in only as it starts."""
     if re.search(_MICROK8S.format("(-template)?"), observed["config_path"]):
-        raise Refusal(
+        raise CollectionError(
             "MicroK8s generates containerd's config and default runtime at each start, so the handler nvidia cannot "
             "be added.",
             "Use a MicroK8s with containerd 1.7 or later, which has CDI, and nothing that needs handler: always "

@@ -6,7 +6,7 @@ import copy
 import os
 
 from ...module_utils._runtime.toml import Path
-from .._errors import Refusal
+from .._errors import CollectionError
 from . import containerd_options as options
 from .containerd_config import Config
 from .containerd_tables import RUNTIMES
@@ -124,14 +124,14 @@ def add(config: Config, launcher: str, *, as_default: bool) -> None:
     document, cri = config.cri()
     name, default = default_runtime(config)
     if default is None:
-        raise Refusal(
+        raise CollectionError(
             f'{document.name} makes "{name}" the default runtime but does not define it, so CRI cannot start.',
             "Correct default_runtime_name.",
         )
     handler = copy.deepcopy(default)
     kind = handler["runtime_type"] = handler.get("runtime_type") or _RUNC_V2
     if kind not in (_RUNC_V2, "io.containerd.runc.v1", _V1_SHIM):
-        raise Refusal(
+        raise CollectionError(
             f'The default runtime "{name}" in {document.name} is of type {kind}, which cannot run NVIDIA\'s runtime.',
             f"Make a runtime of type {_RUNC_V2} the default.",
         )

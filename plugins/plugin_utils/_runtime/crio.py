@@ -6,7 +6,7 @@ from typing import Any
 
 from ...module_utils._runtime.toml import Path
 from .._data import cdi
-from .._errors import Refusal
+from .._errors import CollectionError
 from . import crio_hooks, launcher
 from .crio_config import RUNTIME, Config
 from .document import Document, Table, leaves
@@ -29,7 +29,7 @@ def plan_edit(observed: dict[str, Any], state: str = "present", always: bool = F
     script, runc, disarmed = None, None, tuple[str, ...]()
     if state == "present":
         if config.release < _OLDEST:
-            raise Refusal(f"CRI-O {observed['version']} is too old.", "Upgrade it to 1.16 or later.")
+            raise CollectionError(f"CRI-O {observed['version']} is too old.", "Upgrade it to 1.16 or later.")
         if mode == "hook":
             script = launcher.render_hook()
             hooks.add(observed["launcher"])
@@ -46,7 +46,7 @@ def plan_edit(observed: dict[str, Any], state: str = "present", always: bool = F
     wanted = {**hooks.files, **_config_files(config, settings, runc)}
     files = {path: text for path, text in wanted.items() if text != observed["files"].get(path)}
     for path in sorted(files.keys() & set(observed["managed"])):
-        raise Refusal(
+        raise CollectionError(
             f"{path} would have to change, but the machine-config-operator manages it.",
             "Take it out of its MachineConfig.",
         )
@@ -89,19 +89,19 @@ def _runc_to_restore(config: Config) -> Table | None:
 
 def _default_runtime(config: Config) -> Table:
     for option in config.observed["runtime_options"]:
-        raise Refusal(
+        raise CollectionError(
             f"CRI-O is started with --{option}, or its variable, which overrules its config files.",
             "Move that setting to a drop-in in crio.conf.d.",
         )
     name = config.default_name
     default = config.runtime(name)
     if default is None:
-        raise Refusal(
+        raise CollectionError(
             f'CRI-O\'s config makes "{name}" the default runtime but does not define it, so CRI-O cannot start.',
             "Correct default_runtime.",
         )
     if default.get("runtime_type") not in (None, "", "oci", "pod"):
-        raise Refusal(
+        raise CollectionError(
             f"CRI-O's default runtime \"{name}\" is of type {default['runtime_type']}, which cannot run NVIDIA's.",
             "Make a runtime of type oci the default.",
         )

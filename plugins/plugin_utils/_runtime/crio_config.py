@@ -7,7 +7,7 @@ from typing import Any
 
 from ...module_utils._runtime.crio_files import DEFAULT_HOOK_DIR, own_drop_ins
 from ...module_utils._runtime.files import parse_version
-from .._errors import Refusal
+from .._errors import CollectionError
 from .document import Document, Table, lookup
 from .edit import require_readable
 
@@ -31,7 +31,7 @@ class Config:
         self.path: str = observed["config_path"]
         self.release = parse_version(observed["version"])
         if not self.release:
-            raise Refusal(
+            raise CollectionError(
                 "CRI-O's version is not known: it is not running, or its program could not be asked.",
                 "Start CRI-O and run as root, or give runtime_version.",
             )
@@ -50,7 +50,7 @@ class Config:
     def folders(self, key: str) -> list[str] | None:
         found = self.get(key)
         if found is not None and not (isinstance(found, list) and all(isinstance(item, str) for item in found)):
-            raise Refusal(f"{key} in CRI-O's config is not a list of folders.", 'Write it like ["/a", "/b"].')
+            raise CollectionError(f"{key} in CRI-O's config is not a list of folders.", 'Write it like ["/a", "/b"].')
         return found and [os.path.normpath(folder) for folder in found]
 
     def require_last_word(self, *key: str) -> None:
@@ -58,7 +58,7 @@ class Config:
             is_drop_in = self.drop_ins and document.name.startswith(self.observed["drop_in_dir"] + "/")
             is_later = is_drop_in and document.name.split("/") > self.drop_ins[0].split("/")
             if is_later and document.get(*RUNTIME, *key) is not None:
-                raise Refusal(
+                raise CollectionError(
                     f"{document.name} sets {'.'.join(key)}, and would overrule {self.drop_ins[0]}.",
                     "Rename it so that it sorts earlier.",
                 )

@@ -7,7 +7,7 @@ import os
 from typing import Any
 
 from ...module_utils._runtime.crio_files import OWN_HOOK_NAME, SET_ASIDE, is_json, own_hook_dir
-from .._errors import Refusal
+from .._errors import CollectionError
 from .crio_config import PATH, Config
 from .edit import Texts
 from .toolkit import is_operators
@@ -88,7 +88,7 @@ class Hooks:
         for path, text in self.files.items():
             is_read = os.path.dirname(path) in self.folders and path.endswith(".json")
             if is_read and text is not None and not is_json(text):
-                raise Refusal(
+                raise CollectionError(
                     f"The OCI hook {path} is not valid JSON, so CRI-O would not start again.",
                     "Correct or remove it. A byte-order mark counts as a fault.",
                 )
@@ -97,7 +97,7 @@ class Hooks:
         """A hook's conditions cannot see a container's mounts or variables, so the launcher does the choosing."""
         folder = self._place(self.folders) or self._writable(self.folders)
         if not folder:
-            raise Refusal(
+            raise CollectionError(
                 f"CRI-O reads hooks from {', '.join(self.folders) or 'no folder'}, where none can be kept, and "
                 f"{self._why_fixed()}.",
                 "Add /etc/containers/oci/hooks.d there.",
@@ -124,7 +124,7 @@ class Hooks:
         elif folder in self._observed["writable_hook_dirs"] and path not in self._observed["managed"]:
             self.files[path + SET_ASIDE], self.files[path] = self.files[path], _BLANK
         else:
-            raise Refusal(
+            raise CollectionError(
                 f"The OCI hook {path} runs NVIDIA's toolkit for every container, so a fault in it stops all pods. "
                 f"It cannot be changed, and no later folder can hide it: {self._why_fixed()}.",
                 "Remove the package or MachineConfig that brings it.",

@@ -13,7 +13,7 @@ from typing import Any
 from ...module_utils._formats import USE_NEWER, is_newer
 from ...module_utils._runtime.docker import undo_path
 from ...module_utils._runtime.toml import Path
-from .._errors import Refusal
+from .._errors import CollectionError
 from . import launcher
 from .document import Table, lookup
 from .edit import HANDLER, Edit, Texts, diffs, launcher_change, require_readable
@@ -66,12 +66,12 @@ def _record(observed: dict[str, Any]) -> Table:
     path = undo_path(observed["config_path"])
     record = {"created": False, "changes": [], **parse(observed["files"][path] or "", path)}
     if is_newer(record):
-        raise Refusal(f"{path} has format {record['format']}.", USE_NEWER)
+        raise CollectionError(f"{path} has format {record['format']}.", USE_NEWER)
     changes = record["changes"]
     if not isinstance(changes, list) or not all(
         isinstance(c, dict) and {"path", "value", "was"} <= c.keys() for c in changes
     ):
-        raise Refusal(f"{path} is damaged.", "Remove it: the handler nvidia can be taken out without it.")
+        raise CollectionError(f"{path} is damaged.", "Remove it: the handler nvidia can be taken out without it.")
     return record
 
 
@@ -83,14 +83,14 @@ def _default_runtime(data: Table) -> Table:
 def _check(observed: dict[str, Any], data: Table) -> None:
     path, name = observed["config_path"], lookup(data, _DEFAULT)
     for option in observed["runtime_options"]:
-        raise Refusal(
+        raise CollectionError(
             f"dockerd is started with --{option}, and does not start if {path} sets that too.",
             f"Move --add-runtime and --default-runtime from its unit to {path}.",
         )
     if not isinstance(data.get("runtimes") or {}, dict):
-        raise Refusal(f"runtimes in {path} is not an object.", 'Write it like {"name": {"path": "/program"}}.')
+        raise CollectionError(f"runtimes in {path} is not an object.", 'Write it like {"name": {"path": "/program"}}.')
     if name not in (None, "", "runc", "io.containerd.runc.v2") and not _default_runtime(data).get("path"):
-        raise Refusal(
+        raise CollectionError(
             f'The default runtime "{name}" in {path} has no path, so it cannot run NVIDIA\'s runtime.',
             "Make runc the default.",
         )

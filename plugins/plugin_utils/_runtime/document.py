@@ -17,7 +17,7 @@ from ...module_utils._runtime.needed import ADDED as ADDED
 from ...module_utils._runtime.needed import REPLACED
 from ...module_utils._runtime.placeholders import UNREADABLE
 from ...module_utils._runtime.toml import BOM, Path, Statement, statements
-from .._errors import Refusal, missing_package
+from .._errors import CollectionError, missing_package
 
 try:
     import tomlkit
@@ -33,14 +33,14 @@ def parse(text: str, name: str) -> Table:
     if not HAS_TOMLKIT:
         raise missing_package("tomlkit")
     if "\0" in text:
-        raise Refusal(f"{name} is not UTF-8 text; it looks like UTF-16.", "Save it as UTF-8.")
+        raise CollectionError(f"{name} is not UTF-8 text; it looks like UTF-16.", "Save it as UTF-8.")
     try:
         return tomlkit.parse(text.removeprefix(BOM).replace("\r\n", "\n")).unwrap()
     except (tomlkit.exceptions.TOMLKitError, ValueError) as error:
         cause, line = str(error).rstrip("."), getattr(error, "line", 0)
         if UNREADABLE in "".join(text.split("\n")[line - 1 : line]):
             cause = f"what begins at line {line} is neither a [table] nor key = value, or has a wrong quote or bracket"
-        raise Refusal(f"{name} is not valid TOML: {cause}.", "Correct the file.") from None
+        raise CollectionError(f"{name} is not valid TOML: {cause}.", "Correct the file.") from None
 
 
 def lookup(data: Any, path: Path) -> Any:
@@ -90,10 +90,10 @@ class Document:
         body = re.sub(r"\r?\n\Z", "", self._body) if self._open_end else self._body
         try:
             right = dict(leaves(parse(body, self.name))) == dict(leaves(self.data))
-        except Refusal:
+        except CollectionError:
             right = False
         if not right:
-            raise Refusal(
+            raise CollectionError(
                 f"{self.name} cannot be edited without changing other settings.",
                 "Write its tables as plain [sections], and report this file's layout as a bug.",
             )
@@ -110,7 +110,7 @@ class Document:
         for depth, key in enumerate(path[:-1], 1):
             table = table.setdefault(key, {})
             if not isinstance(table, dict):
-                raise Refusal(f"{dotted(path[:depth])} in {self.name} is not a table.", "Correct the file.")
+                raise CollectionError(f"{dotted(path[:depth])} in {self.name} is not a table.", "Correct the file.")
         table[path[-1]] = copy.deepcopy(value)
         found = list(statements(self._body))
         holder = next((item for item in found if item.key and starts_with(path, item.path)), None)
@@ -152,7 +152,7 @@ class Document:
         """A line stays a comment if someone has set its key again."""
         for found in reversed(list(re.finditer(rf"(?m)(?:^{REPLACED}.*\n)+", self._body))):
             body = self._body[: found.start()] + re.sub(f"(?m)^{REPLACED}", "", found[0]) + self._body[found.end() :]
-            with suppress(Refusal):
+            with suppress(CollectionError):
                 parse(body, self.name)
                 self._body = body
 

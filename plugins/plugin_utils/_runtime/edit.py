@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, Protocol
 
 from ...module_utils._runtime import toolkit
-from .._errors import Refusal
+from .._errors import CollectionError
 from .document import ADDED, Document
 
 Mode = Literal["handler", "cdi", "hook"]
@@ -54,7 +54,7 @@ class Provider(Protocol):
 
 def require_readable(observed: dict[str, Any]) -> None:
     for path in observed.get("unreadable", ()):
-        raise Refusal(f"{path} cannot be read.", "Run as root (become: true), and check that it is a file.")
+        raise CollectionError(f"{path} cannot be read.", "Run as root (become: true), and check that it is a file.")
 
 
 def has_spec_dir(folders: Iterable[object]) -> bool:

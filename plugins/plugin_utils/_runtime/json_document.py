@@ -7,7 +7,7 @@ import re
 from typing import Any, NamedTuple
 
 from ...module_utils._runtime.toml import BOM, Path
-from .._errors import Refusal
+from .._errors import CollectionError
 
 _SPACE = re.compile(r"[ \t\r\n]*")
 _DECODER = json.JSONDecoder()
@@ -28,18 +28,18 @@ def parse(text: str, name: str) -> dict[str, Any]:
         keys = [key for key, _ in pairs]
         for key in ("runtimes", "default-runtime", "nvidia"):
             if keys.count(key) > 1:
-                raise Refusal(f'{name} has the key "{key}" twice.', "Keep one.")
+                raise CollectionError(f'{name} has the key "{key}" twice.', "Keep one.")
         return dict(pairs)
 
     if "\0" in text:
-        raise Refusal(f"{name} is not UTF-8 text; it looks like UTF-16.", "Save it as UTF-8.")
+        raise CollectionError(f"{name} is not UTF-8 text; it looks like UTF-16.", "Save it as UTF-8.")
     body = text.removeprefix(BOM)
     try:
         data = json.loads(body, object_pairs_hook=unique) if body.strip() else {}
     except ValueError as error:
-        raise Refusal(f"{name} is not valid JSON: {error}.", "Correct the file.") from None
+        raise CollectionError(f"{name} is not valid JSON: {error}.", "Correct the file.") from None
     if not isinstance(data, dict):
-        raise Refusal(f"{name} is not a JSON object.", "Correct the file.")
+        raise CollectionError(f"{name} is not a JSON object.", "Correct the file.")
     return data
 
 

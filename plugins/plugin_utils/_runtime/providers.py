@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import Any
 
-from .._errors import Refusal
+from .._errors import CollectionError
 from . import containerd, crio, docker
 from .edit import Provider
 
@@ -25,18 +25,20 @@ def programs(observed: dict[str, Any]) -> list[str]:
 def runtime_name(typed: object) -> str:
     name = re.sub(r"[\s_-]", "", str(typed)).lower()
     if name not in PROVIDERS:
-        raise Refusal(f"{str(typed)!r} is not a known container runtime.", f"Use one of: {', '.join(PROVIDERS)}.")
+        raise CollectionError(
+            f"{str(typed)!r} is not a known container runtime.", f"Use one of: {', '.join(PROVIDERS)}."
+        )
     return name
 
 
 def runtime_version(typed: object) -> str:
     """`1.7.24` from `v1.7.24`, `1.7.24~ds1` or a Node's `containerd://1.7.24`."""
     if isinstance(typed, float):
-        raise Refusal(
+        raise CollectionError(
             f"runtime_version was read as the number {typed}, which is ambiguous: YAML drops a final 0.",
             'Put it in quotes, like "1.7.24".',
         )
     match = re.fullmatch(r"(?:[a-z-]+://)?v?(\d+\.\d+(?:\.\d+)?)(?:[-+~]\S*)?", str(typed).strip().lower())
     if not match:
-        raise Refusal(f"runtime_version {str(typed)!r} is not a version.", 'Write it like "1.7.24".')
+        raise CollectionError(f"runtime_version {str(typed)!r} is not a version.", 'Write it like "1.7.24".')
     return match[1]

@@ -6,7 +6,7 @@ from typing import Any
 
 from ...module_utils._runtime.rancher import drop_in
 from .._data import cdi
-from .._errors import Refusal
+from .._errors import CollectionError
 from . import launcher
 from .containerd_config import Config
 from .containerd_handler import programs
@@ -40,17 +40,19 @@ def plan_edit(observed: dict[str, Any], state: str = "present", always: bool = F
 def _check(observed: dict[str, Any], config: Config, is_foreign: bool) -> None:
     name = observed["distribution"]
     if observed["sets_default_runtime"] is False:
-        raise Refusal(
+        raise CollectionError(
             f"This {name} lacks the option default-runtime, so pods would silently get no GPU.",
             f"Upgrade {name}.",
         )
     if is_foreign:
-        raise Refusal(f"{observed['launcher']} is in the way of the launcher.", "Remove it.")
+        raise CollectionError(f"{observed['launcher']} is in the way of the launcher.", "Remove it.")
     if is_operators(program := programs(config).get(HANDLER)):
-        raise Refusal(
+        raise CollectionError(
             f"{name} prefers the GPU Operator's {program} to the launcher for as long as that file exists.",
             f"Stop the operator's toolkit pod, remove the file, and restart {name}.",
         )
     default = config.get("containerd", "default_runtime_name")
     if default not in (None, "runc", "nvidia"):
-        raise Refusal(f'{name} has the default runtime "{default}", which pods would lose.', "Make runc the default.")
+        raise CollectionError(
+            f'{name} has the default runtime "{default}", which pods would lose.', "Make runc the default."
+        )

@@ -6,7 +6,7 @@ import re
 from typing import Any
 
 from ...module_utils._paths import TOOLKIT_CONFIG
-from .._errors import Refusal
+from .._errors import CollectionError
 from .document import Document
 
 ENVVAR_KEY = "accept-nvidia-visible-devices-envvar-when-unprivileged"
@@ -29,7 +29,7 @@ def edit_toolkit_config(text: str | None, *, mode: str, low_level_runtime: str, 
     document = Document(text or "", TOOLKIT_CONFIG)
     runtimes = document.get(*_RUNTIMES) or _DEFAULT_RUNTIMES
     if not isinstance(runtimes, list):
-        raise Refusal(f"runtimes in {TOOLKIT_CONFIG} is not a list.", 'Write it like ["runc"].')
+        raise CollectionError(f"runtimes in {TOOLKIT_CONFIG} is not a list.", 'Write it like ["runc"].')
     wanted: dict[tuple[str, ...], Any] = {
         (ENVVAR_KEY,): False,
         _VOLUME_MOUNTS: mode != "cdi",

@@ -9,7 +9,7 @@ from typing import Any
 
 from ...module_utils._versions import branch_of, version_key
 from .._data import pins
-from .._errors import Refusal
+from .._errors import CollectionError, InvalidInput
 from .schema import Settings
 from .values import driver_version_in
 
@@ -38,53 +38,55 @@ def unaccepted_cves(settings: Settings, toolkit: str) -> list[str]:
     return [cve for cve in open_cves if cve not in accepted]
 
 
-def _supply_contradictions(settings: Settings) -> Iterable[Refusal]:
+def _supply_contradictions(settings: Settings) -> Iterable[CollectionError]:
     method, wanted = settings.driver_method, settings.driver_version
     if settings.signing_key and not settings.signing_certificate:
-        yield Refusal("gpu_signing_key is set without its certificate.", "Set gpu_signing_certificate.")
+        yield InvalidInput("gpu_signing_key is set without its certificate.", "Set gpu_signing_certificate.")
     if method == "container" and not settings.driver_image:
-        yield Refusal("gpu_driver_method is container, but no image is named.", "Set gpu_driver_image.")
+        yield InvalidInput("gpu_driver_method is container, but no image is named.", "Set gpu_driver_image.")
     if method == "auto" and settings.driver_image and settings.driver_run:
-        yield Refusal("gpu_driver_image and gpu_driver_run are two sources of a driver.", "Set gpu_driver_method.")
+        yield InvalidInput("gpu_driver_image and gpu_driver_run are two sources of a driver.", "Set gpu_driver_method.")
     sources = {"run": ("prebuilt", settings.driver_run), "image": ("container", settings.driver_image)}
     for name, (own_method, source) in sources.items():
         named = driver_version_in(source or "")
         if method in ("auto", own_method) and named and wanted not in (None, named):
-            yield Refusal(
+            yield InvalidInput(
                 f"gpu_driver_{name} is driver {named}, but gpu_driver_version is {wanted}.", "Unset the latter."
             )
 
 
-def _contradictions(settings: Settings) -> Iterable[Refusal]:
+def _contradictions(settings: Settings) -> Iterable[CollectionError]:
     yield from _supply_contradictions(settings)
     version, branch, toolkit = settings.driver_version, settings.driver_branch, settings.toolkit_version
     if version and branch and branch_of(version) != branch:
-        yield Refusal(f"gpu_driver_version {version} is not in gpu_driver_branch {branch}.", "Set only one of them.")
+        yield InvalidInput(
+            f"gpu_driver_version {version} is not in gpu_driver_branch {branch}.", "Set only one of them."
+        )
     if toolkit and version_key(toolkit) < version_key(pins.TOOLKIT_OLDEST):
-        yield Refusal(
+        yield InvalidInput(
             f"gpu_toolkit_version {toolkit} has critical CVEs, and lacks the mode jit-cdi that keeps GPUs from pods "
             "that asked for none.",
             f"Use {pins.TOOLKIT_VERSION}, which is also built for RHEL 7.",
         )
     elif toolkit and (cves := unaccepted_cves(settings, toolkit)):
-        yield Refusal(
+        yield InvalidInput(
             f"gpu_toolkit_version {toolkit} has {', '.join(cves)}.",
             f"Use {pins.TOOLKIT_VERSION}, or accept the risk with gpu_accept_cves: [{', '.join(cves)}].",
         )
     if settings.mps_slices > 1 and settings.time_slices > 1:
-        yield Refusal("gpu_mps_slices and gpu_time_slices are two ways to share a GPU.", "Set only one of them.")
+        yield InvalidInput("gpu_mps_slices and gpu_time_slices are two ways to share a GPU.", "Set only one of them.")
     if settings.mps_slices > 1 and settings.mig_layout:
-        yield Refusal(
+        yield InvalidInput(
             "gpu_mps_slices is set with gpu_mig_layout, and the device plugin has no MPS for MIG instances.",
             "Share the instances with gpu_time_slices.",
         )
     if settings.operator_manages != "nothing" and not settings.uses_operator:
-        yield Refusal(
+        yield InvalidInput(
             f"gpu_operator_manages is {settings.operator_manages}, but gpu_cluster_mode is {settings.cluster_mode}.",
             "Set gpu_cluster_mode: operator, or unset gpu_operator_manages.",
         )
     if version_key(settings.device_plugin_version) < version_key(pins.PLUGIN_OLDEST):
-        yield Refusal(
+        yield InvalidInput(
             f"gpu_device_plugin_version {settings.device_plugin_version} has CVE-2025-23266.",
             f"Use {pins.PLUGIN_OLDEST} or later.",
         )
@@ -94,7 +96,7 @@ def known_among(names: Iterable[str]) -> list[str]:
     return [name for name in names if name.startswith(PREFIX) and name.removeprefix(PREFIX) in _FIELDS]
 
 
-def load(names: Iterable[str], value_of: Callable[[str], Any]) -> tuple[Settings, list[Refusal]]:
+def load(names: Iterable[str], value_of: Callable[[str], Any]) -> tuple[Settings, list[CollectionError]]:
     """The settings, and everything that is wrong with them. An empty value means the default."""
     found, problems = {}, []
     for variable in sorted(name for name in names if name.startswith(PREFIX)):
@@ -105,15 +107,15 @@ def load(names: Iterable[str], value_of: Callable[[str], Any]) -> tuple[Settings
                 if value is not None and value != "":
                     found[name] = _FIELDS[name].metadata["reader"](value)
             except ValueError as error:
-                problems.append(Refusal(f"{variable} {error}.", _HELP))
+                problems.append(InvalidInput(f"{variable} {error}.", _HELP))
         elif meant := _meant(name, _MISTYPED):
-            problems.append(Refusal(f"{variable} is not a known variable.", f"Did you mean {PREFIX}{meant}?"))
+            problems.append(InvalidInput(f"{variable} is not a known variable.", f"Did you mean {PREFIX}{meant}?"))
     settings = Settings(**found)
     return settings, [*problems, *_contradictions(settings)]
 
 
-def disagreements(by_host: dict[str, Settings]) -> list[Refusal]:
-    problems = []
+def disagreements(by_host: dict[str, Settings]) -> list[CollectionError]:
+    problems: list[CollectionError] = []
     for name in (name for name, field in _FIELDS.items() if field.metadata["shared"]):
         values = {host: getattr(settings, name) for host, settings in by_host.items()}
         first = next(iter(values), "")
@@ -123,5 +125,5 @@ def disagreements(by_host: dict[str, Settings]) -> list[Refusal]:
             what = (
                 f"is {values[first]!r} on {first} and {values[other]!r} on" if is_shown else f"differs on {first} and"
             )
-            problems.append(Refusal(f"{PREFIX}{name} {what} {other}.", "Give it one value for all of gpu_nodes."))
+            problems.append(InvalidInput(f"{PREFIX}{name} {what} {other}.", "Give it one value for all of gpu_nodes."))
     return problems

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from typing import Any
 
-from .._errors import Refusal
+from .._errors import CollectionError, InvalidInput
 from .load import PREFIX, load
 from .schema import Settings
 
 
-def checked(settings: Settings, problems: list[Refusal]) -> Settings:
+def checked(settings: Settings, problems: list[CollectionError]) -> Settings:
     if problems:
-        raise Refusal("\n".join(map(str, problems)))
+        raise InvalidInput("\n".join(map(str, problems)))
     return settings
 
 
@@ -20,5 +20,5 @@ def settings_from(options: dict[str, Any], known_as: dict[str, str] | None = Non
     variables = {PREFIX + name: value for name, value in options.items()}
     settings, problems = load(variables, variables.__getitem__)
     for name, written in (known_as or {}).items():
-        problems = [Refusal(one.cause.replace(f"{PREFIX}{name} ", f"{written} "), one.fix) for one in problems]
+        problems = [InvalidInput(one.cause.replace(f"{PREFIX}{name} ", f"{written} "), one.fix) for one in problems]
     return checked(settings, problems)

@@ -14,7 +14,7 @@ Reader = Callable[[Any], Any]
 
 
 def _quoted(value: Any) -> str:
-    """Refusal finds a login in a well-formed address. This value is malformed, so its login can hold anything."""
+    """An error finds a login in a well-formed address. This value is malformed, so its login can hold anything."""
     if isinstance(value, dict | list):
         return f"a {'dictionary' if isinstance(value, dict) else 'list'}"
     if not isinstance(value, str):

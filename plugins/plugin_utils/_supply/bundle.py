@@ -10,7 +10,7 @@ from typing import Any
 
 from ...module_utils._formats import USE_NEWER, is_newer
 from ...module_utils._system import exclusively, write_atomic
-from .._errors import Refusal
+from .._errors import CollectionError
 from .cache import digest
 
 FORMAT = 1
@@ -34,19 +34,19 @@ def _read(path: Path) -> dict[str, Any]:
     try:
         index = json.loads(path.read_bytes())
         if is_newer(index, FORMAT):
-            raise Refusal(f"{path} has format {index['format']}.", USE_NEWER)
+            raise CollectionError(f"{path} has format {index['format']}.", USE_NEWER)
         _check_shape(index)
     except OSError as error:
         fix = "Set gpu_bundle to the folder that bundle.yml has filled."
-        raise Refusal(f"{path} cannot be read: {error.strerror}.", fix) from error
+        raise CollectionError(f"{path} cannot be read: {error.strerror}.", fix) from error
     except (ValueError, RecursionError) as error:
-        raise Refusal(f"{path} is damaged: {error}.", _COPY_AGAIN) from error
+        raise CollectionError(f"{path} is damaged: {error}.", _COPY_AGAIN) from error
     return dict(index)
 
 
 class Bundle:
     def __init__(self, folder: str) -> None:
-        """Raises Refusal."""
+        """Raises CollectionError."""
         self.folder = Path(folder)
         self.checksums: dict[str, str] = _read(self.folder / INDEX)["files"]
 
@@ -57,23 +57,25 @@ class Bundle:
         try:
             found = digest(path)
         except OSError as error:
-            raise Refusal(f"The bundle's {path} cannot be read: {error.strerror}.", _COPY_AGAIN) from error
+            raise CollectionError(f"The bundle's {path} cannot be read: {error.strerror}.", _COPY_AGAIN) from error
         if found != self.checksums[name]:
-            raise Refusal(f"The bundle's {path} is damaged: its SHA-256 is not the one in {INDEX}.", _COPY_AGAIN)
+            raise CollectionError(
+                f"The bundle's {path} is damaged: its SHA-256 is not the one in {INDEX}.", _COPY_AGAIN
+            )
         return path
 
-    def problems(self) -> list[Refusal]:
+    def problems(self) -> list[CollectionError]:
         found = []
         for name in self.checksums:
             try:
                 self.file(name)
-            except Refusal as refusal:
-                found.append(refusal)
+            except CollectionError as error:
+                found.append(error)
         return found
 
 
-def lacking(folder: str, names: list[str]) -> Refusal:
-    return Refusal(
+def lacking(folder: str, names: list[str]) -> CollectionError:
+    return CollectionError(
         f"The bundle {folder} does not have {', '.join(names)}.",
         "It was made for other nodes, kernels or variables. Run bundle.yml for this node, with the same variables.",
     )
@@ -95,6 +97,6 @@ def add(folder: str, files: dict[str, Path], images: list[str]) -> None:
             write_atomic(str(top / IMAGES), "".join(f"{image}\n" for image in index["images"]).encode())
             write_atomic(str(top / INDEX), json.dumps(index, indent=1, sort_keys=True).encode() + b"\n")
     except OSError as error:
-        raise Refusal(
+        raise CollectionError(
             f"The bundle {folder} cannot be written: {error}.", "Free some space, or set gpu_bundle."
         ) from error

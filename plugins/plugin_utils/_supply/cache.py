@@ -7,7 +7,7 @@ import hashlib
 from collections.abc import Callable
 from pathlib import Path
 
-from .._errors import Refusal
+from .._errors import CollectionError
 
 _SUFFIX = ".sha256"
 
@@ -39,16 +39,16 @@ class Cache:
         partial, record = self.folder / f".{name}.part", self.folder / f"{name}{_SUFFIX}"
         failure = self._of_run and self._of_run / f"failed-{name}"
         if failure and failure.exists():
-            raise Refusal(*failure.read_text().split("\0"))
+            raise CollectionError(*failure.read_text().split("\0"))
         record.unlink(missing_ok=True)
         try:
             make(partial)
             checksum = digest(partial)
             partial.replace(self.folder / name)
             record.write_text(f"{checksum}  {name}\n")
-        except Refusal as refusal:
-            if failure and type(refusal) is Refusal:  # A lost connection is one host's own trouble.
-                failure.write_text(f"{refusal.cause}\0{refusal.fix}")
+        except CollectionError as error:
+            if failure and type(error) is CollectionError:  # A lost connection is one host's own trouble.
+                failure.write_text(f"{error.cause}\0{error.fix}")
             raise
         finally:
             partial.unlink(missing_ok=True)
@@ -63,7 +63,7 @@ class Cache:
                     self._make(name, make)
         except OSError as error:
             fix = "Free some space on the controller, or set gpu_cache_dir."
-            raise Refusal(f"{name} cannot be put in {self.folder}: {error}.", fix) from error
+            raise CollectionError(f"{name} cannot be put in {self.folder}: {error}.", fix) from error
         return self.folder / name
 
     def for_this_run(self, fetch: Callable[[str], bytes], url: str) -> bytes:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ansible.module_utils.urls import open_url
 
-from .._errors import Refusal
+from .._errors import CollectionError
 from .cache import digest
 
 _REACH = "Check the controller's network, or set $https_proxy or gpu_mirrors."
@@ -21,7 +21,7 @@ def _chunks(url: str, fix: str) -> Iterator[bytes]:
             while chunk := response.read(1 << 20):
                 yield chunk
     except (OSError, ValueError, http.client.HTTPException) as error:
-        raise Refusal(f"The controller cannot get {url}: {error}.", fix) from error
+        raise CollectionError(f"The controller cannot get {url}: {error}.", fix) from error
 
 
 def small(url: str, fix: str = _REACH) -> bytes:
@@ -30,13 +30,15 @@ def small(url: str, fix: str = _REACH) -> bytes:
     for chunk in _chunks(url, fix):
         data += chunk
         if len(data) > _LIMIT:
-            raise Refusal(f"{url} is too large to be what its name says.", fix)
+            raise CollectionError(f"{url} is too large to be what its name says.", fix)
     return data
 
 
 def verify(path: Path, source: str, expected: str, fix: str, algorithm: str = "sha256") -> None:
     if (found := digest(path, algorithm)) != expected:
-        raise Refusal(f"{source} has the {algorithm.upper().replace('SHA', 'SHA-')} {found}, and not {expected}.", fix)
+        raise CollectionError(
+            f"{source} has the {algorithm.upper().replace('SHA', 'SHA-')} {found}, and not {expected}.", fix
+        )
 
 
 def save(url: str, path: Path, fix: str = _REACH) -> None:

@@ -11,8 +11,8 @@ from pathlib import Path
 
 from ...module_utils._paths import FABRIC_UNIT
 from ...module_utils._rpm_writer import File
-from .._errors import Refusal
-from .._model.supply import Parcel
+from .._errors import CollectionError
+from .._model.supply import PackageFile
 from .._settings.schema import Settings
 from . import download, packaging
 from .user_space import UNIT_DIR
@@ -24,16 +24,18 @@ _ESSENTIAL = ("/usr/bin/nv-fabricmanager", f"{UNIT_DIR}/{FABRIC_UNIT}")
 _FIX = "It exists only for data-centre releases: set gpu_driver_version to one. Or check $https_proxy and gpu_mirrors."
 
 
-def _fetch(settings: Settings, parcel: Parcel, path: Path) -> str:
+def _fetch(settings: Settings, package_file: PackageFile, path: Path) -> str:
     base = settings.mirror("driver_redist")
-    index = f"{base}/redistrib_{parcel.version}.json"
+    index = f"{base}/redistrib_{package_file.version}.json"
     try:
-        entry = json.loads(download.small(index))["fabricmanager"][_PLATFORMS[parcel.machine]]
+        entry = json.loads(download.small(index))["fabricmanager"][_PLATFORMS[package_file.machine]]
         url, checksum = f"{base}/{entry['relative_path']}", entry["sha256"]
-    except Refusal as refusal:
-        raise Refusal(f"Its NVSwitches need Fabric Manager {parcel.version}. {refusal.cause}", _FIX) from None
+    except CollectionError as error:
+        raise CollectionError(
+            f"Its NVSwitches need Fabric Manager {package_file.version}. {error.cause}", _FIX
+        ) from None
     except (ValueError, KeyError, TypeError):
-        raise Refusal(f"{index} names no Fabric Manager for {parcel.machine}.", _FIX) from None
+        raise CollectionError(f"{index} names no Fabric Manager for {package_file.machine}.", _FIX) from None
     download.save_checked(url, path, settings.checksums.get(url.rpartition("/")[2], checksum))
     return url
 
@@ -51,11 +53,11 @@ def _files(path: Path) -> list[File]:
     return list(files.values())
 
 
-def make(settings: Settings, parcel: Parcel, path: Path) -> None:
+def make(settings: Settings, package_file: PackageFile, path: Path) -> None:
     with tempfile.TemporaryDirectory(dir=path.parent, prefix=".work-") as folder:
-        url = _fetch(settings, parcel, Path(folder, "archive"))
+        url = _fetch(settings, package_file, Path(folder, "archive"))
         try:
             files = _files(Path(folder, "archive"))
         except (tarfile.TarError, lzma.LZMAError, EOFError) as error:
-            raise Refusal(f"{url} cannot be used: {error}.", "Install Fabric Manager yourself.") from error
-    packaging.write(parcel, f"NVIDIA Fabric Manager {parcel.version}", files, path)
+            raise CollectionError(f"{url} cannot be used: {error}.", "Install Fabric Manager yourself.") from error
+    packaging.write(package_file, f"NVIDIA Fabric Manager {package_file.version}", files, path)

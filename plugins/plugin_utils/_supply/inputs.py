@@ -9,7 +9,7 @@ import shutil
 from collections.abc import Collection
 from pathlib import Path
 
-from .._errors import Refusal, missing_package
+from .._errors import CollectionError, missing_package
 from .._model.supply import Certificate, Inputs
 from .._settings.schema import Settings
 from .bundle import Bundle
@@ -21,25 +21,27 @@ def read_license(path: str) -> str:
         text = Path(path).read_bytes().decode("utf-8-sig")
     except (OSError, UnicodeError) as error:
         reason = error.strerror if isinstance(error, OSError) else "it is not text"
-        raise Refusal(f"gpu_vgpu_token is {path}, which cannot be read: {reason}.", "Give the .tok file.") from None
+        raise CollectionError(
+            f"gpu_vgpu_token is {path}, which cannot be read: {reason}.", "Give the .tok file."
+        ) from None
     if not text.strip():
-        raise Refusal(f"gpu_vgpu_token is {path}, which is empty.", "Give the .tok file.")
+        raise CollectionError(f"gpu_vgpu_token is {path}, which is empty.", "Give the .tok file.")
     return text
 
 
 def _check_driver(settings: Settings, hosts: Collection[str]) -> None:
     if (settings.driver_run or "").startswith("/") and not os.path.isfile(str(settings.driver_run)):
-        raise Refusal(
+        raise CollectionError(
             f"gpu_driver_run is {settings.driver_run}, which is no file on the controller.", "Correct the path."
         )
     if settings.driver_builder and settings.driver_builder not in (*hosts, "localhost"):
-        raise Refusal(
+        raise CollectionError(
             f"gpu_driver_builder is {settings.driver_builder}, which is not in the inventory.", "Add it there."
         )
     if not importlib.util.find_spec("zstandard"):
         raise missing_package("zstandard")
     if settings.signing_certificate and not settings.signing_key:
-        raise Refusal("The modules must be signed, and there is only a certificate.", "Set gpu_signing_key.")
+        raise CollectionError("The modules must be signed, and there is only a certificate.", "Set gpu_signing_key.")
 
 
 def _certificate(settings: Settings) -> Certificate | None:
@@ -53,15 +55,15 @@ def _certificate(settings: Settings) -> Certificate | None:
 
 
 def read(settings: Settings, hosts: Collection[str]) -> Inputs:
-    """Raises Refusal."""
+    """Raises CollectionError."""
     obstacles = {}
     try:
         _check_driver(settings, hosts)
-    except Refusal as refusal:
-        obstacles["driver"] = refusal
+    except CollectionError as error:
+        obstacles["driver"] = error
     if not shutil.which("gpgv"):
         cause = "The controller checks the toolkit's signature with gpgv, which is not on its PATH."
-        obstacles["toolkit"] = Refusal(cause, "Install GnuPG, or the package gpgv.")
+        obstacles["toolkit"] = CollectionError(cause, "Install GnuPG, or the package gpgv.")
     at_hand = frozenset(Bundle(settings.bundle).checksums) if settings.bundle else Cache(settings.cache_dir).names()
     token = settings.vgpu_token and hashlib.sha256(read_license(settings.vgpu_token).encode()).hexdigest()
     return Inputs(at_hand, _certificate(settings), token, obstacles)

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
-from .._errors import Refusal, missing_package
+from .._errors import CollectionError, missing_package
 
 _HEADER_BYTES = 1 << 16
 _MANIFEST_HEADER_LINES = 8
@@ -96,7 +96,9 @@ def unpack(path: Path, folder: Path, version: str) -> Unpacked:
             raise ValueError("it has no .manifest")
         found, entries = parse_manifest((folder / ".manifest").read_text(errors="replace"))
     except (ValueError, EOFError, tarfile.TarError, lzma.LZMAError, zlib.error, _zstandard().ZstdError) as error:
-        raise Refusal(f"{path} is not a whole NVIDIA driver archive: {error}.", _AGAIN) from error
+        raise CollectionError(f"{path} is not a whole NVIDIA driver archive: {error}.", _AGAIN) from error
     if found != version:
-        raise Refusal(f"{path} holds driver {found}, and not {version}.", "Give it the name that NVIDIA gave it.")
+        raise CollectionError(
+            f"{path} holds driver {found}, and not {version}.", "Give it the name that NVIDIA gave it."
+        )
     return Unpacked(folder, version, entries)

@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 
 from .._data import pins
-from .._errors import Refusal
+from .._errors import CollectionError
 from .._model.supply import Build
 from .._settings.schema import Settings
 from . import download
@@ -31,9 +31,9 @@ def _published_checksum(urls: list[str], name: str) -> str:
         try:
             if found := re.match(rb"([0-9a-f]{64})\s", download.small(f"{url}.sha256sum")):
                 return found[1].decode()
-        except Refusal:
+        except CollectionError:
             continue
-    raise Refusal(
+    raise CollectionError(
         f"No checksum of {name} is pinned, and the controller finds none beside {' or '.join(urls)}.",
         f"Check the version, and set gpu_checksums: {{{name}: SHA256}}. A local file in gpu_driver_run needs none.",
     )
@@ -52,8 +52,8 @@ def obtain(settings: Settings, cache: Cache, build: Build) -> Path:
         for url in urls:
             try:
                 return download.save_checked(url, path, expected)
-            except Refusal as refusal:
-                failures.append(refusal)
-        raise Refusal(" ".join(failure.cause for failure in failures), failures[-1].fix)
+            except CollectionError as error:
+                failures.append(error)
+        raise CollectionError(" ".join(failure.cause for failure in failures), failures[-1].fix)
 
     return cache.entry(build.archive, fetch, known)

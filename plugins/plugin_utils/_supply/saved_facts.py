@@ -11,7 +11,7 @@ from typing import Any
 from ...module_utils._formats import USE_NEWER, is_newer
 from ...module_utils._system import write_atomic
 from ...module_utils._types import Json
-from .._errors import Refusal
+from .._errors import CollectionError
 from .._settings.schema import Settings
 
 FORMAT = 1
@@ -42,7 +42,7 @@ def write(folder: str, nodes: dict[str, Json]) -> Path:
     try:
         write_atomic(str(path), json.dumps({"format": FORMAT, "nodes": nodes}, indent=1).encode() + b"\n")
     except OSError as error:
-        raise Refusal(f"{path} cannot be written: {error}.", "Set gpu_report_dir.") from error
+        raise CollectionError(f"{path} cannot be written: {error}.", "Set gpu_report_dir.") from error
     return path
 
 
@@ -65,10 +65,10 @@ def read(path: str) -> dict[str, Json]:
     try:
         document = json.loads(Path(path).read_bytes())
         if is_newer(document, FORMAT):
-            raise Refusal(f"{path} has format {document['format']}.", USE_NEWER)
+            raise CollectionError(f"{path} has format {document['format']}.", USE_NEWER)
         _check(document)
     except OSError as error:
-        raise Refusal(f"gpu_bundle_facts is {path}, which cannot be read: {error.strerror}.", _AGAIN) from error
+        raise CollectionError(f"gpu_bundle_facts is {path}, which cannot be read: {error.strerror}.", _AGAIN) from error
     except (ValueError, RecursionError) as error:
-        raise Refusal(f"{path} is not a file of saved facts: {error}.", _AGAIN) from error
+        raise CollectionError(f"{path} is not a file of saved facts: {error}.", _AGAIN) from error
     return dict(document["nodes"])

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from ...module_utils._versions import version_key
-from .._errors import Refusal
+from .._errors import CollectionError
 from .._model.supply import Certificate
 
 # ansible-core needs this package, but its check of imports runs without it.
@@ -32,7 +32,9 @@ def _read(variable: str, path: str) -> bytes:
     try:
         return Path(path).read_bytes()
     except OSError as error:
-        raise Refusal(f"{variable} is {path}, which cannot be read: {error.strerror}.", "Correct the path.") from None
+        raise CollectionError(
+            f"{variable} is {path}, which cannot be read: {error.strerror}.", "Correct the path."
+        ) from None
 
 
 def _load_certificate(path: str) -> x509.Certificate:
@@ -40,7 +42,7 @@ def _load_certificate(path: str) -> x509.Certificate:
     try:
         return x509.load_pem_x509_certificate(data) if b"-----BEGIN" in data else x509.load_der_x509_certificate(data)
     except ValueError:
-        raise Refusal(f"{path} is not an X.509 certificate.", "Give one in DER or PEM form.") from None
+        raise CollectionError(f"{path} is not an X.509 certificate.", "Give one in DER or PEM form.") from None
 
 
 def _key_id(certificate: x509.Certificate) -> bytes | None:
@@ -69,7 +71,7 @@ def _load_key(path: str) -> rsa.RSAPrivateKey:
             continue
         if isinstance(key, rsa.RSAPrivateKey):
             return key
-    raise Refusal(
+    raise CollectionError(
         f"{path} is not an RSA private key, or is locked.",
         f"Give one in PEM or DER form, with its passphrase, if it has one, in ${_PASSPHRASE}.",
     )
@@ -83,7 +85,9 @@ class Signer:
             not isinstance(public, rsa.RSAPublicKey)
             or public.public_numbers() != self._key.public_key().public_numbers()
         ):
-            raise Refusal(f"{key_path} is not the key of the certificate {certificate_path}.", "Give a matching pair.")
+            raise CollectionError(
+                f"{key_path} is not the key of the certificate {certificate_path}.", "Give a matching pair."
+            )
 
     def _name(self) -> bytes:
         """As the kernel names the key."""
@@ -98,7 +102,7 @@ class Signer:
     def _before_pkcs7(self, module: bytes) -> bytes:
         name, key_id = self._name(), _key_id(self._certificate)
         if not key_id:
-            raise Refusal("This kernel finds a key by its subjectKeyIdentifier, and the certificate has none.")
+            raise CollectionError("This kernel finds a key by its subjectKeyIdentifier, and the certificate has none.")
         raw = self._key.sign(module, padding.PKCS1v15(), hashes.SHA256())
         trailer = struct.pack(_TRAILER, _RSA, _SHA256, _X509, len(name), len(key_id), len(raw) + 2)
         return name + key_id + struct.pack(">H", len(raw)) + raw + trailer

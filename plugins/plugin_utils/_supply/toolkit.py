@@ -15,8 +15,8 @@ from xml.etree import ElementTree
 from ...module_utils import _openpgp
 from ...module_utils._system import tail
 from .._data import pins
-from .._errors import Refusal
-from .._model.supply import DEBIAN_ARCHITECTURES, Parcel
+from .._errors import CollectionError
+from .._model.supply import DEBIAN_ARCHITECTURES, PackageFile
 from .._settings.schema import Settings
 from . import download
 from .cache import Cache
@@ -46,7 +46,7 @@ def _verified(settings: Settings, get: _Get, url: str, detached: bool) -> bytes:
         argv += ["signed", "text"] if detached else ["--output", "text", "signed"]
         result = subprocess.run(argv, cwd=folder, capture_output=True, text=True, errors="replace", check=False)
         if result.returncode:
-            raise Refusal(f"{url} is not signed with the toolkit's key:\n{tail(result.stderr, 3)}", _MIRROR)
+            raise CollectionError(f"{url} is not signed with the toolkit's key:\n{tail(result.stderr, 3)}", _MIRROR)
         return Path(folder, "text").read_bytes()
 
 
@@ -54,7 +54,7 @@ def _index(get: _Get, base: str, listed: _Listed) -> bytes:
     path, algorithm, expected = listed
     data = get(f"{base}/{path}")
     if algorithm not in _ALGORITHMS or hashlib.new(algorithm, data).hexdigest() != expected:
-        raise Refusal(f"{base}/{path} does not have the checksum that was signed.", _MIRROR)
+        raise CollectionError(f"{base}/{path} does not have the checksum that was signed.", _MIRROR)
     return gzip.decompress(data) if path.endswith(".gz") else data
 
 
@@ -84,12 +84,13 @@ def _debs(settings: Settings, get: _Get, base: str) -> list[_Listed]:
     ]
 
 
-def fetch(settings: Settings, cache: Cache, parcel: Parcel, path: Path) -> None:
-    is_deb, get = parcel.kind == "deb", partial(cache.for_this_run, download.small)
-    base = (
-        f"{_base(settings)}/stable/{parcel.kind}/{DEBIAN_ARCHITECTURES[parcel.machine] if is_deb else parcel.machine}"
-    )
+def fetch(settings: Settings, cache: Cache, package_file: PackageFile, path: Path) -> None:
+    is_deb, get = package_file.kind == "deb", partial(cache.for_this_run, download.small)
+    architecture = DEBIAN_ARCHITECTURES[package_file.machine] if is_deb else package_file.machine
+    base = f"{_base(settings)}/stable/{package_file.kind}/{architecture}"
     for place, algorithm, checksum in _debs(settings, get, base) if is_deb else _rpms(settings, get, base):
-        if place.rpartition("/")[2] == parcel.filename and algorithm in _ALGORITHMS:
+        if place.rpartition("/")[2] == package_file.filename and algorithm in _ALGORITHMS:
             return download.save_checked(f"{base}/{place}", path, checksum, algorithm)
-    raise Refusal(f"{base} has no {parcel.filename}.", "Set gpu_toolkit_version to a version that it has.")
+    raise CollectionError(
+        f"{base} has no {package_file.filename}.", "Set gpu_toolkit_version to a version that it has."
+    )

@@ -11,7 +11,7 @@ from pathlib import PurePosixPath
 
 from ...module_utils._paths import PERSISTENCE_UNIT, VGPU_UNIT
 from ...module_utils._rpm_writer import File
-from .._errors import Refusal
+from .._errors import CollectionError
 from .run_archive import Entry, Unpacked
 
 UNIT_DIR = "/usr/lib/systemd/system"
@@ -122,5 +122,7 @@ def files(source: Unpacked, library_dir: str) -> list[File]:
     names = {PurePosixPath(file.path).name for file in found}
     absent = [PurePosixPath(file.source).name for file in found if file.source and not (top / file.source).is_file()]
     if missing := [*absent, *(name for name in _ESSENTIAL if name not in names)]:
-        raise Refusal(f"The archive of driver {source.version} lacks {', '.join(missing)}.", "Use NVIDIA's whole one.")
+        raise CollectionError(
+            f"The archive of driver {source.version} lacks {', '.join(missing)}.", "Use NVIDIA's whole one."
+        )
     return found

@@ -8,7 +8,7 @@ import pytest
 import yaml
 
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._cluster.api import Api
-from ansible_collections.gpuready.k8s.plugins.plugin_utils._errors import Refusal
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._errors import CollectionError
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._settings.schema import Settings
 
 EXEC = "client.authentication.k8s.io/v1beta1"
@@ -60,7 +60,7 @@ def connect(tmp_path):
         paths = [tmp_path / f"config{number}" for number in range(len(contents))]
         for path, content in zip(paths, contents, strict=True):
             path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return Api(Settings(kubeconfig=":".join(map(str, paths))), patience=0)
+        return Api(Settings(kubeconfig=":".join(map(str, paths))), retry_seconds=0)
 
     return with_files
 
@@ -112,7 +112,7 @@ def test_the_token_is_sent_however_the_file_was_saved(connect, text, spelling):
     ],
 )
 def test_a_fault_is_named_and_not_quoted(connect, text, old, new, cause):
-    with pytest.raises(Refusal, match=cause) as refusal:
+    with pytest.raises(CollectionError, match=cause) as refusal:
         connect(text().replace(old, new))
     assert "hunter" not in str(refusal.value)
 
@@ -151,14 +151,14 @@ def test_an_exec_plugin_gives_the_token(connect, text, plugin):
     ("script", "cause"), [("echo please log in >&2; exit 3", "returned 3. please log in"), (answer(), "missing token")]
 )
 def test_a_failing_exec_plugin_is_no_anonymous_request(connect, text, plugin, script, cause):
-    with pytest.raises(Refusal, match=f"exec plugin .*login failed: .*{cause}"):
+    with pytest.raises(CollectionError, match=f"exec plugin .*login failed: .*{cause}"):
         connect(text(plugin(script)))
 
 
 def test_an_exec_plugin_that_fails_when_its_token_has_expired(connect, text, plugin):
     api = connect(text(plugin(answer(token="t", expirationTimestamp="2020-01-01T00:00:00Z"))))
     plugin("exit 1")
-    with pytest.raises(Refusal, match="exec plugin"):
+    with pytest.raises(CollectionError, match="exec plugin"):
         asked(api)
 
 

@@ -13,7 +13,7 @@ from cases import healthy
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._doctor import bundle, offline
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._doctor.logs import reading
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._doctor.output import report
-from ansible_collections.gpuready.k8s.plugins.plugin_utils._errors import Refusal
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._errors import CollectionError
 
 XID = "[  812.000001] NVRM: Xid (PCI:0000:3b:00): 79, pid=1, GPU has fallen off the bus.\n"
 NO_HANDLER = 'no runtime for "nvidia" is configured\n'
@@ -142,7 +142,7 @@ def test_past_the_limit_nothing_is_scanned(tmp_path, monkeypatch):
     members = gzip.compress(b"x" * (2 << 20)) + gzip.compress(b"small")
     write(tmp_path, {"big": "x" * (2 << 20), "bomb.gz": members, "many/a": "x" * 600000, "many/b": "x" * 600000})
     for name in ("big", "bomb.gz", "many"):
-        with pytest.raises(Refusal, match="over the limit of 1 MiB"):
+        with pytest.raises(CollectionError, match="over the limit of 1 MiB"):
             judged(tmp_path / name)
 
 
@@ -160,7 +160,7 @@ def test_bad_input_is_named(tmp_path):
         "sos.tar.xz": "Unpack it",
     }
     for name, message in expected.items():
-        with pytest.raises(Refusal, match=message):
+        with pytest.raises(CollectionError, match=message):
             judged(tmp_path / name)
 
 
@@ -172,7 +172,7 @@ def test_a_bundle_is_judged_again(tmp_path):
 
     header, first, second = gzip.decompress((tmp_path / "bundle").read_bytes()).decode().splitlines()
     for text, message in ((header.replace("1", "2"), "has format 2"), (f"{header}\n{first[:99]}", "damaged")):
-        with pytest.raises(Refusal, match=message):
+        with pytest.raises(CollectionError, match=message):
             judged(write(tmp_path, {"edited": text}) / "edited")
     edited = json.dumps({**json.loads(first), "facts": {"gpus": [{}]}})
     found = judged(write(tmp_path, {"edited": f"{header}\n{edited}\n{second}"}) / "edited")

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from ansible_collections.gpuready.k8s.plugins.plugin_utils._errors import Refusal
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._errors import CollectionError
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._magnum import hosts
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._magnum.model import Cluster, require_complete
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._settings.options import settings_from
@@ -19,7 +19,7 @@ def cluster(status="CREATE_COMPLETE", distro="fedora-coreos", **changes):
 
 @pytest.mark.parametrize("status", ["UPDATE_FAILED", "ROLLBACK_IN_PROGRESS", "ROLLBACK_COMPLETE", "DELETE_IN_PROGRESS"])
 def test_states_that_no_waiting_helps(status):
-    with pytest.raises(Refusal, match=status):
+    with pytest.raises(CollectionError, match=status):
         require_complete(cluster(status))
 
 
@@ -52,7 +52,7 @@ def test_the_ssh_user(distro, user):
 
 
 def test_bad_names_are_refused():
-    with pytest.raises(Refusal, match=r"no node group gpus in the cluster research\. It has gpu"):
+    with pytest.raises(CollectionError, match=r"no node group gpus in the cluster research\. It has gpu"):
         cluster().workers(("gpus",))
-    with pytest.raises(Refusal, match="gpu_magnum_jump_host"):
+    with pytest.raises(CollectionError, match="gpu_magnum_jump_host"):
         settings_from({"magnum_jump_host": "host -v"})

@@ -5,7 +5,7 @@ from samples import el7, member, observe, with_driver
 
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._cluster import nodes
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._cluster.applying import Change
-from ansible_collections.gpuready.k8s.plugins.plugin_utils._errors import Refusal
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._errors import CollectionError
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._in_cluster import manifest, marks, variables
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._plan import never_upgrade
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._plan.cluster_state import ClusterState
@@ -84,7 +84,7 @@ def test_what_blocks_the_whole_run_is_not_held_against_a_node():
     ],
 )
 def test_variables_that_it_cannot_honour(options, words):
-    with pytest.raises(Refusal, match=words):
+    with pytest.raises(CollectionError, match=words):
         variables.check(settings_from({"runner_image": "image"} | options))
 
 

@@ -2,7 +2,7 @@ import json
 
 from samples import member
 
-from ansible_collections.gpuready.k8s.plugins.plugin_utils._cluster import shield
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._cluster import remediation
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._in_cluster import marks
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._in_cluster.visit import Visit
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._settings.schema import Settings
@@ -13,7 +13,7 @@ class Cluster:
 
     def __init__(self, *members):
         self.members, self.selector = members, {}
-        shield.set_paused(self, shield._token("worker-1"), shield._MAGNUM, True)
+        remediation.set_paused(self, remediation._token("worker-1"), remediation._MAGNUM, True)
 
     def items(self, path, **_):
         return iter(self.members)
@@ -32,7 +32,10 @@ def visit(cluster):
 
 
 def test_a_node_that_stays_away_fails_each_visit_by_name():
-    notes = {shield.ANNOTATION: {"healers": [shield._MAGNUM]}, marks.ANNOTATION: {"format": 1, "result": "failed"}}
+    notes = {
+        remediation.ANNOTATION: {"healers": [remediation._MAGNUM]},
+        marks.ANNOTATION: {"format": 1, "result": "failed"},
+    }
     cluster = Cluster(member(ready=False, annotations={key: json.dumps(value) for key, value in notes.items()}))
     is_well, said = visit(cluster)
     assert (is_well, len(cluster.selector)) == (False, 1)

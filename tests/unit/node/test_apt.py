@@ -1,7 +1,7 @@
 import pytest
 
 from ansible_collections.gpuready.k8s.plugins.module_utils import _build_log
-from ansible_collections.gpuready.k8s.plugins.module_utils._journal import book
+from ansible_collections.gpuready.k8s.plugins.module_utils._journal import store
 from ansible_collections.gpuready.k8s.plugins.module_utils._packages import apt, apt_sources, dpkg, managers
 from ansible_collections.gpuready.k8s.plugins.module_utils._packages.base import Request
 from ansible_collections.gpuready.k8s.plugins.module_utils._packages.ensure import ensure
@@ -77,9 +77,9 @@ def test_after_a_power_cut_dpkg_is_repaired_before_apt_downloads_what_is_half_in
     monkeypatch.setattr(manager, "repair", lambda _: calls.append("repair"))
     monkeypatch.setattr(manager, "install_times", list)
     monkeypatch.setattr(managers, "current", lambda: manager)
-    monkeypatch.setattr(book, "JOURNAL", str(tmp_path / "journal.json"))
-    monkeypatch.setattr(book, "sync_system", lambda: None)
-    with book.editing() as journal:
+    monkeypatch.setattr(store, "JOURNAL", str(tmp_path / "journal.json"))
+    monkeypatch.setattr(store, "sync_system", lambda: None)
+    with store.editing() as journal:
         journal["transaction"] = {"before": [], "names": ["libcuda1"], "boot_id": "earlier", "pid": 1, "started": 0}
     ensure(Request(["libcuda1=2", "other=2"], download_only=True), check_mode=False)
     assert calls == ["repair", "update of []", ["libcuda1=2-*"]]

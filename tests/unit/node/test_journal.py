@@ -6,30 +6,30 @@ import pytest
 
 from ansible_collections.gpuready.k8s.plugins.module_utils import _disk, _dkms, _host_files, _lock
 from ansible_collections.gpuready.k8s.plugins.module_utils._errors import NodeError
-from ansible_collections.gpuready.k8s.plugins.module_utils._journal import book, points
+from ansible_collections.gpuready.k8s.plugins.module_utils._journal import restore_points, store
 from ansible_collections.gpuready.k8s.plugins.module_utils._system import boot_id
 
 
 @pytest.fixture(autouse=True)
 def state(tmp_path, monkeypatch):
     folder = tmp_path / "state"
-    monkeypatch.setattr(book, "JOURNAL", str(folder / "journal.json"))
+    monkeypatch.setattr(store, "JOURNAL", str(folder / "journal.json"))
     monkeypatch.setattr(_lock, "LOCK", str(folder / "lock.json"))
-    monkeypatch.setattr(points, "GPU_FEATURES", str(tmp_path / "features/gfd"))
-    monkeypatch.setattr(points, "is_ostree", lambda: False)
+    monkeypatch.setattr(restore_points, "GPU_FEATURES", str(tmp_path / "features/gfd"))
+    monkeypatch.setattr(restore_points, "is_ostree", lambda: False)
     monkeypatch.setattr(_dkms, "tidy_up", lambda: None)
     monkeypatch.setattr(_disk, "_SYSTEM", ("/dev/shm",))
     return folder
 
 
 def change(path, **entry):
-    points.begin([], [], anew=False)
-    points.arm()
+    restore_points.begin([], [], anew=False)
+    restore_points.arm()
     _host_files.ensure([{"path": str(path), **entry}], check_mode=False)
 
 
 def restore(point):
-    return points.restore(point, None, 60)
+    return restore_points.restore(point, None, 60)
 
 
 def test_an_uninstall_takes_up_what_a_lost_journal_had(tmp_path):
@@ -37,8 +37,8 @@ def test_an_uninstall_takes_up_what_a_lost_journal_had(tmp_path):
     ours.write_text("from before the loss")
     link.symlink_to("/dev/null")
     change(ours, content="from after it")
-    points.close()
-    points.uninstall([str(ours), str(link)], [], 60)
+    restore_points.close()
+    restore_points.uninstall([str(ours), str(link)], [], 60)
     assert not os.path.lexists(ours) and not os.path.lexists(link)
 
 
@@ -46,14 +46,14 @@ def test_the_journal_is_on_the_disk_before_a_change_and_the_change_before_its_en
     events, path = [], tmp_path / "config"
 
     def note(what):
-        events.append((what, path.exists(), book.is_armed(book.read())))
+        events.append((what, path.exists(), store.is_armed(store.read())))
 
     monkeypatch.setattr(os, "fsync", lambda descriptor: note(os.readlink(f"/proc/self/fd/{descriptor}")))
-    monkeypatch.setattr(book, "sync_system", lambda: note("all"))
+    monkeypatch.setattr(store, "sync_system", lambda: note("all"))
     change(path, content="ours")
     assert events.index((str(state), False, True)) < events.index((str(tmp_path), True, True))
     events.clear()
-    points.close()
+    restore_points.close()
     assert (events[0], events[-1]) == (("all", True, True), (str(state), True, False))
 
 
@@ -62,7 +62,7 @@ def test_a_rollback_goes_back_one_change_and_an_uninstall_all(tmp_path):
     path.write_bytes(b"\xef\xbb\xbftheirs\r\n\xff")
     path.chmod(0o640)
     change(path, content="first", mode="0600")
-    points.close()
+    restore_points.close()
     change(path, content="second")
     restore("pending")
     assert path.read_text() == "first"
@@ -89,7 +89,7 @@ def test_an_edit_between_two_of_ours_is_not_lost(tmp_path):
     path = tmp_path / "config"
     path.write_text("a")
     change(path, content="a ours")
-    points.close()
+    restore_points.close()
     path.write_text("a ours theirs")
     change(path, content="a ours theirs ours")
     assert (restore("original")["kept"], path.read_text()) == ([str(path)], "a ours theirs ours")
@@ -99,10 +99,10 @@ def test_an_edit_between_two_of_ours_is_not_lost(tmp_path):
 
 @pytest.mark.parametrize("staged", [None, "driver 550"])
 def test_preparations_go_unless_they_are_to_wait(tmp_path, staged):
-    points.begin([], [], anew=False)
+    restore_points.begin([], [], anew=False)
     _host_files.ensure([{"path": str(tmp_path / "a.repo"), "content": ""}], check_mode=False)
-    points.leave(staged, 60)
-    assert (tmp_path / "a.repo").exists() == bool(book.read()["pending"]) == bool(staged)
+    restore_points.leave(staged, 60)
+    assert (tmp_path / "a.repo").exists() == bool(store.read()["pending"]) == bool(staged)
 
 
 @pytest.mark.parametrize(
@@ -113,18 +113,18 @@ def test_a_journal_that_cannot_be_read_is_not_overwritten(state, text, words):
     state.mkdir()
     (state / "journal.json").write_text(text)
     with pytest.raises(NodeError, match=words):
-        points.begin([], [], anew=False)
+        restore_points.begin([], [], anew=False)
     assert (state / "journal.json").read_text() == text
 
 
 def full_journal(tmp_path):
     (tmp_path / "config").write_text("theirs")
     change(tmp_path / "config", content="ours")
-    journal = book.read()
+    journal = store.read()
     journal["pending"]["files"] = {"/etc/a": journal["pending"]["files"][str(tmp_path / "config")]}
     journal["pending"]["runtime"] = {"name": "crio", "unit": None, "paths": ["/etc/a"], "restart": True}
     journal["transaction"] = {"before": [["a", "1", "2"]], "names": ["a"], "boot_id": "b", "pid": 1, "started": 1}
-    return book.parse("\ufeff" + json.dumps(journal))
+    return store.parse("\ufeff" + json.dumps(journal))
 
 
 @pytest.mark.parametrize(
@@ -149,20 +149,20 @@ def test_a_wrong_value_in_the_journal_is_named(tmp_path, path, value, words):
         parent = parent[key]
     parent[path[-1]] = value
     with pytest.raises(NodeError, match=f"is damaged .*{re.escape(words)}"):
-        book.parse(json.dumps(journal))
+        store.parse(json.dumps(journal))
 
 
 def test_a_journal_that_is_cut_anywhere_is_damaged(tmp_path):
     text = json.dumps(full_journal(tmp_path))
     for length in range(len(text)):
         with pytest.raises(NodeError, match="is damaged"):
-            book.parse(text[:length])
+            store.parse(text[:length])
 
 
 def test_a_journal_that_does_not_open_is_not_taken_for_a_new_one(state):
     (state / "journal.json").mkdir(parents=True)
     with pytest.raises(NodeError, match="cannot be read"):
-        book.read()
+        store.read()
 
 
 def take(name, first=True, **as_read):
@@ -232,13 +232,13 @@ def test_a_dead_runs_lock_is_broken_only_by_name():
 
 def test_a_plan_from_before_another_run_or_a_reboot_gets_no_lock():
     assert not take("a", boot_id="earlier")
-    points.begin([], [], anew=False)
+    restore_points.begin([], [], anew=False)
     assert (take("a"), take("a", runs=1)) == (False, True)
 
 
 def test_what_was_rolled_back_is_not_ours_to_uninstall(tmp_path):
     change(tmp_path / "config", content="the same")
-    points.begin(["akmod-nvidia"], [], anew=False)
+    restore_points.begin(["akmod-nvidia"], [], anew=False)
     restore("pending")
     (tmp_path / "config").write_text("the same")
-    assert (restore("original")["restored"], book.read()["original"]["requests"]) == ([], [])
+    assert (restore("original")["restored"], store.read()["original"]["requests"]) == ([], [])

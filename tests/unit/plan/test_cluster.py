@@ -1,8 +1,8 @@
 import pytest
 from samples import blocker, el7, fcos, ids, member, plan, plan_in, pod, step, with_driver
 
-from ansible_collections.gpuready.k8s.plugins.plugin_utils._cluster import nodes, shield
-from ansible_collections.gpuready.k8s.plugins.plugin_utils._errors import Refusal
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._cluster import nodes, remediation
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._errors import CollectionError
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._model.node_operations import Drain, SetTaint
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._plan.cluster_state import ClusterState
 
@@ -167,5 +167,5 @@ def test_a_node_that_was_rolled_back_pulls_them_too_though_no_proof_is_on_record
 
 
 def test_a_newer_record_of_paused_healers_is_not_taken_for_none():
-    with pytest.raises(Refusal, match="has format 2"):
-        shield.paused(member(annotations={shield.ANNOTATION: '{"format": 2}'}))
+    with pytest.raises(CollectionError, match="has format 2"):
+        remediation.paused(member(annotations={remediation.ANNOTATION: '{"format": 2}'}))

@@ -117,7 +117,7 @@ def test_an_upgrade_whose_old_version_has_left_the_archive_needs_consent():
     facts = with_driver(mutable("debian", "12", "apt", "6.1.0-47-amd64"), "535.247.01")
     facts["packages"]["nvidia-kernel-dkms"] = facts["packages"].pop("kmod-nvidia-latest-dkms")
     published = {"own": [*TOOLS, package("nvidia-kernel-dkms", "535.261.03")]}
-    assert "no way back" in blocker(plan(facts, published, gpu_driver_version="535.261.03"))
+    assert "could not be rolled back" in blocker(plan(facts, published, gpu_driver_version="535.261.03"))
     assert "driver.packages" in ids(plan(facts, published, gpu_driver_version="535.261.03", gpu_rollback=False))
 
 

@@ -7,13 +7,13 @@ import pytest
 from operator_samples import gpu_member
 from samples import el7, observe, with_driver
 
-from ansible_collections.gpuready.k8s.plugins.plugin_utils._errors import Refusal
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._errors import CollectionError
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._model.host_operations import KeepPython
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._model.plan import NodePlan, RunPlan
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._model.step import Step
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._plan.cluster_state import ClusterState
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._plan.run import plan_node, plan_run
-from ansible_collections.gpuready.k8s.plugins.plugin_utils._run import aim
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._run import play_hosts
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._run.store import Record
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._settings.schema import Settings
 
@@ -37,8 +37,8 @@ def plays(may_change=True, borrower=None, **plans):
     run = RunPlan(Settings(), nodes={"idle": NodePlan(), **plans})
     records = {host: Record(observe(with_driver(el7())), plan) for host, plan in run.nodes.items()}
     if borrower:
-        records[borrower].node.temporary_python = "/var/lib/borrowed"
-    return aim.plays(run, records, may_change)
+        records[borrower].host.temporary_python = "/var/lib/borrowed"
+    return play_hosts.plays(run, records, may_change)
 
 
 def test_nodes_that_are_right_are_in_no_further_play():
@@ -50,4 +50,6 @@ def test_nodes_that_are_right_are_in_no_further_play():
 def test_only_a_run_that_may_change_something_stages(may_change):
     busy = NodePlan([Step("a.b", "stage", "", KeepPython())])
     assert plays(may_change, busy=busy) == {"finish": ["idle", "busy"]} | ({"stage": ["busy"]} if may_change else {})
-    assert plays(may_change, busy=busy, bad=NodePlan(blockers=[Refusal("No.")])) == {"finish": ["idle", "busy", "bad"]}
+    assert plays(may_change, busy=busy, bad=NodePlan(blockers=[CollectionError("No.")])) == {
+        "finish": ["idle", "busy", "bad"]
+    }

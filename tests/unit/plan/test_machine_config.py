@@ -91,4 +91,4 @@ def test_a_node_waits_for_room_only_where_its_pool_was_seen_to_be_full(state, ne
     everyone = [managed(), other]
     node = plan_in(ClusterState("https://api", everyone, pools=machine_pools.read(pools(worker=1), everyone)), fcos())
     assert step(node, "drain.machine-config").operation == AwaitMachineConfig(needs_room)
-    assert node.standing.pool[:2] == ("worker", 1)
+    assert node.snapshot.pool[:2] == ("worker", 1)

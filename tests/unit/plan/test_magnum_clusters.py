@@ -14,7 +14,7 @@ from samples import blocker, fcos, member, plan_in, pod, step
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._cluster import admission, manifests, pods
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._cluster.api import Api
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._cluster.profiles import Variant
-from ansible_collections.gpuready.k8s.plugins.plugin_utils._errors import Refusal
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._errors import CollectionError
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._plan.cluster_state import ClusterState
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._settings.schema import Settings
 
@@ -49,7 +49,7 @@ def api_with(tmp_path):
         config = {"current-context": "c", "contexts": [{"name": "c", "context": {"cluster": "c", "user": "u"}}]}
         config |= {"clusters": [{"name": "c", "cluster": cluster}], "users": [{"name": "u", "user": {"token": "t"}}]}
         (tmp_path / "kubeconfig").write_text(json.dumps(config))
-        return Api(Settings(kubeconfig=str(tmp_path / "kubeconfig")), patience=0)
+        return Api(Settings(kubeconfig=str(tmp_path / "kubeconfig")), retry_seconds=0)
 
     yield connect
     server.shutdown()
@@ -59,7 +59,7 @@ def api_with(tmp_path):
 def test_its_certificate_is_taken_and_still_checked(api_with):
     assert api_with("ca").call("GET", "/version") == {}
     for wrong in (api_with("other"), api_with("ca", **{"tls-server-name": "other.invalid"})):
-        with pytest.raises(Refusal, match="CERTIFICATE_VERIFY_FAILED"):
+        with pytest.raises(CollectionError, match="CERTIFICATE_VERIFY_FAILED"):
             wrong.call("GET", "/version")
 
 

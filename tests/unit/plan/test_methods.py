@@ -5,7 +5,7 @@ from samples import K80, V100, blocker, el7, fcos, gpu, ids, mutable, plan, plan
 
 from ansible_collections.gpuready.k8s.plugins.module_utils import _paths
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._data import pins
-from ansible_collections.gpuready.k8s.plugins.plugin_utils._errors import Refusal
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._errors import CollectionError
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._model.host_operations import PutLicense
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._model.supply import Certificate, Inputs
 
@@ -16,13 +16,13 @@ SIGNED = {"gpu_signing_key": "/k.pem", "gpu_signing_certificate": "/c.der"}
 SIGNER = Inputs(certificate=Certificate("CN=ours", "a" * 64, "b" * 40))
 
 
-def parcels(node):
-    return step(node, "driver.deliver").operation.parcels
+def package_files(node):
+    return step(node, "driver.deliver").operation.package_files
 
 
 def prebuilt(facts, **more):
     """The node after a first run."""
-    first = parcels(plan(facts, **more))[0]
+    first = package_files(plan(facts, **more))[0]
     facts = with_driver(facts, first.version, first.build.flavor)
     facts["packages"] = {**dict.fromkeys(pins.TOOLKIT_PACKAGES, "1.20.0"), OWN: first.version}
     return {**facts, "prebuilt_release": first.release}
@@ -59,10 +59,10 @@ def test_prebuilt_layers_files_alone_and_reads_no_repository():
     assert args.cache_only
     assert [path.rpartition("/")[0] for path in args.packages] == [_paths.PACKAGE_DIR] * 5
     assert "driver.repositories" not in ids(node)
-    workshop = parcels(node)[0].workshop
-    assert workshop.image == "registry.fedoraproject.org/fedora:38"
-    assert "/pub/archive/fedora/linux/releases/38/Everything/x86_64/os\n" in workshop.repositories
-    assert not any("localpkg_gpgcheck=0" in attempt for attempt in workshop.attempts)
+    build_container = package_files(node)[0].build_container
+    assert build_container.image == "registry.fedoraproject.org/fedora:38"
+    assert "/pub/archive/fedora/linux/releases/38/Everything/x86_64/os\n" in build_container.repositories
+    assert not any("localpkg_gpgcheck=0" in attempt for attempt in build_container.attempts)
 
 
 def test_a_module_is_never_shared_between_kernels_flavors_machines_or_distributions():
@@ -82,14 +82,14 @@ def test_a_module_is_never_shared_between_kernels_flavors_machines_or_distributi
         plan({**fcos(39), "architecture": "aarch64"}),
         *(plan(rocky(name), gpu_driver_method="prebuilt", gpu_driver_builder="b") for name in ("rocky", "almalinux")),
     ]
-    drivers = [parcels(node)[0] for node in nodes]
+    drivers = [package_files(node)[0] for node in nodes]
     assert len({one.filename for one in drivers}) == len({one.build.filename for one in drivers}) == len(nodes)
 
 
 def test_what_is_in_the_cache_is_not_built_and_needs_no_compiler():
     first = plan(el7(), gpu_driver_method="prebuilt")
     assert "gcc" in step(first, "build.packages").operation.tools.packages
-    cached = Inputs(frozenset(parcel.filename for parcel in parcels(first)))
+    cached = Inputs(frozenset(package_file.filename for package_file in package_files(first)))
     second = plan(el7(), {"own": "There are no enabled repos."}, gpu_driver_method="prebuilt", inputs=cached)
     assert not {"build.packages", "driver.download", "driver.repositories"} & set(ids(second))
 
@@ -102,14 +102,14 @@ def test_a_prebuilt_driver_stays_and_is_built_again_for_a_new_kernel_at_its_vers
 
 
 def test_what_the_controller_lacks_stops_the_run_only_where_it_is_needed():
-    lacking = Inputs(obstacles={"toolkit": Refusal("No gpgv.", "Install it.")})
+    lacking = Inputs(obstacles={"toolkit": CollectionError("No gpgv.", "Install it.")})
     assert "No gpgv." in blocker(plan(fcos(39), inputs=lacking))
     assert ids(plan(fcos(44), inputs=lacking))
     assert "has no podman" in blocker(plan({**fcos(39), "has_podman": False}))
 
 
 def test_a_bundle_that_lacks_a_file_names_it():
-    names = [parcel.filename for parcel in parcels(plan(fcos(39)))]
+    names = [package_file.filename for package_file in package_files(plan(fcos(39)))]
     assert names[0] in blocker(plan(fcos(39), gpu_bundle="/b", inputs=Inputs(frozenset(names[1:]))))
     assert "build.packages" not in ids(plan(fcos(39), gpu_bundle="/b", inputs=Inputs(frozenset(names))))
     assert "a bundle has none" in blocker(plan_packages(fcos(39), gpu_bundle="/b"))
@@ -140,7 +140,7 @@ def test_secure_boot_needs_an_enrolled_certificate():
 
 
 def test_a_new_signer_replaces_the_package_without_a_new_build():
-    unsigned, signed = (parcels(plan(fcos(), **more))[0] for more in ({}, {"inputs": SIGNER, **SIGNED}))
+    unsigned, signed = (package_files(plan(fcos(), **more))[0] for more in ({}, {"inputs": SIGNER, **SIGNED}))
     assert (unsigned.filename != signed.filename, unsigned.build == signed.build) == (True, True)
     assert "driver.layer" in ids(plan(prebuilt(fcos()), inputs=SIGNER, **SIGNED))
     assert "driver.layer" not in ids(plan(prebuilt(fcos(), inputs=SIGNER, **SIGNED), inputs=SIGNER, **SIGNED))
@@ -161,7 +161,9 @@ def test_a_guest_needs_the_licensed_archive():
 def test_fabric_manager_has_the_drivers_version_whatever_the_method():
     for facts, method in ((fcos(44), "auto"), (fcos(44), "packages"), (el7(), "packages"), (foreign(el7()), "auto")):
         node = plan({**facts, "nvswitches": 6}, gpu_driver_method=method)
-        assert [parcel.version for parcel in parcels(node) if parcel.name == FABRIC] == [node.driver.version]
+        assert [package_file.version for package_file in package_files(node) if package_file.name == FABRIC] == [
+            node.driver.version
+        ]
     theirs = {**foreign(el7()), "nvswitches": 6}
     assert "driver.deliver" not in ids(plan({**theirs, "fabric_manager": "550.90.07"}))
     assert "Fabric Manager 550.54.15 was installed in another way" in blocker(

@@ -20,7 +20,7 @@ from samples import H100, K80, V100, blocker, el7, fcos, ids, step, with_driver
 
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._cluster import documents
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._data.pins import TOOLKIT_CVES
-from ansible_collections.gpuready.k8s.plugins.plugin_utils._errors import Refusal
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._errors import CollectionError
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._model.cluster_operations import HoldOperands
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._model.node_operations import StopPlugin
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._operator import target
@@ -66,9 +66,9 @@ def test_a_catalog_is_preferred_and_limits_the_versions():
     found = OperatorState("v1.31.0", catalog=CATALOG)
     assert chosen(found) == Installation("olm", "gpuready", "23.9.2")
     assert chosen(found, gpu_operator_source="Helm").source == "helm"
-    with pytest.raises(Refusal, match=r"Choose from 1\.11\.1, 23\.9\.2"):
+    with pytest.raises(CollectionError, match=r"Choose from 1\.11\.1, 23\.9\.2"):
         chosen(found, gpu_operator_version="v26.7.0")
-    with pytest.raises(Refusal, match="No catalog"):
+    with pytest.raises(CollectionError, match="No catalog"):
         chosen(OperatorState("v1.23.5"), gpu_operator_source="olm")
 
 
@@ -86,7 +86,7 @@ def test_a_catalog_is_preferred_and_limits_the_versions():
 )
 def test_an_installed_operator_is_not_changed_rashly(source, installed, variables, message):
     found = OperatorState("v1.34.0", policy={"spec": {}}, installed=Installation(source, "gpuready", installed))
-    with pytest.raises(Refusal, match=message):
+    with pytest.raises(CollectionError, match=message):
         chosen(found, **variables)
 
 
@@ -100,7 +100,7 @@ def test_olm_upgrades_only_to_the_head_of_a_channel():
     offered = Catalog("c", "n", dict.fromkeys(("26.3.1", "26.3.2", "26.3.3"), "v26.3"), frozenset(("26.3.1", "26.3.2")))
     assert chosen(OperatorState("v1.34.0", catalog=offered), gpu_operator_version="26.3.2").version == "26.3.2"
     found = OperatorState("v1.34.0", {"spec": {}}, catalog=offered, installed=Installation("olm", "gpuready", "26.3.1"))
-    with pytest.raises(Refusal, match=r"Choose from 26\.3\.3\."):
+    with pytest.raises(CollectionError, match=r"Choose from 26\.3\.3\."):
         chosen(found, gpu_operator_version="26.3.2")
 
 

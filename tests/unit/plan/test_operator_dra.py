@@ -7,7 +7,7 @@ from canned_api import CannedApi
 from operator_samples import adopted, by_helm, operand, plan_with, run_blocker
 from samples import blocker, fcos, observe, with_driver
 
-from ansible_collections.gpuready.k8s.plugins.plugin_utils._errors import Refusal
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._errors import CollectionError
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._magnum import hook
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._operator import reading
 
@@ -39,7 +39,7 @@ def read(api, **variables):
 
 @pytest.mark.parametrize("labels", [{}, {"olm.owner": "gpu-operator-certified.v26.7.0"}])
 def test_no_cluster_policy_is_added_or_advised(labels):
-    with pytest.raises(Refusal, match=r"by DRA \(the GPUCluster gpu-cluster\)"):
+    with pytest.raises(CollectionError, match=r"by DRA \(the GPUCluster gpu-cluster\)"):
         read(cluster(GPU_CLUSTER, **labels), gpu_cluster_mode="operator")
 
 
@@ -57,7 +57,7 @@ def test_a_kind_that_is_not_served_is_not_listed():
 def test_without_the_right_to_list_it_its_pods_tell():
     assert read(cluster(403, plugins=[operand("dra-driver")])).dra == "work/nvidia-dra-driver"
     assert read(cluster(403)).dra is None
-    with pytest.raises(Refusal, match="500"):
+    with pytest.raises(CollectionError, match="500"):
         read(cluster(500))
 
 
@@ -68,7 +68,7 @@ def test_the_chart_is_not_asked_for_it(shared_data):
 
 def test_magnums_hook_does_not_wait_for_gpus_that_no_plugin_will_offer():
     settings, found = observe(fcos()).settings, SimpleNamespace(notices=[])
-    with pytest.raises(Refusal, match="by DRA"):
+    with pytest.raises(CollectionError, match="by DRA"):
         hook._leave_to_operator(cluster(GPU_CLUSTER), SimpleNamespace(distro="ubuntu"), settings, found, print)
 
 

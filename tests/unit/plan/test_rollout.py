@@ -21,7 +21,7 @@ from samples import (
 
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._model.host_operations import KeepPython
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._model.node_operations import Drain, PauseRemediation
-from ansible_collections.gpuready.k8s.plugins.plugin_utils._model.plan import NodePlan, Pool, Standing
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._model.plan import NodePlan, NodeSnapshot, Pool
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._model.step import Step
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._plan import journal as way
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._plan import os_update
@@ -36,9 +36,9 @@ def cluster(*pods, healers=()):
     return ClusterState("https://api", [member(offered=1)], {"worker-1": list(pods)}, healers={"worker-1": healers})
 
 
-def node(*phases, **standing):
+def node(*phases, **snapshot):
     steps = [Step("a.b", phase, "", KeepPython()) for phase in phases or ("activate", "prove")]
-    return NodePlan(steps, driver=True, standing=Standing(**standing))
+    return NodePlan(steps, driver=True, snapshot=NodeSnapshot(**snapshot))
 
 
 def order(plans, limit):
@@ -105,7 +105,7 @@ def test_an_el7_upgrade_builds_before_the_drain_and_needs_its_way_back():
     facts["packages"] |= dict.fromkeys(("dkms", "gcc", "make", "elfutils-libelf-devel"), "1.0")
     assert step(plan(facts, gpu_driver_version="550.163.01"), "driver.prebuild").phase == "stage"
     only_new = {"cuda/repos": [one for one in world(facts)["cuda/repos"] if one["version"] == "550.163.01"]}
-    assert "no way back" in blocker(plan(facts, only_new, gpu_driver_version="550.163.01"))
+    assert "could not be rolled back" in blocker(plan(facts, only_new, gpu_driver_version="550.163.01"))
     assert "driver.packages" in ids(plan(facts, only_new, gpu_driver_version="550.163.01", gpu_rollback=False))
 
 

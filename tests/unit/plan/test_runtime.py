@@ -3,11 +3,11 @@ import samples
 import tomllib
 
 from ansible_collections.gpuready.k8s.plugins.module_utils._runtime.runtimes import RUNTIMES
-from ansible_collections.gpuready.k8s.plugins.plugin_utils._errors import Refusal
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._errors import CollectionError
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._plan import runtime
-from ansible_collections.gpuready.k8s.plugins.plugin_utils._plan.provider import Needs
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._plan.provider import Requirements
 
-NOTHING = Needs(None, None, reboot=False)
+NOTHING = Requirements(None, None, reboot=False)
 GLIBC = "/lib64/libc.so.6: version `GLIBC_2.27' not found"
 
 
@@ -49,6 +49,6 @@ def test_management_pods_add_the_handler_and_keep_the_profile(tmp_path, name, ve
 def test_a_program_that_needs_a_newer_glibc_blocks_only_where_it_is_used(tmp_path):
     facts = {**node(tmp_path, "crio", "1.34.3"), "toolkit_faults": {"/usr/bin/nvidia-container-runtime": GLIBC}}
     assert runtime.plan(facts, NOTHING).profile == "cdi"
-    with pytest.raises(Refusal, match=r"needs glibc 2\.27"):
+    with pytest.raises(CollectionError, match=r"needs glibc 2\.27"):
         runtime.plan(facts, NOTHING, management_pods=True)
-    assert runtime.plan(facts, Needs(None, "1.20.0", reboot=False), management_pods=True).profile == "cdi"
+    assert runtime.plan(facts, Requirements(None, "1.20.0", reboot=False), management_pods=True).profile == "cdi"

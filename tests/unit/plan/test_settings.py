@@ -1,6 +1,6 @@
 import pytest
 
-from ansible_collections.gpuready.k8s.plugins.plugin_utils._errors import Refusal
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._errors import CollectionError
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._settings.load import disagreements, load, lookalikes
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._settings.schema import Settings
 
@@ -125,6 +125,8 @@ def test_a_refusal_quotes_no_login_or_token(variables):
 
 
 def test_no_refusal_quotes_the_login_or_query_of_an_address():
-    refusal = Refusal("https://bob:hunter2@a.example/x?t=hunter3: 403.", "Try bob:hunter4@proxy, or set token: x.")
+    refusal = CollectionError(
+        "https://bob:hunter2@a.example/x?t=hunter3: 403.", "Try bob:hunter4@proxy, or set token: x."
+    )
     expected = "https://<removed>@a.example/x?<removed>: 403. Try <removed>@proxy, or set token: x."
     assert str(refusal) == expected

@@ -11,7 +11,7 @@ from ansible_collections.gpuready.k8s.plugins.module_utils._facts.system import 
 from ansible_collections.gpuready.k8s.plugins.module_utils._facts.tree import Tree
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._data import pins, platforms
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._data.platforms import platform_of
-from ansible_collections.gpuready.k8s.plugins.plugin_utils._plan import needs
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._plan import requirements
 
 KERNELS = {"scos": "5.14.0-197.el9.x86_64", "scos10": "6.12.0-233.el10.x86_64"}
 
@@ -105,7 +105,7 @@ def test_only_el_packages_are_layered(node, capture, release):
     assert "includepkgs=akmods kmodtool " in texts["/etc/yum.repos.d/gpuready-epel.repo"]
     requests = step(result, "driver.layer").operation.packages
     assert requests[:3] == ["akmod-nvidia", "xorg-x11-drv-nvidia-cuda", "kernel-devel-matched"]
-    asked = json.dumps(needs.question(observe(facts, published(facts))))
+    asked = json.dumps(requirements.question(observe(facts, published(facts))))
     assert "fedora" not in asked.replace("dl.fedoraproject.org/pub/epel", "")
 
 

@@ -47,11 +47,11 @@ def test_a_node_that_has_never_served_gpus_does_not():
 def test_a_gpu_pod_that_arrives_after_the_plan_stops_the_drain():
     world = fresh(NAME)
 
-    def arrive(take):
+    def begin(take):
         world.cluster.add_pod("gpu-0", "late", **CLAIM)
         take()
 
-    assert "gpu_drain: true" in world.run(faults={"drain.shield": arrive}).expect("failed").output
+    assert "gpu_drain: true" in world.run(faults={"drain.shield": begin}).expect("failed").output
     assert (world.cluster.evicted, world.cluster.node("gpu-0")["spec"]) == ([], {})
 
 

@@ -35,7 +35,7 @@ def require_finished(world, goal, variables, step_id):
     assert not (facts["lock"] or facts["journal"]["open"] or facts["journal"]["pinned"]), step_id
     assert not (facts["ostree"] and (facts["ostree"]["pending"] or facts["ostree"]["zincati_paused"])), step_id
     assert not member["spec"].get("unschedulable"), step_id
-    assert list(nodes.notes(member)) == [nodes.PROOF_ANNOTATION], step_id
+    assert list(nodes.annotations_of(member)) == [nodes.PROOF_ANNOTATION], step_id
     assert world.cluster.pods(pods.PROOF) == [], step_id
 
 
@@ -89,7 +89,7 @@ def test_the_next_uninstall_finishes(name, fault):
         assert software(world) == software(goal), step_id
         assert world.host.facts["journal"] is None
         member = world.cluster.node("gpu-0")
-        assert (nodes.labels(member), nodes.notes(member), member["spec"]) == ({}, {}, {}), step_id
+        assert (nodes.labels(member), nodes.annotations_of(member), member["spec"]) == ({}, {}, {}), step_id
         assert world.cluster.objects["daemonsets"] == {}, step_id
 
 
@@ -123,7 +123,7 @@ def test_a_node_that_does_not_come_back_stays_cordoned_and_shielded():
 
     run = world.run(faults={"boot.check": vanish}, **change("fcos-prebuilt")).expect("failed")
     assert "It stays cordoned: it cannot be reached" in run.output
-    assert "karpenter.sh/do-not-disrupt" in nodes.notes(world.cluster.node("gpu-0"))
+    assert "karpenter.sh/do-not-disrupt" in nodes.annotations_of(world.cluster.node("gpu-0"))
     world.host.is_reachable = True
     world.run(**change("fcos-prebuilt")).expect("proved")
     assert not world.cluster.node("gpu-0")["spec"]

@@ -14,7 +14,7 @@ NEW_PLUGIN = {"gpu_device_plugin_version": "0.99.0"}
 
 
 def proof(world, host="gpu-0"):
-    return nodes.notes(world.cluster.node(host)).get(nodes.PROOF_ANNOTATION)
+    return nodes.annotations_of(world.cluster.node(host)).get(nodes.PROOF_ANNOTATION)
 
 
 def drivers(world):

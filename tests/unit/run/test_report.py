@@ -7,7 +7,7 @@ from in_process.journeys import change, fresh, serving
 from in_process.world import fail
 
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._data import pins
-from ansible_collections.gpuready.k8s.plugins.plugin_utils._run import arrival
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._run import bootstrap
 
 NAME = "rhel7-packages"
 OLD, NEW = "550.90.07", "550.163.01"
@@ -88,7 +88,7 @@ def test_a_report_that_cannot_be_written_stops_the_run_before_any_change(tmp_pat
 
 
 def test_an_old_ansible_is_named(monkeypatch):
-    monkeypatch.setattr(arrival, "ansible_version", "2.15.13")
+    monkeypatch.setattr(bootstrap, "ansible_version", "2.15.13")
     assert "has ansible-core 2.15.13, and gpuready.k8s needs 2.16" in fresh(NAME).run().expect("blocked").output
 
 

@@ -1,7 +1,7 @@
 import pytest
 import tomllib
 
-from ansible_collections.gpuready.k8s.plugins.plugin_utils._errors import Refusal
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._errors import CollectionError
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._runtime import providers
 
 CRI = "io.containerd.grpc.v1.cri"
@@ -81,7 +81,7 @@ def test_real_configs(tree, shared_data, release, spell):
         tree.write(original)
         too_new = load(original).get("version", 1) > 2 and release < "2"
         if too_new or "docker-stock" in sample.name:
-            with pytest.raises(Refusal, match="cannot read" if too_new else "CRI is disabled"):
+            with pytest.raises(CollectionError, match="cannot read" if too_new else "CRI is disabled"):
                 tree.plan(release)
             continue
         edit = tree.apply(release)
@@ -290,7 +290,7 @@ def test_owed_restart(tree):
 )
 def test_refusals(tree, text, release, facts, cause):
     tree.write(text)
-    with pytest.raises(Refusal, match=cause) as refusal:
+    with pytest.raises(CollectionError, match=cause) as refusal:
         tree.plan(release, **facts)
     assert refusal.value.fix
 
@@ -300,8 +300,8 @@ def test_options_as_people_type_them():
     for typed in ("v1.7.24", "containerd://1.7.24", "1.7.24~ds1", "1.7.24-k3s1"):
         assert providers.runtime_version(typed) == "1.7.24"
     for typed, cause in (("podman", "not a known"), ("rkt", "not a known")):
-        with pytest.raises(Refusal, match=cause):
+        with pytest.raises(CollectionError, match=cause):
             providers.runtime_name(typed)
     for typed, cause in ((1.7, "ambiguous"), ("latest", "not a version")):
-        with pytest.raises(Refusal, match=cause):
+        with pytest.raises(CollectionError, match=cause):
             providers.runtime_version(typed)

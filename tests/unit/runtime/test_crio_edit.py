@@ -3,7 +3,7 @@ import json
 import pytest
 import tomllib
 
-from ansible_collections.gpuready.k8s.plugins.plugin_utils._errors import Refusal
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._errors import CollectionError
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._plan.runtime import operator_toolkit
 
 RUNTIME = "crio"
@@ -140,7 +140,7 @@ def test_a_leftover_hook_is_disarmed_and_comes_back(tree, release, folder):
 @pytest.mark.parametrize("text", ["", "{", "\ufeff" + hook()])
 def test_a_malformed_hook_would_stop_crio_at_our_restart(tree, text):
     tree.write(text, f"{SHARE}/any.json")
-    with pytest.raises(Refusal, match=r"any\.json is not valid JSON"):
+    with pytest.raises(CollectionError, match=r"any\.json is not valid JSON"):
         tree.plan("1.22.5")
     tree.write(hooks_dir(ETC))
     assert tree.apply("1.22.5").restart_needed
@@ -196,7 +196,7 @@ def test_a_managed_hook_is_hidden_and_never_changed(tree):
     tree.write(hooks_dir(ETC))
     tree.write(hook(), path)
     manage(tree, tree.MAIN, path)
-    with pytest.raises(Refusal, match="machine-config-operator manages"):
+    with pytest.raises(CollectionError, match="machine-config-operator manages"):
         tree.plan("1.16.6")
     assert not {tree.MAIN, path} & tree.apply("1.22.5").files.keys()
     assert live_hooks(tree, "1.22.5") == []
@@ -205,7 +205,7 @@ def test_a_managed_hook_is_hidden_and_never_changed(tree):
 def test_a_managed_main_file_without_a_lasting_hook_folder(tree):
     tree.write(hooks_dir(RUN))
     tree.file("/var/machine-config-daemon").mkdir(parents=True)
-    with pytest.raises(Refusal, match=f"reads hooks from {RUN}, where none can be kept"):
+    with pytest.raises(CollectionError, match=f"reads hooks from {RUN}, where none can be kept"):
         tree.plan("1.16.6")
 
 
@@ -213,7 +213,7 @@ def test_our_drop_in_in_a_machine_config(tree):
     tree.apply("1.22.5")
     manage(tree, f"{DROP_INS}/zz-gpuready-nvidia.conf")
     assert not tree.plan("1.22.5").changed
-    with pytest.raises(Refusal, match="would have to change"):
+    with pytest.raises(CollectionError, match="would have to change"):
         tree.plan("1.22.5", "absent")
 
 
@@ -236,15 +236,15 @@ def test_options_of_the_daemon_decide(tree):
 )
 def test_refusals(tree, path, text, cause):
     tree.write(text, path)
-    with pytest.raises(Refusal, match=cause):
+    with pytest.raises(CollectionError, match=cause):
         tree.plan("1.22.5")
 
 
 def test_too_old_or_overruled_by_an_option(tree):
-    with pytest.raises(Refusal, match="too old"):
+    with pytest.raises(CollectionError, match="too old"):
         tree.plan("1.15.4")
     tree.start("/usr/bin/crio --default-runtime runc", "crio")
-    with pytest.raises(Refusal, match="--default-runtime"):
+    with pytest.raises(CollectionError, match="--default-runtime"):
         tree.plan("1.22.5")
 
 

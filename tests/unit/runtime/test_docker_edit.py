@@ -3,7 +3,7 @@ import json
 import pytest
 
 from ansible_collections.gpuready.k8s.plugins.module_utils._runtime import runtimes
-from ansible_collections.gpuready.k8s.plugins.plugin_utils._errors import Refusal
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._errors import CollectionError
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._plan.runtime import operator_toolkit
 
 RUNTIME = "docker"
@@ -94,13 +94,13 @@ def test_the_operators_runtimes_are_taken_over(tree):
 )
 def test_refusals(tree, text, cause):
     tree.write(text)
-    with pytest.raises(Refusal, match=cause):
+    with pytest.raises(CollectionError, match=cause):
         tree.plan(RELEASE)
 
 
 def test_an_option_that_would_stop_dockerd(tree):
     tree.start("/usr/bin/dockerd-current --add-runtime docker-runc=/usr/libexec/docker/docker-runc-current", "docker")
-    with pytest.raises(Refusal, match="--add-runtime"):
+    with pytest.raises(CollectionError, match="--add-runtime"):
         tree.plan("1.13.1")
 
 
@@ -116,7 +116,7 @@ def test_docker_is_chosen_over_the_containerd_that_serves_it(tree):
 @pytest.mark.parametrize("text", ['{"changes": null}', '{"changes": [{}]}'])
 def test_a_damaged_undo_file_is_named(tree, text):
     tree.write(text, "/etc/docker/gpuready-undo.json")
-    with pytest.raises(Refusal, match=r"gpuready-undo\.json is damaged"):
+    with pytest.raises(CollectionError, match=r"gpuready-undo\.json is damaged"):
         tree.plan("27.1.0", "absent")
 
 
@@ -125,5 +125,5 @@ def test_a_newer_record_of_our_changes_is_not_guessed_at(tree):
     tree.apply(RELEASE)
     (record,) = tree.root.rglob("*undo.json")
     record.write_text('{"format": 2}')
-    with pytest.raises(Refusal, match="has format 2"):
+    with pytest.raises(CollectionError, match="has format 2"):
         tree.plan(RELEASE, "absent")

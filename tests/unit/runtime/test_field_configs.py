@@ -4,7 +4,7 @@ import pytest
 import tomllib
 
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._doctor import wiring
-from ansible_collections.gpuready.k8s.plugins.plugin_utils._errors import Refusal
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._errors import CollectionError
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._plan.runtime import operator_toolkit
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._runtime.launcher import low_level_runtime_of
 
@@ -94,7 +94,7 @@ def test_a_second_spelling_in_our_handler_costs_a_restart_only_where_it_is_read(
 
 @pytest.mark.parametrize(("always", "fix"), [(False, "/etc/k0s/containerd.d"), (True, "a config of your own")])
 def test_k0s_files_are_not_edited(node, always, fix):
-    with pytest.raises(Refusal, match=f"k0s generates /run/k0s/containerd-cri.toml.*{fix}"):
+    with pytest.raises(CollectionError, match=f"k0s generates /run/k0s/containerd-cri.toml.*{fix}"):
         node("k0s-1.7", K0S).plan("1.7.27", always=always)
 
 
@@ -103,7 +103,7 @@ def test_k0s_writes_its_main_file_until_the_user_takes_it_over(tree, text):
     tree.path = K0S
     if text:
         tree.write(text, K0S)
-    with pytest.raises(Refusal, match=f"k0s generates {K0S}"):
+    with pytest.raises(CollectionError, match=f"k0s generates {K0S}"):
         tree.plan("1.7.27")
     assert not tree.plan("2.1.4").changed
     tree.write("version = 2\n", K0S)
@@ -119,19 +119,19 @@ def test_k0s_is_served_once_its_cdi_is_on(node):
 
 @pytest.mark.parametrize("path", [MICROK8S, TEMPLATE])
 def test_microk8s_gets_no_handler(node, path):
-    with pytest.raises(Refusal, match="MicroK8s generates"):
+    with pytest.raises(CollectionError, match="MicroK8s generates"):
         node("microk8s-rendered-1.6", path).plan("1.6.20")
 
 
 def test_microk8s_gets_cdi_through_its_template(node):
-    with pytest.raises(Refusal, match=r"MicroK8s generates.*containerd-template\.toml"):
+    with pytest.raises(CollectionError, match=r"MicroK8s generates.*containerd-template\.toml"):
         node("microk8s-rendered-1.6", MICROK8S).plan("1.7.27")
     assert set(node("microk8s-rendered-1.6", TEMPLATE).apply("1.7.27").files) == {TEMPLATE}
 
 
 def test_an_import_of_a_newer_version(node):
     tree = node("dropin-v4-over-v2-2.3")
-    with pytest.raises(Refusal, match=f"{DROP_IN} has config version 4 and {tree.MAIN} has 2"):
+    with pytest.raises(CollectionError, match=f"{DROP_IN} has config version 4 and {tree.MAIN} has 2"):
         tree.plan("2.3.2")
     tree.write(tree.read(DROP_IN).replace("version = 4", "version = 3"), DROP_IN)
     assert tree.plan("2.2.5").changed

@@ -1,6 +1,6 @@
 import pytest
 
-from ansible_collections.gpuready.k8s.plugins.plugin_utils._errors import Refusal
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._errors import CollectionError
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._plan.runtime import operator_toolkit
 
 LAUNCHER = "/usr/local/sbin/nvidia-container-runtime"
@@ -49,20 +49,20 @@ def test_cdi_needs_nothing_and_always_leaves_its_handler(tree, name):
 
 @pytest.mark.usefixtures("name")
 def test_refusals(tree):
-    with pytest.raises(Refusal, match="lacks the option default-runtime"):
+    with pytest.raises(CollectionError, match="lacks the option default-runtime"):
         tree.plan("1.6.20", sets_default_runtime=False)
     generate(tree, "crun")
-    with pytest.raises(Refusal, match="pods would lose"):
+    with pytest.raises(CollectionError, match="pods would lose"):
         tree.plan("1.7.24")
     generate(tree, program="/usr/local/nvidia/toolkit/nvidia-container-runtime")
     assert operator_toolkit({"runtime": tree.observe("1.7.24")})
-    with pytest.raises(Refusal, match="prefers the GPU Operator's"):
+    with pytest.raises(CollectionError, match="prefers the GPU Operator's"):
         tree.plan("1.7.24")
 
 
 @pytest.mark.usefixtures("name")
 def test_someone_elses_program_is_never_replaced(tree):
     tree.write("#!/bin/sh\n", LAUNCHER)
-    with pytest.raises(Refusal, match="in the way"):
+    with pytest.raises(CollectionError, match="in the way"):
         tree.plan("1.7.24")
     assert not tree.plan("1.7.24", "absent").changed

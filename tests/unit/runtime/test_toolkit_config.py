@@ -2,7 +2,7 @@ import pytest
 import tomlkit
 import tomllib
 
-from ansible_collections.gpuready.k8s.plugins.plugin_utils._errors import Refusal
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._errors import CollectionError
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._runtime.toolkit import edit_toolkit_config
 
 ENVVAR = "accept-nvidia-visible-devices-envvar-when-unprivileged"
@@ -49,5 +49,5 @@ def test_volume_mounts_are_switched_off_again_for_cdi():
 
 @pytest.mark.parametrize("text", ["mode = = 1", '[nvidia-container-runtime]\nruntimes = "runc"'])
 def test_invalid_file_is_refused(text):
-    with pytest.raises(Refusal, match="/etc/nvidia-container-runtime/config"):
+    with pytest.raises(CollectionError, match="/etc/nvidia-container-runtime/config"):
         edit(text)

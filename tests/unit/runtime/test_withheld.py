@@ -12,13 +12,13 @@ from ansible_collections.gpuready.k8s.plugins.module_utils._evidence import gath
 from ansible_collections.gpuready.k8s.plugins.module_utils._evidence import logs
 from ansible_collections.gpuready.k8s.plugins.module_utils._facts import gather
 from ansible_collections.gpuready.k8s.plugins.module_utils._facts.tree import Tree
-from ansible_collections.gpuready.k8s.plugins.module_utils._journal import book
 from ansible_collections.gpuready.k8s.plugins.module_utils._journal import files as journal
+from ansible_collections.gpuready.k8s.plugins.module_utils._journal import store
 from ansible_collections.gpuready.k8s.plugins.module_utils._paths import TOOLKIT_CONFIG, VGPU_CONFIG
 from ansible_collections.gpuready.k8s.plugins.module_utils._runtime import apply
 from ansible_collections.gpuready.k8s.plugins.module_utils._runtime.mask import Masked
 from ansible_collections.gpuready.k8s.plugins.module_utils._runtime.runtimes import RUNTIMES
-from ansible_collections.gpuready.k8s.plugins.plugin_utils._errors import Refusal
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._errors import CollectionError
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._plan import files
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._runtime import json_document
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._runtime.document import Document, parse
@@ -155,10 +155,10 @@ def test_a_value_of_several_lines_stays_in_the_comment_that_keeps_it():
 
 @pytest.mark.parametrize("line", ["password = hunter2", 'password = "hunter2', r'a = "\hunter2"', "a = 1hunter2"])
 def test_a_malformed_file_is_still_refused_with_its_line(line):
-    with pytest.raises(Refusal, match=r"not valid TOML: .* line 2 ") as refusal:
+    with pytest.raises(CollectionError, match=r"not valid TOML: .* line 2 ") as refusal:
         parse(shown(f"version = 2\n{line}\n"), "f")
     assert "hunter" not in str(refusal.value)
-    with pytest.raises(Refusal, match=r"not valid JSON: Expecting ',' delimiter: line 2"):
+    with pytest.raises(CollectionError, match=r"not valid JSON: Expecting ',' delimiter: line 2"):
         json_document.parse(shown('{"a": "b"\n"c": "d"}'), "f")
 
 
@@ -206,9 +206,9 @@ def test_facts_withhold_the_toolkits_and_the_licence_config(tree):
 
 @pytest.mark.parametrize("meanwhile", ["nothing", "our upgrade", "somebody"])
 def test_the_toolkits_config_is_filled_from_the_text_that_was_planned_on(tmp_path, monkeypatch, meanwhile):
-    config, state = tmp_path / "config.toml", {"original": None, "pending": book.new_point()}
-    monkeypatch.setattr(book, "read", lambda: state)
-    monkeypatch.setattr(book, "exists", lambda: False)
+    config, state = tmp_path / "config.toml", {"original": None, "pending": store.new_point()}
+    monkeypatch.setattr(store, "read", lambda: state)
+    monkeypatch.setattr(store, "exists", lambda: False)
     config.write_text(TOOLKIT)
     wanted = files.text_file(str(config), shown(TOOLKIT).replace("auto", "jit-cdi"))
     (step,) = files.write(

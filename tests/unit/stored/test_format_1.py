@@ -10,8 +10,8 @@ from samples import fcos, member, plan, step
 from ansible_collections.gpuready.k8s.plugins.module_utils import _lock, _paths
 from ansible_collections.gpuready.k8s.plugins.module_utils._facts import journal as journal_facts
 from ansible_collections.gpuready.k8s.plugins.module_utils._facts.tree import Tree
-from ansible_collections.gpuready.k8s.plugins.module_utils._journal import book
-from ansible_collections.gpuready.k8s.plugins.plugin_utils._cluster import nodes, shield
+from ansible_collections.gpuready.k8s.plugins.module_utils._journal import store
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._cluster import nodes, remediation
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._doctor import offline
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._doctor.output import report
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._model.supply import RECIPE, Inputs
@@ -24,14 +24,14 @@ CHECKSUMS = {"NVIDIA-Linux-x86_64-535.309.01.run": "f2dbb1e90c9220ac9b26e5dfc87b
 
 
 def test_the_journal_of_a_change_that_was_cut_short():
-    journal = book.parse((STORED / "journal-coreos.json").read_text())
-    assert book.is_armed(journal)
+    journal = store.parse((STORED / "journal-coreos.json").read_text())
+    assert store.is_armed(journal)
     assert journal["pinned"] == journal["pending"]["boot"]
     assert (len(journal["original"]["requests"]), len(journal["pending"]["original"]["requests"])) == (6, 5)
 
 
 def test_the_journal_of_a_proved_node():
-    original = book.parse((STORED / "journal-el7.json").read_text())["original"]
+    original = store.parse((STORED / "journal-el7.json").read_text())["original"]
     assert original["files"]["/etc/default/grub"]["before"]["mode"] == 0o644
     assert original["packages"]["kmod-nvidia-latest-dkms"] is None
 
@@ -52,7 +52,7 @@ def test_the_lock(monkeypatch):
 
 def test_the_annotations_of_a_drained_node():
     node = member(annotations=json.loads((STORED / "annotations.json").read_text()), spec={"unschedulable": True})
-    assert (nodes.cordoned_by_us(node), shield.is_up(node)) == (True, True)
+    assert (nodes.cordoned_by_us(node), remediation.is_paused(node)) == (True, True)
     assert nodes.proof(node)["driver"] == "535.309.01"
 
 
@@ -66,7 +66,7 @@ def test_saved_facts_ask_for_the_files_of_their_bundle_with_the_driver_by_todays
     given = {"gpu_bundle_facts": path, "gpu_cache_dir": str(tmp_path), "gpu_driver_builder": "localhost"}
     (record,) = bundling.from_saved_facts(path, given | {"gpu_toolkit_version": "1.20.0", "gpu_checksums": CHECKSUMS})
     bundling.plan(record, str(tmp_path), [])
-    wanted = {parcel.filename for parcel in record.plan.steps[0].operation.parcels}
+    wanted = {package_file.filename for package_file in record.plan.steps[0].operation.package_files}
     stored = Bundle(str(STORED)).checksums.keys() - {"python-x86_64.tar.gz"}
     assert wanted == {name.replace(".unsigned.", f".{RECIPE}.unsigned.") for name in stored}
 
@@ -78,5 +78,5 @@ def test_the_bundle_still_sets_up_a_fresh_node():
     fresh = {**fcos(39), "kernel": saved["facts"]["kernel"]}
     fresh["ostree"]["booted"]["kernel"] = fresh["kernel"]
     node = plan(fresh, gpu_driver_method="auto", gpu_bundle=str(STORED), inputs=Inputs(stored), **variables)
-    delivered = {parcel.filename for parcel in step(node, "driver.deliver").operation.parcels}
+    delivered = {package_file.filename for package_file in step(node, "driver.deliver").operation.package_files}
     assert delivered == stored - {"python-x86_64.tar.gz"}

@@ -9,8 +9,8 @@ import tarfile
 import pytest
 import zstandard
 
-from ansible_collections.gpuready.k8s.plugins.plugin_utils._errors import Refusal
-from ansible_collections.gpuready.k8s.plugins.plugin_utils._model.supply import Build, Parcel
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._errors import CollectionError
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._model.supply import Build, PackageFile
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._supply import packaging, run_archive
 
 V, KERNEL = "580.178.04", "6.1.0-47-amd64"
@@ -46,9 +46,11 @@ def archive(path, compress=lzma.compress, without=None, more=None):
 def package(folder, kind, **changes):
     source = run_archive.unpack(archive(folder / "driver.run", **changes), folder / "unpacked", V)
     build = Build("debian", KERNEL, "x86_64", V, "open", "driver.run")
-    parcel = Parcel("gpuready-nvidia-driver", V, "open.1", "x86_64", kind, build, None, is_tied_to_kernel=True)
-    packaging.write_driver(parcel, build, source, {"nvidia.ko": b"module"}, folder / parcel.filename)
-    return folder / parcel.filename
+    package_file = PackageFile(
+        "gpuready-nvidia-driver", V, "open.1", "x86_64", kind, build, None, is_tied_to_kernel=True
+    )
+    packaging.write_driver(package_file, build, source, {"nvidia.ko": b"module"}, folder / package_file.filename)
+    return folder / package_file.filename
 
 
 @pytest.mark.parametrize("compress", [lzma.compress, zstandard.compress])
@@ -88,12 +90,12 @@ def test_the_real_tools_install_what_a_server_needs(tmp_path, compress, kind, li
     ],
 )
 def test_a_bad_archive_is_refused(tmp_path, changes, words):
-    with pytest.raises(Refusal, match=words):
+    with pytest.raises(CollectionError, match=words):
         package(tmp_path, "rpm", **changes)
     assert not (tmp_path / "outside").exists()
 
 
 def test_an_error_page_is_no_archive(tmp_path):
     (tmp_path / "driver.run").write_text("<html>404</html>")
-    with pytest.raises(Refusal, match="does not say where the files begin"):
+    with pytest.raises(CollectionError, match="does not say where the files begin"):
         run_archive.unpack(tmp_path / "driver.run", tmp_path / "unpacked", V)

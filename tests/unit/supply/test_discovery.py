@@ -8,7 +8,7 @@ import pytest
 from toolkit_discovery import not_found
 
 from ansible_collections.gpuready.k8s.plugins.module_utils._rpm_writer import File
-from ansible_collections.gpuready.k8s.plugins.plugin_utils._model.supply import Parcel
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._model.supply import PackageFile
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._supply import packaging, run_archive, user_space
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._supply.run_archive import Entry
 from lab.distro import runfile
@@ -74,7 +74,7 @@ def test_it_installs_beside_the_distributions_graphics_packages_and_leaves_no_fo
     packages["ours"] = user_space.files(source, "/usr/lib64")
     rpm = ["rpm", "--root", tmp_path / "root", "--dbpath=/db", "--nodeps", "--noscripts"]
     for name, files in packages.items():
-        packaging.write(Parcel(name, V, "1", "x86_64", "rpm"), name, files, tmp_path / name)
+        packaging.write(PackageFile(name, V, "1", "x86_64", "rpm"), name, files, tmp_path / name)
         subprocess.run([*rpm, "--install", tmp_path / name], check=True)
     subprocess.run([*rpm, "--erase", *packages], check=True)
     left = {path.name for top in ("etc", "usr") for path in (tmp_path / "root" / top).rglob("*")}

@@ -22,16 +22,20 @@ OWN_ARCHIVE = {"gpu_driver_run": f"/srv/NVIDIA-Linux-x86_64-{V}.run"}
 
 
 def delivered(facts, **variables):
-    return step(plan(facts, **PREBUILT, **variables), "driver.deliver").operation.parcels
+    return step(plan(facts, **PREBUILT, **variables), "driver.deliver").operation.package_files
 
 
-def by_first_recipe(parcel):
-    return replace(parcel, release=parcel.release.replace(f".{RECIPE}.", "."))
+def by_first_recipe(package_file):
+    return replace(package_file, release=package_file.release.replace(f".{RECIPE}.", "."))
 
 
-def serving(facts, parcel):
+def serving(facts, package_file):
     packages = {**dict.fromkeys(pins.TOOLKIT_PACKAGES, "1.20.0"), OWN_DRIVER: V}
-    return {**with_driver(facts, V, parcel.build.flavor), "packages": packages, "prebuilt_release": parcel.release}
+    return {
+        **with_driver(facts, V, package_file.build.flavor),
+        "packages": packages,
+        "prebuilt_release": package_file.release,
+    }
 
 
 def notices(facts, **variables):
@@ -43,15 +47,15 @@ def at_hand(*names):
 
 
 @pytest.fixture
-def parcels():
+def package_files():
     return delivered(fcos(39), gpu_driver_version=V)
 
 
-def test_a_cache_does_not_serve_it_but_its_modules_need_no_new_build(parcels):
-    new, *toolkit = parcels
+def test_a_cache_does_not_serve_it_but_its_modules_need_no_new_build(package_files):
+    new, *toolkit = package_files
     cache = at_hand(by_first_recipe(new).filename, new.build.filename, *(one.filename for one in toolkit))
     obtain = step(plan(fcos(39), **PREBUILT, gpu_driver_version=V, inputs=cache), "build.packages")
-    assert [one.filename for one in obtain.operation.parcels] == [new.filename] != [by_first_recipe(new).filename]
+    assert [one.filename for one in obtain.operation.package_files] == [new.filename] != [by_first_recipe(new).filename]
     assert "compiling" not in obtain.summary
 
 
@@ -70,8 +74,8 @@ def test_a_working_node_keeps_it_until_asked_and_then_keeps_its_version(system, 
     assert notices(serving(system(), new), **variables) == ""
 
 
-def test_a_bundle_serves_it_only_for_want_of_a_newer_one(parcels):
-    new, *toolkit = parcels
+def test_a_bundle_serves_it_only_for_want_of_a_newer_one(package_files):
+    new, *toolkit = package_files
     old, variables = by_first_recipe(new), {"gpu_bundle": "/srv/bundle", "gpu_driver_version": V}
     first = at_hand(old.filename, *(one.filename for one in toolkit))
     assert delivered(fcos(39), inputs=first, **variables)[0] == old
@@ -83,8 +87,8 @@ def test_a_bundle_serves_it_only_for_want_of_a_newer_one(parcels):
 
 
 @pytest.mark.parametrize("kind", ["rpm", "deb"])
-def test_a_rollback_tells_the_two_files_on_a_node_apart(parcels, kind):
-    both = [replace(one, kind=kind) for one in (parcels[0], by_first_recipe(parcels[0]))]
+def test_a_rollback_tells_the_two_files_on_a_node_apart(package_files, kind):
+    both = [replace(one, kind=kind) for one in (package_files[0], by_first_recipe(package_files[0]))]
     for wanted in both:
         pattern = file_pattern(wanted.name, f"{wanted.version}-{wanted.release}")
         assert [one for one in both if fnmatch(one.node_path, pattern)] == [wanted]

@@ -4,7 +4,7 @@ import subprocess
 import pytest
 from keys import make_key
 
-from ansible_collections.gpuready.k8s.plugins.plugin_utils._errors import Refusal
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._errors import CollectionError
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._supply.signing import MARKER, Signer, describe
 
 MODULE = b"\x7fELF a module\r\nwith line ends\n"
@@ -52,7 +52,7 @@ def test_a_certificate_is_the_same_in_both_forms(tmp_path, pair):
 
 def test_a_locked_key_takes_the_kernels_variable(tmp_path, pair, monkeypatch):
     openssl(tmp_path, "pkey", "-in", "key.pem", "-aes256", "-passout", "pass:sesame", "-out", "locked.pem")
-    with pytest.raises(Refusal, match="KBUILD_SIGN_PIN"):
+    with pytest.raises(CollectionError, match="KBUILD_SIGN_PIN"):
         Signer(str(tmp_path / "locked.pem"), pair[1])
     monkeypatch.setenv("KBUILD_SIGN_PIN", "sesame")
     assert Signer(str(tmp_path / "locked.pem"), pair[1]).sign(MODULE, "6.1") == Signer(*pair).sign(MODULE, "6.1")
@@ -67,5 +67,5 @@ def test_wrong_files_are_named(tmp_path, pair):
         ((pair[0],) * 2, "not an X.509"),
     ]
     for files, words in [*cases, (("/absent", pair[1]), "gpu_signing_key is /absent")]:
-        with pytest.raises(Refusal, match=words):
+        with pytest.raises(CollectionError, match=words):
             Signer(*files)

@@ -5,7 +5,7 @@ import json
 import pytest
 from samples import fcos
 
-from ansible_collections.gpuready.k8s.plugins.plugin_utils._errors import Refusal
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._errors import CollectionError
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._run import bundling
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._settings.schema import Settings
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._supply import bundle, saved_facts
@@ -39,11 +39,11 @@ def test_a_failure_leaves_no_entry_and_is_not_repeated_in_that_run(tmp_path):
 
     def make(path):
         tries.append(path.write_text("half"))
-        raise Refusal("It does not compile.", "Take another.")
+        raise CollectionError("It does not compile.", "Take another.")
 
     for run in ("first", "first", "second"):
         (tmp_path / run).mkdir(exist_ok=True)
-        with pytest.raises(Refusal, match=r"It does not compile\. Take another\."):
+        with pytest.raises(CollectionError, match=r"It does not compile\. Take another\."):
             Cache(str(tmp_path / "cache"), tmp_path / run).entry("a.rpm", make)
     assert (len(tries), list((tmp_path / "cache").glob("*a.rpm"))) == (2, [])
 
@@ -77,7 +77,7 @@ def test_a_bundle_grows_and_names_each_file_that_is_wrong(folder):
 def test_a_bad_index_is_refused_and_never_overwritten(folder, index, words):
     (folder / "bundle.json").write_text(index)
     for use in (lambda: bundle.Bundle(str(folder)), lambda: bundle.add(str(folder), {}, [])):
-        with pytest.raises(Refusal, match=words):
+        with pytest.raises(CollectionError, match=words):
             use()
     assert (folder / "bundle.json").read_text() == index
 
@@ -100,5 +100,5 @@ def test_saved_facts_keep_the_nodes_variables_and_no_runtime_config(tmp_path):
 def test_saved_facts_need_a_builder_and_must_be_whole(tmp_path):
     assert "gpu_driver_builder" in str(saved(tmp_path, fcos()).blockers[0])
     assert "facts are damaged" in str(saved(tmp_path, {**fcos(), "driver": None}).blockers[0])
-    with pytest.raises(Refusal, match="no kernel release"):
+    with pytest.raises(CollectionError, match="no kernel release"):
         saved(tmp_path, {**fcos(), "kernel": "../6.5"})

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..._errors import Refusal
+from ..._errors import CollectionError
 
 _SOSREPORT = re.compile(
     r"sos_commands/(?:kernel/dmesg|logs/journalctl|selinux/ausearch|(?:nvidia|crio|containerd|docker|podman|kubernetes|openshift|"
@@ -40,7 +40,7 @@ class Log:
 
 def _walk(folder: Path) -> Iterator[tuple[Path, list[str], list[str]]]:
     def refuse(error: OSError) -> None:
-        raise Refusal(f"{error.filename} cannot be read: {error.strerror}.", "Check its permissions.")
+        raise CollectionError(f"{error.filename} cannot be read: {error.strerror}.", "Check its permissions.")
 
     for top, folders, names in os.walk(folder, onerror=refuse):
         folders.sort()

@@ -15,7 +15,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from ..._errors import Refusal
+from ..._errors import CollectionError
 from ..model import Hit
 from .scanner import BLOCK, Scanner
 
@@ -30,8 +30,8 @@ _EARLIER_BOOT = re.compile(r"journalctl -b -[1-9]")
 _LASTING_FILE = re.compile(r"/var/(?:log|lib/dkms|cache)/|Scanning kernel log files")
 
 
-def too_large(what: str) -> Refusal:
-    return Refusal(
+def too_large(what: str) -> CollectionError:
+    return CollectionError(
         f"{what} is over the limit of {LIMIT_MIB} MiB of log text.",
         "Give only the logs of the last boot, or of the failing pod.",
     )
@@ -63,7 +63,9 @@ def opened(path: Path, on_cut: Callable[[], object] = lambda: None) -> Iterator[
             unpack = next((unpack for magic, unpack in _COMPRESSED.items() if head.startswith(magic)), None)
             yield io.BufferedReader(_UpToTheCut(unpack(raw), on_cut)) if unpack else raw
     except (OSError, zlib.error, lzma.LZMAError) as error:
-        raise Refusal(f"{path} cannot be read: {error}.", "Check its permissions, and that it is undamaged.") from None
+        raise CollectionError(
+            f"{path} cannot be read: {error}.", "Check its permissions, and that it is undamaged."
+        ) from None
 
 
 def size_of(path: Path, most: int) -> int:

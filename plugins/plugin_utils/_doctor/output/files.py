@@ -7,7 +7,7 @@ from pathlib import Path
 from ....module_utils._system import write_atomic
 from ....module_utils._types import Json
 from ... import _report_file
-from ..._errors import Refusal
+from ..._errors import CollectionError
 from .. import bundle
 from ..case import Case
 from . import page
@@ -22,5 +22,5 @@ def write(results: Json, directory: str, cases: list[Case] | None) -> dict[str, 
             paths["Support bundle"] = Path(directory, bundle.NAME)
             bundle.write(cases, paths["Support bundle"], results["time"])
     except OSError as error:
-        raise Refusal(f"{directory} cannot be written: {error}.", "Set gpu_report_dir.") from error
+        raise CollectionError(f"{directory} cannot be written: {error}.", "Set gpu_report_dir.") from error
     return paths

@@ -17,16 +17,16 @@ def _is_offering(case: Case) -> bool:
 def _refused(case: Case) -> Seen | None:
     """What was not admitted decides which link that breaks."""
     is_unlabelled = not case.node.get("has_features") and case.cluster.get("has_operator")
-    for refusal in case.cluster.get("refusals", []):
-        role = refusal["role"]
+    for error in case.cluster.get("refusals", []):
+        role = error["role"]
         if case.pods(role) or (role == "features" and not is_unlabelled):
             continue
         if role in ("driver", "features") and not case.is_loaded and not case.driver.get("installed"):
-            return Seen(refusal["message"], link="module")
+            return Seen(error["message"], link="module")
         if role in ("toolkit", "features") and not case.toolkit:
-            return Seen(refusal["message"], link="toolkit")
+            return Seen(error["message"], link="toolkit")
         if not case.pods("plugin"):
-            return Seen(refusal["message"])
+            return Seen(error["message"])
     return None
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from ..._errors import Refusal
+from ..._errors import CollectionError
 from .. import wiring
 from ..case import Case, host_doubt, is_live
 from ..logs.signs import Sign
@@ -36,8 +36,8 @@ def _unreadable(case: Case) -> Seen | None:
     try:
         if case.is_live and case.runtime and (case.runtime["version"] or case.runtime["binary_version"]):
             wiring.of(case.facts["runtime"], case.state["runtime"])
-    except Refusal as refusal:
-        return Seen(refusal.cause, is_suspicion=case.runtime["running"])
+    except CollectionError as error:
+        return Seen(error.cause, is_suspicion=case.runtime["running"])
     return None
 
 

@@ -6,7 +6,7 @@ from ....module_utils._runtime.toolkit import RUNTIME
 from ....module_utils._types import Json
 from ....module_utils._versions import version_key
 from ..._data import pins
-from ..._errors import Refusal
+from ..._errors import CollectionError
 from ..._runtime.launcher import REFUSAL
 from ..._runtime.toolkit import ENVVAR_KEY
 from ..case import Case, host_doubt, is_live
@@ -52,7 +52,7 @@ def _broken(case: Case) -> Seen | None:
 
 
 def _bad_config(case: Case) -> Seen | None:
-    if isinstance(case.toolkit_config, Refusal):
+    if isinstance(case.toolkit_config, CollectionError):
         return Seen(case.toolkit_config.cause, is_suspicion=case.uses_cdi)
     path, mode = case.toolkit.get("config_path"), case.toolkit_setting("nvidia-container-runtime", "mode")
     if mode not in (None, "auto", "legacy", "csv", "cdi", "jit-cdi"):

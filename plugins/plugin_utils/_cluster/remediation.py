@@ -12,10 +12,10 @@ from functools import cache
 
 from ...module_utils._formats import USE_NEWER, is_newer
 from ...module_utils._types import Json
-from .._errors import Refusal
+from .._errors import CollectionError
 from . import nodes
 from .api import FIELD_MANAGER, Api, ApiError
-from .member import Member
+from .node_client import NodeClient
 
 ANNOTATION = "gpuready.k8s/shielded"
 _AUTOSCALERS = {"cluster-autoscaler.kubernetes.io/scale-down-disabled": "true", "karpenter.sh/do-not-disrupt": "true"}
@@ -70,14 +70,14 @@ def _machine(api: Api, namespace: str, name: str) -> Json:
 
 
 def healers(api: Api, node: Json) -> list[Json]:
-    notes, found = nodes.notes(node), []
+    annotated, found = nodes.annotations_of(node), []
     try:
         if _find(api, _AUTO_HEALER):
             found.append(_MAGNUM)
-        if reference := notes.get(f"{_OPENSHIFT}/machine"):
+        if reference := annotated.get(f"{_OPENSHIFT}/machine"):
             found += _health_checks(api, reference)
-        if name := notes.get(f"{_CLUSTER_API}/machine"):
-            found.append(_machine(api, notes.get(f"{_CLUSTER_API}/cluster-namespace", "default"), name))
+        if name := annotated.get(f"{_CLUSTER_API}/machine"):
+            found.append(_machine(api, annotated.get(f"{_CLUSTER_API}/cluster-namespace", "default"), name))
     except ApiError as error:
         if error.status != 403:
             raise
@@ -86,15 +86,15 @@ def healers(api: Api, node: Json) -> list[Json]:
     return found
 
 
-def is_up(node: Json) -> bool:
-    return ANNOTATION in nodes.notes(node)
+def is_paused(node: Json) -> bool:
+    return ANNOTATION in nodes.annotations_of(node)
 
 
 def paused(node: Json) -> list[Json]:
     try:
-        record = json.loads(nodes.notes(node)[ANNOTATION])
+        record = json.loads(nodes.annotations_of(node)[ANNOTATION])
         if is_newer(record):
-            raise Refusal(
+            raise CollectionError(
                 f"The annotation {ANNOTATION} of {nodes.name(node)} has format {record['format']}.", USE_NEWER
             )
         return list(record["healers"])
@@ -125,33 +125,33 @@ def set_paused(api: Api, token: str, healer: Json, is_paused: bool) -> None:
         api.merge(healer["path"], {"spec": {"template": {"spec": {"nodeSelector": selector}}}})
 
 
-def forgotten(api: Api, members: list[Json]) -> list[tuple[Json, str]]:
+def forgotten(api: Api, k8s_nodes: list[Json]) -> list[tuple[Json, str]]:
     """The healers that are still paused for a Node that has been deleted, with its token."""
-    marks, notes = [], (nodes.notes(node).get(f"{_OPENSHIFT}/machine", "") for node in members)
+    marks, annotated = [], (nodes.annotations_of(node).get(f"{_OPENSHIFT}/machine", "") for node in k8s_nodes)
     try:
         if found := _find(api, _AUTO_HEALER):
             marks += [(_MAGNUM, key) for key in found["spec"]["template"]["spec"].get("nodeSelector", {})]
-        for namespace in {reference.partition("/")[0] for reference in notes if reference}:
+        for namespace in {reference.partition("/")[0] for reference in annotated if reference}:
             for check in _all_checks(api, namespace):
                 marks += [(_as_healer(check), entry["manager"]) for entry in check["metadata"]["managedFields"]]
     except ApiError as error:
         if error.status != 403:
             raise
-    living = {_token(nodes.name(node)) for node in members}
+    living = {_token(nodes.name(node)) for node in k8s_nodes}
     ours = ((healer, mark.rpartition("-")[2]) for healer, mark in marks if mark.startswith((_SELECTOR, _MANAGER)))
     return [(healer, token) for healer, token in ours if token not in living]
 
 
-def put_up(member: Member, found: list[Json]) -> None:
+def pause(k8s_node: NodeClient, found: list[Json]) -> None:
     """The Node's annotation comes first and goes last, so that a later run can always finish this."""
-    everyone = list({healer["path"]: healer for healer in (*paused(member.read()), *found)}.values())
+    everyone = list({healer["path"]: healer for healer in (*paused(k8s_node.read()), *found)}.values())
     record = json.dumps({"format": 1, "healers": everyone})
-    _annotate(member.api, nodes.path(member.name), f"{FIELD_MANAGER}-shield", {**_AUTOSCALERS, ANNOTATION: record})
+    _annotate(k8s_node.api, nodes.path(k8s_node.name), f"{FIELD_MANAGER}-shield", {**_AUTOSCALERS, ANNOTATION: record})
     for healer in everyone:
-        set_paused(member.api, _token(member.name), healer, True)
+        set_paused(k8s_node.api, _token(k8s_node.name), healer, True)
 
 
-def take_down(member: Member) -> None:
-    for healer in paused(member.read()):
-        set_paused(member.api, _token(member.name), healer, False)
-    _annotate(member.api, nodes.path(member.name), f"{FIELD_MANAGER}-shield", {})
+def resume(k8s_node: NodeClient) -> None:
+    for healer in paused(k8s_node.read()):
+        set_paused(k8s_node.api, _token(k8s_node.name), healer, False)
+    _annotate(k8s_node.api, nodes.path(k8s_node.name), f"{FIELD_MANAGER}-shield", {})

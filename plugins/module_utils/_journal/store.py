@@ -17,7 +17,7 @@ from .._formats import USE_NEWER, is_newer
 from .._paths import JOURNAL
 from .._system import exclusively, read_text, write_atomic
 from .._types import Json
-from .shape import check_journal
+from .schema import check_journal
 
 FORMAT = 1
 

@@ -12,16 +12,16 @@ from .._paths import GPU_FEATURES, NOUVEAU_BLOCK
 from .._runtime import apply
 from .._system import boot_id, is_ostree, make_directory, running_kernel
 from .._types import Json
-from . import book, files, packages, transactions
+from . import files, packages, store, transactions
 
 
 def begin(requests: list[str], kernel_arguments: list[str], anew: bool) -> Json:
     """A point that an interrupted run has left stays, unless `anew`: its change is still not proved."""
-    with book.editing() as journal:
+    with store.editing() as journal:
         journal["runs"] += 1
         original = journal["original"]
         if anew or not journal["pending"]:
-            journal["pending"] = {**book.new_point(), "boot": None, "runtime": None, "original": deepcopy(original)}
+            journal["pending"] = {**store.new_point(), "boot": None, "runtime": None, "original": deepcopy(original)}
         journal["pending"]["staged"] = None
         original["requests"] = sorted({*original["requests"], *requests})
         original["kernel_arguments"] = sorted({*original["kernel_arguments"], *kernel_arguments})
@@ -33,7 +33,7 @@ def begin(requests: list[str], kernel_arguments: list[str], anew: bool) -> Json:
 
 
 def arm() -> Json:
-    with book.editing() as journal:
+    with store.editing() as journal:
         pending = journal["pending"]
         if not pending:
             raise NodeError("The journal has no open restore point: something else has closed it. Run again.")
@@ -72,14 +72,14 @@ def _forget(journal: Json) -> None:
 
 def restore(name: str, failed_deployment: str | None, timeout: int) -> Json:
     """Packages first, while our repositories are still there. A deployment or a kernel is the reboot's business."""
-    with book.editing() as journal:
+    with store.editing() as journal:
         transactions.settle(journal)
     point, kept = journal[name], []
     if not point:
         return {"changed": False, "restored": [], "kept": []}
     if name == "pending":
         packages.prepare_downgrade(point, timeout)
-        point = book.read()[name]
+        point = store.read()[name]
     _dkms.tidy_up()
     try:
         if point["packages"]:
@@ -88,11 +88,11 @@ def restore(name: str, failed_deployment: str | None, timeout: int) -> Json:
                 _dkms.remove_leftovers(point["packages"], transactions.versions())
     except NodeError:
         if name == "pending":  # The runtime's old config is worth having without the old packages too.
-            _restore_files(book.read()[name], timeout)
+            _restore_files(store.read()[name], timeout)
         raise
-    result = _restore_files(book.read()[name], timeout)
+    result = _restore_files(store.read()[name], timeout)
     if name == "pending":
-        with book.editing() as journal:
+        with store.editing() as journal:
             _forget(journal)
     if failed_deployment:
         previous.drop(failed_deployment)
@@ -102,7 +102,7 @@ def restore(name: str, failed_deployment: str | None, timeout: int) -> Json:
 def uninstall(paths: list[str], names: list[str], timeout: int) -> Json:
     """`paths` and the packages in `names` are ours too, although the journal does not say so."""
     if paths or names:
-        with book.editing() as journal:
+        with store.editing() as journal:
             original = journal["original"]
             original["files"].update(
                 {path: {"before": None, "written": [files.present_digest(path)]} for path in paths}
@@ -112,9 +112,9 @@ def uninstall(paths: list[str], names: list[str], timeout: int) -> Json:
 
 
 def close() -> Json:
-    if not book.exists():
+    if not store.exists():
         return {"changed": False}
-    with book.editing() as journal:
+    with store.editing() as journal:
         journal["pending"] = None
         previous.unpin(journal["pinned"])
         journal["pinned"] = None
@@ -124,9 +124,9 @@ def close() -> Json:
 
 def leave(staged: str | None, timeout: int) -> Json:
     """At a run's end: take back the preparations for a change that never began, unless they are to wait."""
-    with book.editing() as journal:
+    with store.editing() as journal:
         pending = journal["pending"]
-        if not pending or book.is_armed(journal):
+        if not pending or store.is_armed(journal):
             return {"changed": False}
         if staged:
             pending["staged"] = {"what": staged, "boot_id": boot_id()}

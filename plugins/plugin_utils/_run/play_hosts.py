@@ -8,7 +8,7 @@ from .store import Record
 
 
 def _needs_finish(record: Record) -> bool:
-    return bool(record.plan.steps or record.node.temporary_python)
+    return bool(record.plan.steps or record.host.temporary_python)
 
 
 def plays(run: RunPlan, records: dict[str, Record], may_change: bool) -> Json:

@@ -8,7 +8,7 @@ from dataclasses import replace
 from ...module_utils._types import Json
 from ...module_utils._versions import OWN_DRIVER, branch_of, version_key
 from .._data import gpus, pins, platforms
-from .._errors import Refusal
+from .._errors import Blocker, CollectionError
 from .._model.driver import Driver
 from .._model.observation import Observation
 from .._settings.load import unaccepted_cves
@@ -28,7 +28,7 @@ from . import (
     services,
     takeover,
 )
-from .provider import Needs, Provider
+from .provider import Provider, Requirements
 
 _TOOLKIT_SPACE = {"/var": 256}
 
@@ -66,70 +66,70 @@ def _toolkit_to_install(facts: Json, settings: Settings) -> str | None:
 
 def _check_gpus(facts: Json) -> None:
     if not gpus.usable(facts):
-        raise Refusal(
+        raise Blocker(
             "Every NVIDIA GPU here is bound to vfio-pci or pci-stub, for virtual machines.",
             "Release one, or take the host out of gpu_nodes.",
         )
 
 
-def _is_half_installed(node: Observation, driver: Driver) -> bool:
+def _is_half_installed(host: Observation, driver: Driver) -> bool:
     """Only dpkg has that state. A package that we would not install again must not count, or each run would reboot."""
-    for name in repair.half_installed(node.facts):
-        family = debian.family(node, driver)
+    for name in repair.half_installed(host.facts):
+        family = debian.family(host, driver)
         if name in (OWN_DRIVER, *family.helpers) or re.fullmatch(family.names, name):
             return True
     return False
 
 
-def _staying_driver(node: Observation, chosen: str, came_by: str | None) -> Driver | None:
-    facts = node.facts
+def _staying_driver(host: Observation, chosen: str, came_by: str | None) -> Driver | None:
+    facts = host.facts
     if chosen == "container":
-        container.check(node)
-        return container.working_driver(node)
-    driver = _working_driver(facts, node.settings)
+        container.check(host)
+        return container.working_driver(host)
+    driver = _working_driver(facts, host.settings)
     if chosen == "preinstalled":
         return driver
     # After a transaction that was cut off, packages can look whole whose scriptlets have not run.
     is_cut = (facts["journal"] or {}).get("transaction") == "cut"
-    if not driver or chosen != came_by or is_cut or _is_half_installed(node, driver) or os_update.applies(node):
+    if not driver or chosen != came_by or is_cut or _is_half_installed(host, driver) or os_update.applies(host):
         return None
-    return None if chosen == "prebuilt" and prebuilt.is_outdated(node, driver) else driver
+    return None if chosen == "prebuilt" and prebuilt.is_outdated(host, driver) else driver
 
 
-def _supplied_driver(node: Observation, chosen: str) -> Driver | None:
-    """For a node whose driver does not stay. Raises Refusal if none can be installed."""
+def _supplied_driver(host: Observation, chosen: str) -> Driver | None:
+    """For a node whose driver does not stay. Raises Blocker if none can be installed."""
     if chosen == "preinstalled":
-        if found := method.foreign_version(node.facts):
-            raise Refusal(
+        if found := method.foreign_version(host.facts):
+            raise Blocker(
                 f"Driver {found} was installed in another way, and is incomplete or not the one that is wanted.",
                 "Repair it or remove it with the tool that installed it.",
             )
-        raise Refusal(
+        raise Blocker(
             "gpu_driver_method is preinstalled, but it has no driver.", "Install one, or unset that variable."
         )
-    if chosen == "packages" and node.settings.bundle:
-        raise Refusal(
+    if chosen == "packages" and host.settings.bundle:
+        raise Blocker(
             "Its driver is to come by the method packages, which needs repositories, and a bundle has none.",
             "Use gpu_driver_method: prebuilt. A node that has those packages may need uninstall.yml first.",
         )
     if chosen == "container":
-        return container.choose(node)
-    return prebuilt.choose(node.facts, node.settings) if chosen == "prebuilt" else None
+        return container.choose(host)
+    return prebuilt.choose(host.facts, host.settings) if chosen == "prebuilt" else None
 
 
-def _check_os_update(node: Observation, chosen: str) -> None:
-    platform = platforms.platform_of(node.facts)
-    if not node.settings.update_os:
+def _check_os_update(host: Observation, chosen: str) -> None:
+    platform = platforms.platform_of(host.facts)
+    if not host.settings.update_os:
         return
-    if node.settings.bundle:
-        raise Refusal("gpu_update_os is set, and a bundle holds no OS update.", "Unset it.")
+    if host.settings.bundle:
+        raise Blocker("gpu_update_os is set, and a bundle holds no OS update.", "Unset it.")
     if chosen == "preinstalled":
-        raise Refusal(
+        raise Blocker(
             "gpu_update_os is set, but its driver was installed in another way, so we cannot build it for a kernel.",
             "Unset gpu_update_os for this host.",
         )
     if chosen == "container" or not (platform.immutable or (platform.provider, chosen) == ("yum", "packages")):
-        raise Refusal(
+        raise Blocker(
             f"gpu_update_os does not serve {platform.name} with the method {chosen}.",
             "Unset it for this host. Update and reboot the node in your usual way, and then run again.",
         )
@@ -138,71 +138,77 @@ def _check_os_update(node: Observation, chosen: str) -> None:
 def _check_space(facts: Json, needed: dict[str, int]) -> None:
     for path, size in needed.items():
         if facts["free_mib"][path] < size:
-            raise Refusal(
+            raise Blocker(
                 f"{path} has {facts['free_mib'][path]} MiB free, and the installation needs {size}.",
                 "Free some space, for example with `crictl rmi --prune`, or grow the disk.",
             )
 
 
-def _toolkit_comes_as_files(node: Observation, chosen: str) -> bool:
-    has_none = platforms.platform_of(node.facts).provider == "apt" or bool(node.settings.bundle)
-    return has_none or chosen == "prebuilt" or (chosen != "packages" and method.lacks_repositories(node.facts))
+def _toolkit_comes_as_files(host: Observation, chosen: str) -> bool:
+    has_none = platforms.platform_of(host.facts).provider == "apt" or bool(host.settings.bundle)
+    return has_none or chosen == "prebuilt" or (chosen != "packages" and method.lacks_repositories(host.facts))
 
 
-def _must_reboot(node: Observation, driver: Driver | None) -> bool:
-    facts, loaded = node.facts, node.facts["driver"]["loaded"]
+def _must_reboot(host: Observation, driver: Driver | None) -> bool:
+    facts, loaded = host.facts, host.facts["driver"]["loaded"]
     stale = bool(loaded) and (not driver or (loaded["version"], loaded["flavor"]) != (driver.version, driver.flavor))
     rival = not loaded and bool({"nouveau", "nova_core"} & set(facts["modules"]))
     lost = facts["driver"]["in_container"] and None in repair.damage(facts).values()
-    return stale or rival or lost or takeover.has_driver_container(facts) or os_update.awaits_fetch(node)
+    return stale or rival or lost or takeover.has_driver_container(facts) or os_update.awaits_fetch(host)
 
 
-def assess(node: Observation) -> Needs:
-    facts, settings = node.facts, node.settings
+def assess(host: Observation) -> Requirements:
+    facts, settings = host.facts, host.settings
     platform, provider = platforms.platform_of(facts), provider_of(facts)
     unread = [name for name in ("kernel", "modules", "packages", "blacklist_arguments") if facts[name] is None]
     if unread:
-        raise Refusal(
+        raise Blocker(
             f"The node's {' and '.join(unread)} could not be read.", "Check that sudo and its package manager work."
         )
-    takeover.incumbents(node)
+    takeover.incumbents(host)
     _check_gpus(facts)
     came_by = method.present(facts, provider)
-    chosen = method.choose(node, came_by)
-    _check_os_update(node, chosen)
-    driver = _staying_driver(node, chosen, came_by)
-    toolkit = None if "toolkit" in takeover.delegated(node) else _toolkit_to_install(facts, settings)
-    needs = Needs(driver, toolkit, _must_reboot(node, driver), settings.update_os and not platform.immutable, chosen)
-    services.check_guest(node, needs)
-    supplied = None if driver else _supplied_driver(node, chosen)
-    secure_boot.check(node, needs)
+    chosen = method.choose(host, came_by)
+    _check_os_update(host, chosen)
+    driver = _staying_driver(host, chosen, came_by)
+    toolkit = None if "toolkit" in takeover.delegated(host) else _toolkit_to_install(facts, settings)
+    required = Requirements(
+        driver, toolkit, _must_reboot(host, driver), settings.update_os and not platform.immutable, chosen
+    )
+    services.check_guest(host, required)
+    supplied = None if driver else _supplied_driver(host, chosen)
+    secure_boot.check(host, required)
     _check_space(facts, platform.space if not driver else _TOOLKIT_SPACE if toolkit else {})
-    parcel = prebuilt.parcel(node, supplied, provider.kernel_of(node)) if supplied and chosen == "prebuilt" else None
-    compiles_here = bool(parcel and not parcel.workshop and delivery.must_compile(node, parcel))
+    package_file = (
+        prebuilt.package_file(host, supplied, provider.kernel_of(host)) if supplied and chosen == "prebuilt" else None
+    )
+    compiles_here = bool(
+        package_file and not package_file.build_container and delivery.must_compile(host, package_file)
+    )
     return replace(
-        needs, supplied=supplied, toolkit_as_files=_toolkit_comes_as_files(node, chosen), compiles_here=compiles_here
+        required, supplied=supplied, toolkit_as_files=_toolkit_comes_as_files(host, chosen), compiles_here=compiles_here
     )
 
 
-def question(node: Observation) -> Json | None:
+def question(host: Observation) -> Json | None:
     """The arguments for repository_survey, or None for a node that needs no repository or is blocked anyway."""
-    if node.uninstalls or node.settings.host_layer == "absent" or "driver" in takeover.delegated(node):
+    if host.uninstalls or host.settings.host_layer == "absent" or "driver" in takeover.delegated(host):
         return None
     try:
-        return provider_of(node.facts).question(node, assess(node))
-    except Refusal:
+        return provider_of(host.facts).question(host, assess(host))
+    except CollectionError:
         return None
 
 
 def known_driver(facts: Json, settings: Settings) -> Driver:
     """The driver for a fresh node by our tables alone."""
     if not gpus.usable(facts):
-        raise Refusal(f"There is no NVIDIA GPU to choose a driver for on this {platforms.describe(facts)} node.")
+        raise Blocker(f"There is no NVIDIA GPU to choose a driver for on this {platforms.describe(facts)} node.")
     try:
         platform = platforms.platform_of(facts)
-    except Refusal as refusal:
+    except CollectionError as error:
         names = ", ".join(dict.fromkeys(map(gpus.full_name, gpus.usable(facts))))
-        raise Refusal(f"No driver can be chosen for {names}: {refusal.cause}", refusal.fix) from refusal
+        raise Blocker(f"No driver can be chosen for {names}: {error.cause}", error.fix) from error
     if method.for_fresh_node(facts, settings) == "prebuilt":
         return prebuilt.choose(facts, settings)
     choose = choice.choose if platform.immutable else choice.choose_steady

@@ -18,7 +18,7 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class Member:
+class NodeClient:
     api: Api
     name: str
     settings: Settings
@@ -119,7 +119,7 @@ class Member:
             version = {"resourceVersion": node["metadata"]["resourceVersion"]}
             try:
                 patch = {"metadata": version, "spec": {"taints": [*taints, nodes.TAINT] if present else taints}}
-                self.api.hasty.merge(nodes.path(self.name), patch)
+                self.api.without_retries.merge(nodes.path(self.name), patch)
             except ApiError as error:
                 if error.status == 409 or error.is_passing:
                     raise NotYet(error.cause) from error

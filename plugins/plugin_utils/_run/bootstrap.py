@@ -7,7 +7,7 @@ from dataclasses import replace
 from ansible import constants
 from ansible.release import __version__ as ansible_version
 
-from .._errors import Refusal
+from .._errors import CollectionError
 from .._model.observation import Observation
 from .._settings.load import lookalikes
 from . import python
@@ -16,23 +16,23 @@ from .remote import Remote
 from .store import Outcome, Record
 
 
-def arrive(action: RunAction, even_without_gpu: bool = False, from_bundle: bool = True) -> Record:
+def begin(action: RunAction, even_without_gpu: bool = False, from_bundle: bool = True) -> Record:
     """What goes wrong is left in the node's problems, for the report."""
     settings, problems = action.settings()
-    node = Observation(action.host, settings if from_bundle else replace(settings, bundle=None), problems)
+    host = Observation(action.host, settings if from_bundle else replace(settings, bundle=None), problems)
     configured = constants.config.get_config_value("INTERPRETER_PYTHON", variables=action.variables)
     chosen = plain(action._templar.template(configured))
     try:
         if not problems:
             chosen = None if not chosen or chosen.startswith("auto") else chosen
-            python.borrow(Remote(action, node), node, chosen, ansible_version, even_without_gpu)
-    except Refusal as refusal:
-        node.problems.append(refusal)
-    return Record(node, outcome=Outcome(notices=[] if problems else lookalikes(action.variables)))
+            python.ensure_python(Remote(action, host), host, chosen, ansible_version, even_without_gpu)
+    except CollectionError as error:
+        host.problems.append(error)
+    return Record(host, outcome=Outcome(notices=[] if problems else lookalikes(action.variables)))
 
 
-def leave(action: RunAction, record: Record) -> None:
+def end(action: RunAction, record: Record) -> None:
     try:
-        python.give_back(Remote(action, record.node), record.node)
-    except Refusal as refusal:
-        record.outcome.notices.append(f"Remove {record.node.temporary_python} from it. {refusal.cause}")
+        python.remove_temporary(Remote(action, record.host), record.host)
+    except CollectionError as error:
+        record.outcome.notices.append(f"Remove {record.host.temporary_python} from it. {error.cause}")
