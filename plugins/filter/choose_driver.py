@@ -39,10 +39,11 @@ _value:
 """
 
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, cast
 
 from ansible.errors import AnsibleFilterError
 
+from ..module_utils._facts.types import Facts
 from ..plugin_utils._errors import CollectionError
 from ..plugin_utils._plan.requirements import known_driver
 from ..plugin_utils._settings.load import load
@@ -56,7 +57,7 @@ def choose_driver(node: Any, branch: Any = None, flavor: Any = None) -> dict[str
     try:
         if problems:
             raise problems[0]
-        driver = known_driver(dict(node), settings)
+        driver = known_driver(cast(Facts, dict(node)), settings)
     except CollectionError as error:
         raise AnsibleFilterError(str(error)) from None
     return {"branch": str(driver.branch), "flavor": driver.flavor}

@@ -200,7 +200,7 @@ def remove_leftovers(packages: Iterable[str], installed: Mapping[str, str]) -> N
 
 
 def _version_of(path: str) -> str | None:
-    return (_kernel_module.describe(path) or {}).get("version")
+    return _kernel_module.version_of(_kernel_module.describe(path))
 
 
 def _stem(path: str) -> str:

@@ -5,12 +5,12 @@ from __future__ import annotations
 import glob
 import os
 import re
-from typing import Any
 
+from ._facts.types import KernelModule, ModuleFile
 from ._system import run
 
 
-def describe(*target: str) -> dict[str, Any] | None:
+def describe(*target: str) -> ModuleFile | None:
     """Version, flavor and whether it is signed; `target` is what modinfo takes, a file or `-k KERNEL nvidia`."""
     result = run(["modinfo", *target], check=False)
     fields = dict(re.findall(r"^(\w+):[ \t]*(.*)$", result.out, re.MULTILINE))
@@ -23,8 +23,12 @@ def describe(*target: str) -> dict[str, Any] | None:
     }
 
 
-def installed(kernel: str) -> dict[str, Any] | None:
+def installed(kernel: str) -> ModuleFile | None:
     """Debian renames the module, and maps `modprobe nvidia` to it."""
     renamed = glob.glob(f"/lib/modules/{glob.escape(kernel)}/updates/dkms/nvidia-current*.ko*")
     names = (os.path.basename(path).partition(".ko")[0] for path in renamed)
     return describe("-k", kernel, next((name for name in names if name.endswith(("-current", "-open"))), "nvidia"))
+
+
+def version_of(module: KernelModule | None) -> str | None:
+    return module["version"] if module else None

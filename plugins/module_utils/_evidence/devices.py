@@ -10,6 +10,7 @@ from typing import Any
 
 from .._facts import driver
 from .._facts.tree import Tree
+from .._facts.types import BasicFacts
 from .._paths import CONTAINER_ROOT
 from .._system import which
 from .programs import HUNG, result_of
@@ -68,7 +69,7 @@ def hang() -> dict[str, Any] | None:
     return {"status": status, "output": f"{GPU_FILES}: {err.splitlines()[-1]}"} if status == HUNG else None
 
 
-def observe(tree: Tree, facts: dict[str, Any], hung: dict[str, Any] | None) -> dict[str, Any]:
+def observe(tree: Tree, facts: BasicFacts, hung: dict[str, Any] | None) -> dict[str, Any]:
     """A driver container keeps its libraries and device nodes under its own root."""
     in_container = tree.exists(f"{CONTAINER_ROOT}/usr/bin/nvidia-smi")
     root, security = CONTAINER_ROOT if in_container else "", selinux(tree)

@@ -7,6 +7,7 @@ from typing import Any
 
 from .._facts.gather import basics
 from .._facts.tree import Tree
+from .._facts.types import BasicFacts
 from .._runtime.mask import Masked
 from . import cdi, devices, logs, runtime, toolkits
 from .redact import redact
@@ -14,7 +15,7 @@ from .redact import redact
 _FABRIC_MANAGER = "nv-fabricmanage"  # The kernel keeps 15 characters of a name.
 
 
-def _last_change(tree: Tree, facts: dict[str, Any], state: dict[str, Any]) -> float:
+def _last_change(tree: Tree, facts: BasicFacts, state: dict[str, Any]) -> float:
     """The last boot, or the last time that anything was done which could have been a fix."""
     files = [*(facts["runtime"] or {}).get("files", {}), *cdi.paths(tree)]
     files += [path for kit in state["toolkits"].values() for path in (kit["config_path"], *kit["programs"])]
@@ -33,7 +34,7 @@ def _redacted(value: Any) -> Any:
     return redact(value) if isinstance(value, str) else value
 
 
-def _scrub(found: list[dict[str, Any]], tree: Tree, facts: dict[str, Any], state: dict[str, Any]) -> None:
+def _scrub(found: list[dict[str, Any]], tree: Tree, facts: BasicFacts, state: dict[str, Any]) -> None:
     """A daemon's complaint can quote its config."""
     paths = [*(facts["runtime"] or {}).get("files", {}), *(kit["config_path"] for kit in state["toolkits"].values())]
     masked = Masked({path: tree.data(path) for path in paths})

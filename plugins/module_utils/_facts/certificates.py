@@ -8,6 +8,7 @@ import struct
 from typing import Iterator
 
 from .tree import Tree
+from .types import Certificates
 
 _X509 = bytes.fromhex("a159c0a5e494a74a87b5ab155c2bf072")
 _VARIABLES = ("MokListRT*-605dab50-e046-4300-abb6-3dd810dd8b23", "db-d719b2cb-3d3a-4596-a3bc-dad00e67656f")
@@ -27,7 +28,7 @@ def parse_lists(data: bytes) -> Iterator[bytes]:
         at += size
 
 
-def observe(tree: Tree) -> dict[str, list[str]]:
+def observe(tree: Tree) -> Certificates:
     """The firmware's by SHA-256, and the kernel's by key id. Only the latter shows a key that was built in."""
     lists = [tree.data("/sys/firmware/efi/mok-variables/MokListRT") or b""]
     for pattern in _VARIABLES:

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import os
 import re
-from typing import Any
 
 from .._errors import NodeError
+from .._kernel_module import version_of
 from .._packages import managers
 from .._paths import CONTAINER_ROOT
 from .driver import LIBRARY_DIRS, library_version
 from .tree import Tree
+from .types import BasicFacts, DriverFacts, KernelModule
 
 _CUDA, _NVML = "libcuda.so", "libnvidia-ml.so"
 _LIBRARY = r"lib(?:cuda|nvidia-(?:ml|ptxjitcompiler|nvvm|gpucomp|container(?:-go)?))\.so\.[\d.]+"
@@ -28,7 +29,7 @@ def _is_whole(tree: Tree, path: str) -> bool:
     return bool(status and status.st_size and (".so." in path or status.st_mode & 0o111))
 
 
-def _owners(tree: Tree, module: dict[str, str] | None) -> dict[str, str]:
+def _owners(tree: Tree, module: KernelModule | None) -> dict[str, str]:
     """NVIDIA's installer deletes the files of another driver's packages, which then stay behind to no effect."""
     try:
         manager = managers.of(tree)
@@ -36,13 +37,11 @@ def _owners(tree: Tree, module: dict[str, str] | None) -> dict[str, str]:
         listed = manager.files(*_PACKAGES)
     except NodeError:
         return {}
-    in_use = {
-        name for name in versions if "nvidia-container" in name or versions[name] == (module or {}).get("version")
-    }
+    in_use = {name for name in versions if "nvidia-container" in name or versions[name] == version_of(module)}
     return {path: package for package, path in listed if package in in_use and _NEEDED.fullmatch(path)}
 
 
-def _unfindable(root: Tree, module: dict[str, str] | None) -> list[str]:
+def _unfindable(root: Tree, module: KernelModule | None) -> list[str]:
     """Those of the two libraries that the loader would not find under their sonames, while it finds the other."""
     versions = {name: library_version(root, name) for name in (_CUDA, _NVML)}
     if not module or module["version"] not in versions.values():
@@ -50,7 +49,7 @@ def _unfindable(root: Tree, module: dict[str, str] | None) -> list[str]:
     return [name for name, version in versions.items() if version != module["version"]]
 
 
-def observe(tree: Tree, driver: dict[str, Any]) -> dict[str, str | None] | None:
+def observe(tree: Tree, driver: DriverFacts) -> dict[str, str | None] | None:
     """The package of each, by its path or its soname. None for a file that no package has."""
     if not tree.live:
         return None
@@ -60,12 +59,12 @@ def observe(tree: Tree, driver: dict[str, Any]) -> dict[str, str | None] | None:
     for name in _unfindable(root, module):
         if not any(os.path.basename(path).startswith(name) for path in found):
             # Another package's library of another version is a second driver, which no reinstallation mends.
-            whole = f"{name}.{module['version']}"
+            whole = f"{name}.{version_of(module)}"
             found[f"{name}.1"] = next((owners[path] for path in owners if os.path.basename(path) == whole), None)
     return found
 
 
-def in_store(tree: Tree, facts: dict[str, Any]) -> list[str]:
+def in_store(tree: Tree, facts: BasicFacts) -> list[str]:
     """The damaged files that the booted deployment still has. They are hard links into OSTree's repository."""
     if not facts["ostree"]:
         return []

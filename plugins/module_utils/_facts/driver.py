@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import os
 import re
-from typing import Any
 
 from .. import _kernel_module
 from .._paths import CONTAINER_ROOT, PERSISTENCE_UNIT
 from .tree import Tree
+from .types import DriverFacts, KernelModule
 
 _MODULES = ("nouveau", "nova_core", "nvidia", "nvidia_uvm")
 LIBRARY_DIRS = ("/usr/lib64", "/usr/lib/x86_64-linux-gnu", "/usr/lib/aarch64-linux-gnu")
@@ -16,7 +16,7 @@ _UNIT_DIRS = ("/etc/systemd/system", "/usr/lib/systemd/system")
 _CONTROL_NODES = ("/dev/nvidiactl", "/dev/nvidia-uvm", "/dev/nvidia-uvm-tools")
 
 
-def parse_loaded(text: str | None) -> dict[str, str] | None:
+def parse_loaded(text: str | None) -> KernelModule | None:
     """From /proc/driver/nvidia/version, where the version's column differs between the flavors."""
     match = re.search(r"NVRM version:(.*?)\s(\d{3,}\.\d+(?:\.\d+)?)\b", text or "")
     if not match:
@@ -65,7 +65,7 @@ def fabric_manager(tree: Tree) -> str | None:
     return found[0] if found else None
 
 
-def observe(tree: Tree, kernel: str | None) -> dict[str, Any]:
+def observe(tree: Tree, kernel: str | None) -> DriverFacts:
     units = (f"{directory}/{PERSISTENCE_UNIT}" for directory in _UNIT_DIRS)
     in_container = bool(tree.names(CONTAINER_ROOT))
     return {

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import hashlib
 import os
-from typing import Any
 
 from .. import _lock, _paths
 from .._errors import NodeError
@@ -13,6 +12,7 @@ from .._runtime import runtimes, toolkit
 from .._runtime.mask import Masked
 from . import certificates, damage, driver, journal, mig, packages, pci, system
 from .tree import Tree
+from .types import BasicFacts, TreeFacts
 
 _UNITS = [_paths.BOOT_UNIT, _paths.PERSISTENCE_UNIT, _paths.CONTAINER_UNIT, _paths.FABRIC_UNIT, _paths.VGPU_UNIT]
 # Others write these too, so they may hold credentials.
@@ -35,37 +35,46 @@ def _managed_files(tree: Tree) -> dict[str, dict[str, str]]:
     return found
 
 
-def basics(tree: Tree) -> dict[str, Any]:
+def basics(tree: Tree) -> BasicFacts:
     """What the doctor needs too. None of it calls into the driver's programs."""
     release = system.operating_system(tree)
     kernel = system.kernel(tree)
     its_driver = driver.observe(tree, kernel)
+    gpus, nvswitches = pci.observe(tree)
+    versions, half_installed, prebuilt_release = packages.installed(tree)
+    kubelet_running, persistenced_running = system.processes(tree)
     return {
         "format": 1,
         "os": release,
         "kernel": kernel,
         "kernel_compiler": system.kernel_compiler(tree),
         "architecture": system.architecture(tree, kernel),
-        **system.identity(tree),
-        **pci.observe(tree),
+        "boot_id": tree.value("/proc/sys/kernel/random/boot_id"),
+        "machine_id": tree.value("/etc/machine-id"),
+        "system_uuid": system.uuid(tree),
+        "gpus": gpus,
+        "nvswitches": nvswitches,
         "secure_boot": system.secure_boot(tree),
         "signatures_enforced": system.signatures_enforced(tree),
         "blacklist_arguments": system.blacklist_arguments(tree),
         "modules": driver.loaded_modules(tree),
         "driver": its_driver,
         "damage": damage.observe(tree, its_driver),
-        **packages.installed(tree),
+        "packages": versions,
+        "half_installed": half_installed,
+        "prebuilt_release": prebuilt_release,
         "ostree": packages.ostree(tree, release["version"]) if release["immutable"] else None,
         "mutable": None if release["immutable"] else packages.mutable(tree, kernel),
         "ldconfig": next(filter(tree.exists, ("/sbin/ldconfig.real", "/sbin/ldconfig", "/usr/sbin/ldconfig")), None),
         "runtime": runtimes.observe(tree.root),
-        **system.processes(tree),
+        "kubelet_running": kubelet_running,
+        "persistenced_running": persistenced_running,
         "units": system.unit_states(tree, _UNITS),
         "journal": journal.observe(tree),
     }
 
 
-def gather(root: str = "/") -> dict[str, Any]:
+def gather(root: str = "/") -> TreeFacts:
     if not os.path.isdir(root):
         raise NodeError(f"root is {root}, which is not a folder. Give a mounted tree or an unpacked sosreport.")
     tree = Tree(root)
@@ -74,7 +83,7 @@ def gather(root: str = "/") -> dict[str, Any]:
         **facts,
         "certificates": certificates.observe(tree) if facts["secure_boot"] or facts["signatures_enforced"] else None,
         "fabric_manager": driver.fabric_manager(tree) if facts["nvswitches"] else None,
-        "vgpu_license_sha256": token and hashlib.sha256(token).hexdigest(),
+        "vgpu_license_sha256": hashlib.sha256(token).hexdigest() if token else None,
         "pulled_images": (tree.text(_paths.PULLED_IMAGES) or "").split(),
         "kept_packages": sorted(map(package_in, tree.names(_paths.PACKAGE_DIR) or [])),
         "damage_in_store": damage.in_store(tree, facts),

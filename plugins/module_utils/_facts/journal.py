@@ -9,6 +9,7 @@ from .._journal import store, transactions
 from .._paths import CONTAINER_UNIT_FILE, JOURNAL, MIG_LAYOUT
 from .._system import boot_id
 from .tree import Tree
+from .types import JournalFacts
 
 
 def _has_changed_software(pending: dict[str, Any]) -> bool:
@@ -17,7 +18,7 @@ def _has_changed_software(pending: dict[str, Any]) -> bool:
     return bool(has_files or pending.get("packages") or (pending.get("runtime") or {}).get("restart"))
 
 
-def observe(tree: Tree) -> dict[str, Any] | None:
+def observe(tree: Tree) -> JournalFacts | None:
     text = tree.text(JOURNAL)
     if text is None:
         return None

@@ -3,19 +3,19 @@
 from __future__ import annotations
 
 import re
-from typing import Any
 
 from .driver import missing_device_nodes
 from .tree import Tree
+from .types import Gpu, MigState
 
 _WITHOUT_MIG = ("fermi", "kepler", "maxwell", "pascal", "volta", "turing", "ada")
 _QUERY = ["nvidia-smi", "--query-gpu=uuid,mig.mode.current,mig.mode.pending", "--format=csv,noheader"]
 
 
-def parse(modes: str, listing: str) -> list[dict[str, Any]]:
-    """From the query above and `nvidia-smi -L`. `pending` is the mode after the next reset."""
+def parse(modes: str, listing: str) -> list[MigState]:
+    """From the query above and `nvidia-smi -L`."""
     sections = re.split(r"^(?=GPU \d)", listing, flags=re.MULTILINE)
-    found = []
+    found: list[MigState] = []
     for uuid, current, pending in re.findall(r"^(GPU-\S+), (.+), (.+)$", modes, re.MULTILINE):
         section = next((section for section in sections if f"(UUID: {uuid})" in section), "")
         instances = sorted(re.findall(r"^ +MIG (\S+) ", section, re.MULTILINE))
@@ -23,7 +23,7 @@ def parse(modes: str, listing: str) -> list[dict[str, Any]]:
     return found
 
 
-def observe(tree: Tree, gpus: list[dict[str, Any]] | None) -> list[dict[str, Any]] | None:
+def observe(tree: Tree, gpus: list[Gpu] | None) -> list[MigState] | None:
     """None where the driver is not up, since nvidia-smi would then load it and create device nodes."""
     if all(gpu["architecture"] in _WITHOUT_MIG for gpu in gpus or []) or missing_device_nodes(tree) != []:
         return None

@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import re
 from contextlib import suppress
-from typing import Any
 
 from .. import _initramfs, _kernel_module, _openpgp
 from .._errors import NodeError
@@ -15,26 +14,24 @@ from .._packages import managers
 from .._paths import NOUVEAU_BLOCK, ZINCATI_PAUSED
 from .._versions import DNF_HOLDS, OWN_DRIVER, RPM_BUILD_TOOLS, YUM_HOLDS, version_key
 from .tree import Tree
+from .types import DeploymentFacts, MutableFacts, OstreeFacts, ReleaseKey
 
 _OF_INTEREST = ("*nvidia*", "gpuready-*", "dkms", "akmods", "gcc-*", *RPM_BUILD_TOOLS, YUM_HOLDS, DNF_HOLDS)
 _SOSREPORT_STATUS = "/sos_commands/rpmostree/rpm-ostree_status_--json"
 
 
-def installed(tree: Tree) -> dict[str, Any]:
-    """The version of each package that bears on the driver or the toolkit, and the release of our own driver's."""
+def installed(tree: Tree) -> tuple[dict[str, str] | None, list[str], str | None]:
+    """The versions of the packages that bear on GPUs, the half-installed ones, and the release of our own driver's."""
     try:
         found = managers.of(tree).installed(*_OF_INTEREST) if tree.live else None
         cut_off = managers.of(tree).half_installed() if found else set()
     except NodeError:
         found, cut_off = None, set()
-    return {
-        "packages": None if found is None else {package["name"]: package["version"] for package in found},
-        "half_installed": sorted(cut_off),
-        "prebuilt_release": next((p["release"] for p in found or [] if p["name"] == OWN_DRIVER), None),
-    }
+    versions = None if found is None else {package["name"]: package["version"] for package in found}
+    return versions, sorted(cut_off), next((p["release"] for p in found or [] if p["name"] == OWN_DRIVER), None)
 
 
-def _release_key(tree: Tree, release: str | None) -> dict[str, str] | None:
+def _release_key(tree: Tree, release: str | None) -> ReleaseKey | None:
     for path in (f"{folder}/RPM-GPG-KEY-fedora-{release}-primary" for folder in KEY_DIRS):
         with suppress(ValueError):
             return {"path": path, "fingerprint": _openpgp.fingerprints(tree.text(path) or "")[0]}
@@ -49,18 +46,31 @@ def _failed_update(tree: Tree) -> str | None:
     return " ".join(line.strip() for line in lines if not line.startswith("[")) or None
 
 
-def ostree(tree: Tree, release: str | None) -> dict[str, Any] | None:
+def _deployment(tree: Tree, deployment: status.Deployment) -> DeploymentFacts:
+    return {
+        "name": deployment.name,
+        "position": deployment.position,
+        "path": deployment.path,
+        "version": deployment.version,
+        "base": deployment.base,
+        "origin": deployment.origin,
+        "kernel": status.kernel_of(deployment, tree.root),
+        "packages": deployment.packages,
+        "local_packages": deployment.local_packages,
+        "other_requests": deployment.other_requests,
+        "staged": deployment.staged,
+        "pinned": deployment.pinned,
+    }
+
+
+def ostree(tree: Tree, release: str | None) -> OstreeFacts | None:
     try:
         state = status.parse(tree.output(["rpm-ostree", "status", "--json"]) or tree.text(_SOSREPORT_STATUS) or "")
     except NodeError:
         return None
-    deployments = {"booted": state.booted, "pending": state.pending}
     return {
-        **{
-            name: deployment
-            and {**deployment._asdict(), "name": deployment.name, "kernel": status.kernel_of(deployment, tree.root)}
-            for name, deployment in deployments.items()
-        },
+        "booted": _deployment(tree, state.booted),
+        "pending": _deployment(tree, state.pending) if state.pending else None,
         "other_bases": {name: deployment.base for name, deployment in state.others.items()},
         "transaction": state.transaction,
         "foreign_changes": staged.foreign_changes(state) if tree.live and not state.transaction else None,
@@ -85,8 +95,7 @@ def _default_kernel(tree: Tree, manager: str) -> str | None:
     return max(_kernels(tree), key=version_key, default=None) if takes_newest else None
 
 
-def mutable(tree: Tree, kernel: str | None) -> dict[str, Any] | None:
-    """`kernels` are the other installed ones, and whether each has an NVIDIA module."""
+def mutable(tree: Tree, kernel: str | None) -> MutableFacts | None:
     manager = managers.of(tree).name
     if not tree.exists(f"/usr/bin/{manager}"):
         return None
@@ -96,6 +105,6 @@ def mutable(tree: Tree, kernel: str | None) -> dict[str, Any] | None:
         "manager": manager,
         "default_kernel": _default_kernel(tree, manager),
         "kernels": {other: bool(_kernel_module.installed(other)) for other in others} if tree.live else None,
-        "initramfs_mib": image and image.st_size >> 20,
+        "initramfs_mib": image.st_size >> 20 if image else None,
         "initramfs_stale": _initramfs.is_stale(image, tree.stat(NOUVEAU_BLOCK)),
     }

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import os
 import re
-from typing import Any
 
 from .._gpu_ids import NVSWITCH_IDS, architecture_of
 from .tree import Tree
+from .types import Gpu
 
 _DEVICES = "/sys/bus/pci/devices"
 _GPU_CLASSES = ("0300", "0302")  # VGA and 3D controller; audio and USB functions share the vendor id.
@@ -64,11 +64,12 @@ def _nvidia_devices(tree: Tree) -> list[tuple[str, str, str]] | None:
     ]
 
 
-def observe(tree: Tree) -> dict[str, Any]:
+def observe(tree: Tree) -> tuple[list[Gpu] | None, int | None]:
+    """The GPUs, and the number of NVSwitches."""
     devices = _nvidia_devices(tree)
     if devices is None:
-        return {"gpus": None, "nvswitches": None}
-    gpus = [
+        return None, None
+    gpus: list[Gpu] = [
         {
             "address": address,
             "device_id": device_id or None,
@@ -79,4 +80,4 @@ def observe(tree: Tree) -> dict[str, Any]:
         for address, kind, device_id in devices
         if kind in _GPU_CLASSES
     ]
-    return {"gpus": gpus, "nvswitches": sum(device[2] in NVSWITCH_IDS for device in devices)}
+    return gpus, sum(device[2] in NVSWITCH_IDS for device in devices)

@@ -5,9 +5,9 @@ from __future__ import annotations
 import os
 import re
 import shlex
-from typing import Any
 
 from .tree import Tree
+from .types import OperatingSystem
 
 _SECURE_BOOT = "/sys/firmware/efi/efivars/SecureBoot-8be4df61-93ca-11d2-aa0d-00e098032b8c"
 _KUBELET_PROGRAMS = {"kubelet", "hyperkube", "k3s-agent", "k3s-server"}
@@ -29,7 +29,7 @@ def os_release(tree: Tree) -> dict[str, str]:
     return parse_os_release(tree.text("/etc/os-release") or tree.text("/usr/lib/os-release") or "")
 
 
-def operating_system(tree: Tree) -> dict[str, Any]:
+def operating_system(tree: Tree) -> OperatingSystem:
     fields = os_release(tree)
     # A mounted tree has no /run, so os-release has to tell.
     immutable = tree.exists("/run/ostree-booted") or "OSTREE_VERSION" in fields or fields.get("VARIANT_ID") == "coreos"
@@ -82,21 +82,17 @@ def signatures_enforced(tree: Tree) -> bool | None:
     return None if value is None else value == "Y"
 
 
-def identity(tree: Tree) -> dict[str, str | None]:
-    uuid = tree.value("/sys/class/dmi/id/product_uuid")
-    return {
-        "boot_id": tree.value("/proc/sys/kernel/random/boot_id"),
-        "machine_id": tree.value("/etc/machine-id"),
-        "system_uuid": uuid and uuid.lower(),
-    }
+def uuid(tree: Tree) -> str | None:
+    found = tree.value("/sys/class/dmi/id/product_uuid")
+    return found and found.lower()
 
 
-def processes(tree: Tree) -> dict[str, bool | None]:
-    """By process, because Magnum runs kubelet in a container, and installers name units as they like."""
+def processes(tree: Tree) -> tuple[bool | None, bool | None]:
+    """Whether kubelet and nvidia-persistenced run. By process, since their units have many names."""
     if not tree.live:
-        return {"kubelet_running": None, "persistenced_running": None}
+        return None, None
     names = tree.process_names()
-    return {"kubelet_running": bool(names & _KUBELET_PROGRAMS), "persistenced_running": "nvidia-persiste" in names}
+    return bool(names & _KUBELET_PROGRAMS), "nvidia-persiste" in names
 
 
 def free_space(tree: Tree) -> dict[str, int] | None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 
+from ...module_utils._facts.types import Facts
 from ...module_utils._types import Json
 from .._errors import CollectionError
 from . import nodes
@@ -20,13 +21,13 @@ class Identities:
     def _having(self, key: str, value: str | None) -> list[Json]:
         return self._index.get((key, value.lower()), []) if value else []
 
-    def _of_machine(self, facts: Json) -> list[Json]:
+    def _of_machine(self, facts: Facts) -> list[Json]:
         """Some firmware gives every board one UUID, so a Node that is running as another machine is not this host."""
         same_uuid, machine = self._having("systemUUID", facts["system_uuid"]), (facts["machine_id"] or "").lower()
         same_machine = [k8s_node for k8s_node in same_uuid if machine and nodes.info(k8s_node, "machineID") == machine]
         return same_machine or [k8s_node for k8s_node in same_uuid if not nodes.is_ready(k8s_node)]
 
-    def match(self, facts: Json) -> Json:
+    def match(self, facts: Facts) -> Json:
         """Raises CollectionError unless there is one."""
         found = self._having("bootID", facts["boot_id"]) or self._of_machine(facts)
         if len(found) > 1:

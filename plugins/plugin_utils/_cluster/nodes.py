@@ -5,8 +5,11 @@ from __future__ import annotations
 import json
 import re
 
+from ...module_utils._facts.types import Facts
+from ...module_utils._kernel_module import version_of
 from ...module_utils._paths import GPU_FEATURES
 from ...module_utils._types import Json
+from .._model.facts import runtime_of
 from .._settings.schema import Settings
 from .api import FIELD_MANAGER, PATCH_MANAGER
 
@@ -116,18 +119,18 @@ def parse_features(text: str) -> dict[str, str]:
     return dict(_FEATURE.findall(text))
 
 
-def feature_labels(facts: Json) -> dict[str, str]:
+def feature_labels(facts: Facts) -> dict[str, str]:
     """What GPU feature discovery has written on the node, for Node Feature Discovery to pick up."""
     return parse_features(facts["files"].get(GPU_FEATURES, {}).get("content", ""))
 
 
-def proof_key(facts: Json, settings: Settings) -> Json:
+def proof_key(facts: Facts, settings: Settings) -> Json:
     """A proof holds for as long as all of this stays the same."""
     return {
         "boot_id": facts["boot_id"],
-        "driver": (facts["driver"]["loaded"] or {}).get("version"),
+        "driver": version_of(facts["driver"]["loaded"]),
         "toolkit": facts["packages"].get("nvidia-container-toolkit"),
-        "runtime": facts["runtime"]["version"],
+        "runtime": runtime_of(facts)["version"],
         "plugin": "operator" if settings.uses_operator else settings.plugin_image,
     }
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from dataclasses import dataclass, field
 
+from ...module_utils._facts.types import Facts
 from ...module_utils._paths import CONTAINER_ROOT
 from ...module_utils._types import Json
 from .._data import gpus, mig
@@ -106,7 +107,7 @@ def _mig_strategy(settings: Settings) -> str:
     return {0: "none", 1: "single"}.get(len(settings.mig_layout), "mixed")
 
 
-def advertised(facts: Json, settings: Settings) -> dict[str, int]:
+def advertised(facts: Facts, settings: Settings) -> dict[str, int]:
     """What the node's plugin must offer, by resource."""
     instances = sum(len(gpu["instances"]) for gpu in facts.get("mig") or [])
     if instances and settings.uses_operator and not settings.mig_layout:

@@ -6,6 +6,7 @@ import time
 from contextlib import suppress
 from dataclasses import dataclass
 
+from ...module_utils._facts.types import Facts
 from ...module_utils._system import tail
 from ...module_utils._types import Json
 from .._errors import CollectionError
@@ -110,7 +111,7 @@ def fetch_image(k8s_node: NodeClient, image: str) -> None:
 @dataclass(frozen=True)
 class Proof:
     k8s_node: NodeClient
-    facts: Json
+    facts: Facts
     image: str
 
     def run(self, restart_plugin: bool, holds: bool) -> str:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import Any
+
+from ...module_utils._facts.types import Facts, Gpu
 
 OPEN = "open"
 PROPRIETARY = "proprietary"
@@ -62,7 +63,7 @@ _NAMES = {
 }  # fmt: skip
 
 
-def support(gpu: dict[str, Any]) -> Support:
+def support(gpu: Gpu) -> Support:
     device_id = gpu.get("device_id") or ""
     unknown = _NEWER if device_id >= _FIRST_TURING_ID else _OLDER
     return _BOARDS.get(device_id) or _ARCHITECTURES.get(gpu.get("architecture") or "", unknown)
@@ -72,15 +73,15 @@ def flavors_of(branch: int) -> tuple[str, ...]:
     return (PROPRIETARY,) if branch < _OPEN_FROM else (OPEN, PROPRIETARY) if branch < _ONLY_OPEN_FROM else (OPEN,)
 
 
-def short_name(gpu: dict[str, Any]) -> str:
+def short_name(gpu: Gpu) -> str:
     return _NAMES.get(gpu.get("device_id") or "") or f"10de:{gpu.get('device_id')}"
 
 
-def full_name(gpu: dict[str, Any]) -> str:
+def full_name(gpu: Gpu) -> str:
     device_id = gpu.get("device_id") or "?"
     return f"{_NAMES.get(device_id, 'GPU')} ({(gpu.get('architecture') or 'unknown').capitalize()}, 10de:{device_id})"
 
 
-def usable(facts: dict[str, Any]) -> list[dict[str, Any]]:
+def usable(facts: Facts) -> list[Gpu]:
     """The GPUs that are the node's own, and not set aside for virtual machines."""
     return [gpu for gpu in facts.get("gpus") or [] if gpu.get("driver") not in ("vfio-pci", "pci-stub")]

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
+
+from ...module_utils._facts.types import Gpu
 
 
 @dataclass(frozen=True)
@@ -59,18 +60,18 @@ _BOARDS = (
 MODELS = tuple(dict.fromkeys(board[0] for board in _BOARDS))
 
 
-def shapes(gpu: dict[str, Any]) -> dict[str, Shape]:
+def shapes(gpu: Gpu) -> dict[str, Shape]:
     """By profile. Empty for a GPU without MIG."""
     return next((found for _model, ids, found in _BOARDS if gpu.get("device_id") in ids.split()), {})
 
 
-def counts(gpu: dict[str, Any], layout: dict[str, int | None]) -> dict[str, int]:
+def counts(gpu: Gpu, layout: dict[str, int | None]) -> dict[str, int]:
     """The layout on this GPU, where no count means as many as fit. Profiles that it lacks are left out."""
     known = shapes(gpu)
     return {name: count or len(known[name].starts) for name, count in layout.items() if name in known}
 
 
-def place(gpu: dict[str, Any], layout: dict[str, int | None]) -> list[tuple[str, int]] | None:
+def place(gpu: Gpu, layout: dict[str, int | None]) -> list[tuple[str, int]] | None:
     """Each instance's profile and first slice, in the order of the slices. None if they do not fit together."""
     known = shapes(gpu)
 

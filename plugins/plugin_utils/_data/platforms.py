@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
-from typing import Any
 
+from ...module_utils._facts.types import Facts
 from ...module_utils._versions import version_key
 from .._errors import Blocker
 
@@ -77,7 +77,7 @@ CENTOS_RELEASES = {
 }  # fmt: skip
 
 
-def release_of(facts: dict[str, Any]) -> int:
+def release_of(facts: Facts) -> int:
     """The release of Fedora or Enterprise Linux that the OS is built from."""
     system = facts["os"]
     if system.get("id") in _NAMED_BY_CLUSTER:
@@ -86,13 +86,13 @@ def release_of(facts: dict[str, Any]) -> int:
     return next(iter(version_key(str(system.get("version") or ""))), 0)
 
 
-def is_rhcos(facts: dict[str, Any]) -> bool:
+def is_rhcos(facts: Facts) -> bool:
     system = facts["os"]
     is_coreos = bool(system.get("immutable")) and system.get("variant", "coreos") == "coreos"
     return system.get("id") == "rhcos" or (system.get("id") == "rhel" and is_coreos)
 
 
-def _matches(platform: Platform, facts: dict[str, Any]) -> bool:
+def _matches(platform: Platform, facts: Facts) -> bool:
     system, release = facts["os"], release_of(facts)
     return (
         system.get("id") in platform.os_ids
@@ -103,11 +103,11 @@ def _matches(platform: Platform, facts: dict[str, Any]) -> bool:
     )
 
 
-def is_ours(facts: dict[str, Any]) -> bool:
+def is_ours(facts: Facts) -> bool:
     return any(_matches(platform, facts) for platform in PLATFORMS)
 
 
-def describe(facts: dict[str, Any]) -> str:
+def describe(facts: Facts) -> str:
     system = facts["os"]
     known = next((platform.name for platform in PLATFORMS if _matches(platform, facts)), None)
     if known:
@@ -120,7 +120,7 @@ def _releases(platform: Platform) -> str:
     return f"{first} and later" if last is None else str(first) if last == first else f"{first} to {last}"
 
 
-def platform_of(facts: dict[str, Any]) -> Platform:
+def platform_of(facts: Facts) -> Platform:
     for platform in PLATFORMS:
         if _matches(platform, facts):
             return platform

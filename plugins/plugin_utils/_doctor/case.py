@@ -5,8 +5,9 @@ from __future__ import annotations
 import os
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
+from ...module_utils._facts.types import Facts, Gpu
 from ...module_utils._types import Json
 from ...module_utils._versions import branch_of, version_key
 from .._data import gpus
@@ -35,6 +36,11 @@ class Case:
     is_unreadable: bool = False
 
     @property
+    def known(self) -> Facts:
+        """Its facts, for the tables of platforms and GPUs and for finding its Node. Those do without absent ones."""
+        return cast(Facts, self.facts)
+
+    @property
     def is_live(self) -> bool:
         return "driver" in self.state
 
@@ -51,8 +57,8 @@ class Case:
         return {**(self.facts.get("runtime") or {}), **self.state.get("runtime", {})}
 
     @property
-    def gpus(self) -> list[Json]:
-        return gpus.usable(self.facts)
+    def gpus(self) -> list[Gpu]:
+        return gpus.usable(self.known)
 
     @property
     def is_loaded(self) -> bool:
@@ -63,12 +69,12 @@ class Case:
         """The version and flavor of the module that runs, or else of the one that would."""
         return dict(self.driver.get("loaded") or self.driver.get("installed") or {})
 
-    def outgrown(self, gpu: Json) -> bool:
+    def outgrown(self, gpu: Gpu) -> bool:
         last = gpus.support(gpu).last_branch
         return bool(self.module and gpu["architecture"] and last and branch_of(self.module["version"]) > last)
 
     @property
-    def served(self) -> list[Json]:
+    def served(self) -> list[Gpu]:
         """The GPUs that the module should hold. An old display card beside newer ones is not among them."""
         return [gpu for gpu in self.gpus if not self.outgrown(gpu)] or self.gpus
 

@@ -65,7 +65,7 @@ def _matched(api: Api, cases: list[Case]) -> list[tuple[Case, Json]]:
     identities, found = Identities(list(api.items("/api/v1/nodes")), api.server), []
     for case in cases:
         try:
-            found.append((case, identities.match(case.facts)))
+            found.append((case, identities.match(case.known)))
         except CollectionError as error:
             case.unread["cluster"], case.is_unreadable = str(error), bool(case.facts["gpus"])
     return found

@@ -40,7 +40,7 @@ def _packaging(case: Case) -> str | None:
     if system.get("immutable"):
         return "ostree"
     if system.get("id") in _RPM_SYSTEMS:
-        return "el7" if platforms.release_of(case.facts) == 7 else "dnf"
+        return "el7" if platforms.release_of(case.known) == 7 else "dnf"
     return "apt" if system.get("id") in ("debian", "ubuntu") else None
 
 
@@ -51,7 +51,7 @@ def _traits(case: Case) -> set[str | None]:
         "operator": case.cluster.get("has_operator"),
         "driver-container": case.has_driver_container,
         "managed": case.facts.get("journal"),
-        "supported": case.facts and platforms.is_ours(case.facts),
+        "supported": case.facts and platforms.is_ours(case.known),
         "openshift": case.node.get("is_openshift"),
         "rancher": case.runtime.get("distribution"),
     }

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
+from ...module_utils._facts.types import Facts
 from ...module_utils._types import Json
 from .._errors import CollectionError
 from .._settings.schema import Settings
+from .facts import unread
 from .supply import Inputs
 
 
@@ -21,7 +23,7 @@ class Observation:
     is_prepared: bool = False
     interpreter: str | None = None
     temporary_python: str | None = None
-    facts: Json = field(default_factory=dict)
+    facts: Facts = field(default_factory=unread)
     # A step has changed the host since its facts were read.
     is_stale: bool = False
     survey: Json = field(default_factory=dict)

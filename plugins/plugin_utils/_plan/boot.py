@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from ...module_utils import _paths
+from ...module_utils._facts.types import Facts
 from ...module_utils._types import Json
 from .._model.host_operations import Reboot
 from .._model.module_calls import AwaitUnits, InstallPackages
@@ -27,7 +28,7 @@ def _files(host: Observation, units: list[Json]) -> list[Step]:
     return files.write("boot.script", "activate", summary, others, host.facts, keeps_proof=True)
 
 
-def _are_gpus_up(facts: Json) -> bool:
+def _are_gpus_up(facts: Facts) -> bool:
     driver, states = facts["driver"], (facts["units"] or {}).values()
     return bool(driver["loaded"]) and not driver["missing_device_nodes"] and "failed" not in states
 

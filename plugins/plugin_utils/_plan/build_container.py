@@ -72,7 +72,7 @@ def _with_rpm(host: Observation, kernel: str, image: str) -> BuildContainer:
 def of(host: Observation, kernel: str) -> BuildContainer:
     """The first attempt installs nothing, for a gpu_build_image that has it all."""
     system, release = host.facts["os"], platforms.release_of(host.facts)
-    template = pins.BUILD_IMAGES.get(f"{system['id']}{release}") or pins.BUILD_IMAGES[system["id"]]
+    template = pins.BUILD_IMAGES.get(f"{system['id']}{release}") or pins.BUILD_IMAGES[str(system["id"])]
     image = host.settings.build_image or template.format(release=release, version=system["version"])
     if platforms.platform_of(host.facts).provider != "apt":
         return _with_rpm(host, kernel, image)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 
+from ...module_utils._facts.types import Facts
 from ...module_utils._types import Json
 from ...module_utils._versions import DKMS_PACKAGES
 from .._data import platforms
@@ -20,15 +21,15 @@ _TOOLKIT = "nvidia-container-toolkit"
 _VAULT = "Point gpu_mirrors at a whole copy of the vault."
 
 
-def distribution_of(facts: Json) -> Distribution:
+def distribution_of(facts: Facts) -> Distribution:
     return _DISTRIBUTIONS[platforms.platform_of(facts).provider]
 
 
-def request(facts: Json, name: str, version: str | None) -> str:
+def request(facts: Facts, name: str, version: str | None) -> str:
     return f"{name}{'=' if platforms.platform_of(facts).provider == 'apt' else '-'}{version}"
 
 
-def installed_module(facts: Json) -> str | None:
+def installed_module(facts: Facts) -> str | None:
     return next((name for name in facts["packages"] if re.fullmatch(DKMS_PACKAGES, name)), None)
 
 

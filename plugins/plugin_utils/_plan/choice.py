@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from ...module_utils._types import Json
+from ...module_utils._facts.types import Facts
 from ...module_utils._versions import version_key
 from .._data import gpus, platforms
 from .._data.pins import DRIVER_BRANCH
@@ -20,7 +20,7 @@ def offered(branch: int, flavor: str, version: str | None = None) -> Driver:
     return Driver(branch, flavor, version, forced=(flavor == gpus.OPEN) != (branch >= gpus.OPEN_BY_DEFAULT_FROM))
 
 
-def misfit(driver: Driver, facts: Json) -> str | None:
+def misfit(driver: Driver, facts: Facts) -> str | None:
     """Why this driver cannot serve this node, or None if it can."""
     for gpu in gpus.usable(facts):
         required, name = gpus.support(gpu), gpus.full_name(gpu)
@@ -46,7 +46,7 @@ def is_as_pinned(driver: Driver, settings: Settings) -> bool:
     return all(getattr(driver, name) == value for name, value in pins(settings).items())
 
 
-def must_stay_on_branch(facts: Json, settings: Settings) -> bool:
+def must_stay_on_branch(facts: Facts, settings: Settings) -> bool:
     """Whether a package that moves on with the OS would leave the GPU, or the user's pin, behind."""
     return settings.driver_branch is not None or any(gpus.support(gpu).last_branch for gpu in gpus.usable(facts))
 
@@ -58,7 +58,7 @@ def _listing(drivers: Iterable[Driver]) -> str:
     return ", ".join(dict.fromkeys(map(str, newest[:12]))) or "none"
 
 
-def choose(offers: list[Driver], facts: Json, settings: Settings) -> Driver:
+def choose(offers: list[Driver], facts: Facts, settings: Settings) -> Driver:
     """The newest offer that fits the node and the pins."""
     where = f"{', '.join(dict.fromkeys(map(gpus.full_name, gpus.usable(facts))))} on {platforms.describe(facts)}"
     fitting = [offer for offer in offers if misfit(offer, facts) is None]
@@ -88,7 +88,7 @@ def choose(offers: list[Driver], facts: Json, settings: Settings) -> Driver:
     )
 
 
-def choose_steady(offers: list[Driver], facts: Json, settings: Settings, present: Iterable[Driver] = ()) -> Driver:
+def choose_steady(offers: list[Driver], facts: Facts, settings: Settings, present: Iterable[Driver] = ()) -> Driver:
     """One that is `present` if it will do, and otherwise the long-term branch before any later one."""
     for preferred in (present, [offer for offer in offers if offer.branch <= DRIVER_BRANCH]):
         if suitable := [offer for offer in preferred if is_as_pinned(offer, settings) and not misfit(offer, facts)]:

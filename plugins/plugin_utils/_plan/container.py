@@ -6,6 +6,8 @@ import re
 from dataclasses import replace
 
 from ...module_utils import _paths
+from ...module_utils._facts.types import Facts
+from ...module_utils._kernel_module import version_of
 from ...module_utils._types import Json
 from ...module_utils._versions import branch_of
 from .._data import gpus
@@ -19,7 +21,7 @@ from . import choice, files, journal
 from .provider import Requirements
 
 
-def _in_unit(facts: Json) -> tuple[str, str] | None:
+def _in_unit(facts: Facts) -> tuple[str, str] | None:
     """The flavor and the image that the node runs."""
     text = facts["files"].get(_paths.CONTAINER_UNIT_FILE, {}).get("content", "")
     found = re.search(r"(?s)KERNEL_MODULE_TYPE=(\w+).*\s(\S+) --accept-license", text)
@@ -42,7 +44,7 @@ def _flavor(host: Observation, branch: int) -> str:
 
 def choose(host: Observation) -> Driver:
     facts, name = host.facts, image(host)
-    running = (facts["driver"]["loaded"] or {}).get("version") if (_in_unit(facts) or ("", ""))[1] == name else None
+    running = version_of(facts["driver"]["loaded"]) if (_in_unit(facts) or ("", ""))[1] == name else None
     version = driver_version_in(name.partition("@")[0]) or host.settings.driver_version or running
     if not version:
         raise Blocker(f"The name {name} does not show its driver's version.", "Give it in gpu_driver_version.")

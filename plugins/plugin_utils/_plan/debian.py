@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 
+from ...module_utils._facts.types import Facts
 from ...module_utils._paths import PERSISTENCE_DROP_IN
 from ...module_utils._types import Json
 from ...module_utils._versions import DKMS_DEBS
@@ -35,11 +36,11 @@ ExecStart=/usr/bin/nvidia-persistenced --user nvidia-persistenced --persistence-
 """
 
 
-def _is_ubuntu(facts: Json) -> bool:
+def _is_ubuntu(facts: Facts) -> bool:
     return platforms.platform_of(facts).family == "ubuntu"
 
 
-def known_offers(facts: Json) -> list[Driver]:
+def known_offers(facts: Facts) -> list[Driver]:
     branches = platforms.DEBIAN_BRANCHES
     own = branches[min(platforms.release_of(facts), max(branches))]
     return both_flavors(platforms.UBUNTU_BRANCHES if _is_ubuntu(facts) else (own,))
@@ -84,7 +85,7 @@ def patterns(host: Observation) -> list[str]:
     return [f"linux-headers-{host.facts['kernel']}", "dkms", *driver]
 
 
-def persistence_mode(facts: Json) -> list[Step]:
+def persistence_mode(facts: Facts) -> list[Step]:
     """To be taken before the packages, whose script has systemd reload. A unit that somebody has replaced stays."""
     if not _is_ubuntu(facts) or (facts["driver"]["persistence_unit"] or "").startswith("/etc/"):
         return []

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
 
+from ...module_utils._facts.types import Facts
 from ...module_utils._types import Json
 from ...module_utils._versions import branch_of
 from .._data import gpus
@@ -41,7 +42,7 @@ class Distribution(Protocol):
     # What to do when the distribution's own repositories fail.
     ADVICE: str
 
-    def known_offers(self, facts: Json) -> list[Driver]: ...
+    def known_offers(self, facts: Facts) -> list[Driver]: ...
 
     def offers(self, found: list[Json]) -> list[Driver]: ...
 

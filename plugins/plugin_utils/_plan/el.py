@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 
+from ...module_utils._facts.types import Facts
 from ...module_utils._types import Json
 from ...module_utils._versions import DNF_HOLDS, RPM_BUILD_TOOLS
 from .._data import gpus, platforms
@@ -35,7 +36,7 @@ _LAST_OWN_STREAM = 580
 _VAULT_KEYS = {"rocky": ("rockyofficial", "Rocky"), "almalinux": ("AlmaLinux", "AlmaLinux")}
 
 
-def known_offers(facts: Json) -> list[Driver]:
+def known_offers(facts: Facts) -> list[Driver]:
     return both_flavors(platforms.DNF_BRANCHES[platforms.release_of(facts)])
 
 

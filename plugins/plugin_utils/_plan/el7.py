@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 
+from ...module_utils._facts.types import Facts
 from ...module_utils._types import Json
 from ...module_utils._versions import RPM_BUILD_TOOLS, YUM_HOLDS
 from .._data import gpus, platforms
@@ -25,7 +26,7 @@ _FROM_EPEL = ("dkms", "ocl-icd", "opencl-filesystem")
 _CENTOS_KEY = "/etc/pki/rpm-gpg/RPM-GPG-KEY-CentOS-7"
 
 
-def known_offers(facts: Json) -> list[Driver]:
+def known_offers(facts: Facts) -> list[Driver]:
     return [Driver(branch, gpus.PROPRIETARY) for branch in platforms.EL7_BRANCHES]
 
 

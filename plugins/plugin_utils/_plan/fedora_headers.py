@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from ...module_utils._facts.types import ReleaseKey
 from ...module_utils._os_files import KEY_DIRS
-from ...module_utils._types import Json
 from .._data import platforms
 from .._errors import Blocker
+from .._model.facts import ostree_of
 from .._model.observation import Observation
 from . import headers, repositories
 from .repositories import OS_KEYRING, Repository
@@ -14,8 +15,8 @@ from .repositories import OS_KEYRING, Repository
 _MATCHED_REQUIRED = 36
 
 
-def _release_key(host: Observation) -> Json:
-    key: Json | None = host.facts["ostree"]["release_key"]
+def _release_key(host: Observation) -> ReleaseKey:
+    key = ostree_of(host.facts)["release_key"]
     if not key:
         raise Blocker(
             f"Neither {' nor '.join(KEY_DIRS)} has a whole "

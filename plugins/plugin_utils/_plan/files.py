@@ -5,6 +5,7 @@ from __future__ import annotations
 from fnmatch import fnmatch
 from pathlib import Path
 
+from ...module_utils._facts.types import Facts
 from ...module_utils._runtime.placeholders import holds_placeholder
 from ...module_utils._types import Json
 from .._model.module_calls import ChangeFiles
@@ -31,7 +32,7 @@ def _with_base(old: Json, new: Json) -> Json:
 
 
 def write(
-    step_id: str, phase: Phase, summary: str, wanted: list[Json], facts: Json, keeps_proof: bool = False
+    step_id: str, phase: Phase, summary: str, wanted: list[Json], facts: Facts, keeps_proof: bool = False
 ) -> list[Step]:
     """One step for the files that differ from the node's, or none."""
     pairs = [({"path": entry["path"], **facts["files"].get(entry["path"], {})}, entry) for entry in wanted]
@@ -46,7 +47,9 @@ def write(
     return [Step(step_id, phase, summary, operation, diffs, keeps_proof=keeps_proof)]
 
 
-def delete(step_id: str, summary: str, patterns: tuple[str, ...], facts: Json, keeps_proof: bool = False) -> list[Step]:
+def delete(
+    step_id: str, summary: str, patterns: tuple[str, ...], facts: Facts, keeps_proof: bool = False
+) -> list[Step]:
     paths = [path for path in facts["files"] if any(fnmatch(path, pattern) for pattern in patterns)]
     if not paths:
         return []

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from ...module_utils import _paths
-from ...module_utils._types import Json
+from ...module_utils._facts.types import JournalFacts
 from .._errors import Blocker
 from .._model.host_operations import CloseRestorePoint, KeepPython, Unlock
 from .._model.module_calls import ArmRestorePoint, DropUnusedPreparations, KeepStaged, OpenRestorePoint
@@ -15,13 +15,13 @@ from .._model.step import Step
 from .provider import Packages
 
 
-def _state(host: Observation) -> Json:
+def _state(host: Observation) -> JournalFacts:
     return host.facts["journal"] or {}
 
 
 def check(host: Observation) -> None:
-    if _state(host).get("error"):
-        raise Blocker(_state(host)["error"])
+    if error := _state(host).get("error"):
+        raise Blocker(error)
 
 
 def way_back(host: Observation) -> str | None:
@@ -29,7 +29,7 @@ def way_back(host: Observation) -> str | None:
     name, state = _state(host).get("way_back"), host.facts["ostree"]
     if not state:
         return name if host.settings.update_os or name == host.facts["kernel"] else None
-    base = {**state["other_bases"], state["booted"]["name"]: state["booted"]["base"]}.get(name)
+    base = {**state["other_bases"], state["booted"]["name"]: state["booted"]["base"]}.get(name or "")
     return name if base and (host.settings.update_os or base == state["booted"]["base"]) else None
 
 

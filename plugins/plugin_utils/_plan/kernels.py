@@ -5,11 +5,13 @@ from __future__ import annotations
 import re
 from dataclasses import replace
 
+from ...module_utils._facts.types import Facts
 from ...module_utils._paths import KERNEL_HOOK, KERNEL_PIN
 from ...module_utils._types import Json
 from ...module_utils._versions import OWN_DRIVER
 from .._errors import Blocker
 from .._model.driver import Driver
+from .._model.facts import mutable_of
 from .._model.module_calls import BuildWithDkms, InstallPackages
 from .._model.observation import Observation
 from .._model.step import Step
@@ -37,17 +39,17 @@ def _age(kernel: str) -> list[int]:
     return [int(number) for number in re.findall(r"\d+", kernel.partition(".el")[0])]
 
 
-def check_next(facts: Json) -> None:
-    default = facts["mutable"]["default_kernel"]
+def check_next(facts: Facts) -> None:
+    default = mutable_of(facts)["default_kernel"]
     if default and default != facts["kernel"]:
         raise Blocker(
             f"The node runs kernel {facts['kernel']}, but would boot {default}, which would lack the driver.",
-            _CHOICES[facts["mutable"]["manager"]].format(kernel=facts["kernel"]),
+            _CHOICES[mutable_of(facts)["manager"]].format(kernel=facts["kernel"]),
         )
 
 
-def guard(facts: Json) -> list[Step]:
-    if facts["mutable"]["manager"] == "apt":
+def guard(facts: Facts) -> list[Step]:
+    if mutable_of(facts)["manager"] == "apt":
         pin = files.text_file(KERNEL_PIN, _PIN)
         return files.write(
             "driver.guard", "activate", "Keep updates from bringing a new kernel", [pin], facts, keeps_proof=True
@@ -58,19 +60,19 @@ def guard(facts: Json) -> list[Step]:
     )
 
 
-def notices(facts: Json) -> list[str]:
-    others = facts["mutable"]["kernels"] or {}
+def notices(facts: Facts) -> list[str]:
+    others = mutable_of(facts)["kernels"] or {}
     bare = [kernel for kernel, has_module in others.items() if not has_module and _age(kernel) > _age(facts["kernel"])]
     if not bare:
         return []
     newest = max(bare, key=_age)
-    fate = "the next boot takes it" if facts["mutable"]["default_kernel"] == newest else "is held back"
-    can_update = facts["mutable"]["manager"] == "yum" and OWN_DRIVER not in facts["packages"]
+    fate = "the next boot takes it" if mutable_of(facts)["default_kernel"] == newest else "is held back"
+    can_update = mutable_of(facts)["manager"] == "yum" and OWN_DRIVER not in facts["packages"]
     way = "Move to it with gpu_update_os: true." if can_update else "Drain the node, boot that kernel, and run again."
     return [f"Kernel {newest} has no NVIDIA module, and {fate}. {way}"]
 
 
-def newest(facts: Json, found: list[Json]) -> str | None:
+def newest(facts: Facts, found: list[Json]) -> str | None:
     """One that has headers, if it is newer than the running one."""
     kernels = ("{version}-{release}.{arch}".format(**package) for package in found if package["name"] == "kernel")
     usable = [kernel for kernel in kernels if repositories.has_kernel_package(found, "kernel-devel", kernel)]

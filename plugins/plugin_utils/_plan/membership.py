@@ -6,6 +6,7 @@ from ...module_utils._types import Json
 from .._cluster import nodes, operands, pods, tolerations
 from .._cluster.profiles import PROFILES
 from .._errors import Blocker
+from .._model.facts import runtime_of
 from .._model.node_operations import Drain, LabelForOperator, LabelForPlugin, StopPlugin
 from .._model.observation import Observation
 from .._model.plan import NodePlan
@@ -19,7 +20,7 @@ _RUNTIME_NAMES = {"cri-o": "crio"}
 
 def _check_runtime(host: Observation, k8s_node: Json) -> None:
     reported = k8s_node["status"]["nodeInfo"].get("containerRuntimeVersion", "")
-    name, found = reported.partition(":")[0], host.facts["runtime"]["name"]
+    name, found = reported.partition(":")[0], runtime_of(host.facts)["name"]
     if _RUNTIME_NAMES.get(name, name) != found:
         raise Blocker(
             f"Its kubelet uses {reported}, but what runs on the host is {found}.", "Check kubelet's CRI socket."

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from ...module_utils._facts.types import Facts
+from ...module_utils._kernel_module import version_of
 from ...module_utils._paths import CONTAINER_UNIT_FILE
-from ...module_utils._types import Json
 from ...module_utils._versions import OWN_DRIVER, version_key
 from .._data import gpus, platforms
 from .._errors import Blocker
@@ -15,7 +16,7 @@ _LAYERS = {"packages", "prebuilt"}
 _UNINSTALL = "Run uninstall.yml for it first, or unset gpu_driver_method."
 
 
-def lacks_repositories(facts: Json) -> bool:
+def lacks_repositories(facts: Facts) -> bool:
     """Those of an ended Fedora have gone, and layers from repositories stall the upgrades of OKD."""
     platform = platforms.platform_of(facts)
     return platform.immutable and (
@@ -33,12 +34,12 @@ def _implied(settings: Settings) -> str | None:
     )
 
 
-def _needs_patches(facts: Json) -> bool:
+def _needs_patches(facts: Facts) -> bool:
     limits = (gpus.UNPATCHED_UNTIL.get(gpus.support(gpu).last_branch or 0) for gpu in gpus.usable(facts))
     return any(limit and version_key(facts.get("kernel") or "") >= limit for limit in limits)
 
 
-def for_fresh_node(facts: Json, settings: Settings) -> str:
+def for_fresh_node(facts: Facts, settings: Settings) -> str:
     """An akmod moves on with each OS update, and Fabric Manager would not."""
     if settings.driver_method != "auto":
         return settings.driver_method
@@ -48,13 +49,13 @@ def for_fresh_node(facts: Json, settings: Settings) -> str:
     return _implied(settings) or ("prebuilt" if is_better else "packages")
 
 
-def foreign_version(facts: Json) -> str | None:
+def foreign_version(facts: Facts) -> str | None:
     state = facts["driver"]
     loaded = None if state["in_container"] else state["loaded"]
-    return state["library_version"] or (state["installed"] or loaded or {}).get("version") or None
+    return state["library_version"] or version_of(state["installed"] or loaded) or None
 
 
-def present(facts: Json, provider: Provider) -> str | None:
+def present(facts: Facts, provider: Provider) -> str | None:
     if CONTAINER_UNIT_FILE in facts["files"]:
         return "container"
     if OWN_DRIVER in facts["packages"]:

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 from ...module_utils import _paths
-from ...module_utils._types import Json
+from ...module_utils._facts.types import Facts
 from .._data import gpus, mig
 from .._errors import Blocker
 from .._model.driver import Driver
+from .._model.facts import ostree_of
 from .._model.host_operations import SwitchMig
 from .._model.module_calls import ChangeFiles
 from .._model.observation import Observation
 from .._model.step import Step
-from . import files, ostree
+from . import files
 from .provider import Requirements
 
 _OURS = (_paths.MIG_UNIT_LINK, _paths.MIG_UNIT_FILE, _paths.MIG_SCRIPT, _paths.MIG_LAYOUT)
@@ -70,10 +71,11 @@ def notices(host: Observation) -> list[str]:
     return []
 
 
-def is_in_place(facts: Json, instances: list[str]) -> bool:
+def is_in_place(facts: Facts, instances: list[str]) -> bool:
     """Whether every GPU has these instances, now and after a reset. With none, whether MIG is off."""
     wanted = {"enabled": bool(instances), "pending": bool(instances), "instances": sorted(instances)}
-    return bool(facts.get("mig")) and all(gpu == wanted for gpu in facts["mig"])
+    states = facts.get("mig") or []
+    return bool(states) and all(state == wanted for state in states)
 
 
 def _files(host: Observation, placed: list[tuple[str, int]]) -> list[Step]:
@@ -90,7 +92,7 @@ def _files(host: Observation, placed: list[tuple[str, int]]) -> list[Step]:
 
 def _check_pending(host: Observation) -> None:
     """gpu_pending_deployment acts where a deployment is staged, and here none is."""
-    if host.facts["os"]["immutable"] and (foreign := ostree.state_of(host)["foreign_changes"]):
+    if host.facts["os"]["immutable"] and (foreign := ostree_of(host.facts)["foreign_changes"]):
         raise Blocker(
             f"Someone else's deployment is pending, with {', '.join(foreign)}. The reboot for MIG would activate it.",
             "Let it finish first, or drop it with `rpm-ostree cleanup --pending`.",

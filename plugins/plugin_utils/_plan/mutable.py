@@ -5,12 +5,14 @@ from __future__ import annotations
 import re
 from dataclasses import replace
 
+from ...module_utils._facts.types import Facts
 from ...module_utils._paths import NOUVEAU_BLOCK
 from ...module_utils._types import Json
 from ...module_utils._versions import branch_of
-from .._data import pins, platforms
+from .._data import pins
 from .._errors import Blocker
 from .._model.driver import Driver
+from .._model.facts import mutable_of
 from .._model.module_calls import BuildWithDkms, InstallPackages, RebuildInitramfs
 from .._model.observation import Observation
 from .._model.step import Step
@@ -28,11 +30,11 @@ _OURS = ("packages", "prebuilt")
 _KERNEL_PACKAGES = {"yum": ["kernel"], "dnf": ["kernel", "kernel-core", "kernel-modules*"]}
 
 
-def known_offers(facts: Json) -> list[Driver]:
+def known_offers(facts: Facts) -> list[Driver]:
     return catalog.distribution_of(facts).known_offers(facts)
 
 
-def owns_driver(facts: Json) -> bool:
+def owns_driver(facts: Facts) -> bool:
     return any(re.fullmatch(catalog.distribution_of(facts).PACKAGES, name) for name in facts["packages"])
 
 
@@ -70,8 +72,8 @@ def _options(found: Catalog, kernel: str | None) -> InstallPackages:
 def _block_nouveau(host: Observation) -> list[Step]:
     facts, block = host.facts, files.text_file(NOUVEAU_BLOCK, _NOUVEAU)
     steps = files.write("driver.nouveau", "activate", "Block nouveau", [block], facts, keeps_proof=True)
-    size = facts["mutable"]["initramfs_mib"]
-    if size is None or not (steps or facts["mutable"]["initramfs_stale"]):
+    size = mutable_of(facts)["initramfs_mib"]
+    if size is None or not (steps or mutable_of(facts)["initramfs_stale"]):
         return steps
     if facts["free_mib"]["/boot"] < size + _BOOT_MARGIN_MIB:
         raise Blocker(
@@ -91,7 +93,7 @@ def _with_build(found: Catalog, driver: Driver, family: Family, packages: Step) 
     build = BuildWithDkms(version=driver.version, kernel=facts["kernel"], timeout=found.host.settings.install_timeout)
     install = Step("driver.build", "activate", f"Build it for {facts['kernel']}", build)
     has_tools = facts["driver"]["headers"] and {"dkms", *found.build_tools} <= set(facts["packages"])
-    present = facts["packages"].get(catalog.installed_module(facts))
+    present = facts["packages"].get(catalog.installed_module(facts) or "")
     if not has_tools or present == driver.version:
         return [packages, install]
     signer = found.driver_sources[0].key_path if found.driver_sources else None
@@ -143,7 +145,7 @@ def _download(options: InstallPackages, installs: list[InstallPackages]) -> list
 def _new_kernel(found: Catalog) -> tuple[str | None, list[str]]:
     """The kernel to update to, and notices about the others."""
     facts, required = found.facts, found.required
-    held = [kernels.HELD_BY_PIN] if required.method in _OURS and facts["mutable"]["manager"] == "apt" else []
+    held = [kernels.HELD_BY_PIN] if required.method in _OURS and mutable_of(facts)["manager"] == "apt" else []
     kernel = kernels.newest(facts, found.os_packages()) if required.kernel else None
     if kernel or required.method == "container":
         return kernel, held
@@ -168,9 +170,7 @@ def _toolkit(found: Catalog, options: InstallPackages, comes_with_driver: bool) 
 
 def plan(host: Observation, required: Requirements) -> Packages:
     facts, found = host.facts, Catalog(host, required)
-    if not facts["mutable"]:
-        manager = platforms.platform_of(facts).provider
-        raise Blocker(f"The node has no /usr/bin/{manager}.", f"Restore the {manager} package.")
+    mutable_of(facts)  # It raises the cause of all else that could fail here.
     kernel, notices = _new_kernel(found)
     options = _options(found, kernel)
     driver, changes, of_driver = (

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections import Counter
 
+from ...module_utils._facts.types import MigState
 from ...module_utils._paths import MIG_LAYOUT
 from ...module_utils._types import Json
 from .._cluster import nodes
@@ -26,7 +27,7 @@ _DISABLED = "all-disabled"
 _OLM_EXAMPLE = {"mig": {"strategy": "single"}}
 
 
-def _theirs(host: Observation) -> list[Json]:
+def _theirs(host: Observation) -> list[MigState]:
     """The MIG state of all its GPUs, if somebody else has turned MIG on for any."""
     found = host.facts.get("mig") or []
     is_ours = host.settings.mig_layout or MIG_LAYOUT in host.facts["files"]
@@ -72,7 +73,7 @@ def labels(host: Observation, plan: NodePlan, k8s_node: Json) -> dict[str, str |
     return {MIG_LABEL: f"all-{next(iter(layout))}"}
 
 
-def _advice(found: list[Json]) -> str:
+def _advice(found: list[MigState]) -> str:
     first = found[0]["instances"]
     if not first or any(gpu["instances"] != first for gpu in found):
         return "Set gpu_mig_layout to divide all its GPUs alike, or turn MIG off with `nvidia-smi -mig 0`."

@@ -41,7 +41,7 @@ def _features(host: Observation, plan: NodePlan, k8s_node: Json, cluster: Cluste
         operands.OS_VERSION: system["version"],
         operands.KERNEL: host.facts["kernel"],
     }
-    valid = {key: re.sub(r"[^\w.-]", "_", value)[:63].strip("_.-") for key, value in found.items()}
+    valid = {key: re.sub(r"[^\w.-]", "_", value or "")[:63].strip("_.-") for key, value in found.items()}
     return {nodes.GPU_FEATURE_LABELS[0]: "true", **valid}
 
 

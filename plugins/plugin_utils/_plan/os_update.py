@@ -8,21 +8,29 @@ from __future__ import annotations
 
 import re
 
+from ...module_utils._facts.types import Facts
 from ...module_utils._ostree.stream import follows_signed_commits
 from ...module_utils._types import Json
 from ...module_utils._versions import version_key
 from .._data import pins, platforms
 from .._errors import Blocker
+from .._model.facts import ostree_of
 from .._model.module_calls import FetchOsUpdate
 from .._model.observation import Observation
 from .._model.step import Step
 
 
-def is_staged(facts: Json) -> bool:
-    """By us."""
+def is_staged(facts: Facts) -> bool:
+    """Whether we have staged a deployment on another base than the booted one."""
     state = facts["ostree"]
-    pending = state and not state["foreign_changes"] and state["pending"]
-    return bool(pending and pending["base"] != state["booted"]["base"])
+    if not state or not state["pending"] or state["foreign_changes"]:
+        return False
+    return state["pending"]["base"] != state["booted"]["base"]
+
+
+def staged_version(facts: Facts) -> str | None:
+    pending = ostree_of(facts)["pending"]
+    return pending["version"] if pending else None
 
 
 def is_wanted(host: Observation) -> bool:
@@ -38,13 +46,13 @@ def applies(host: Observation) -> bool:
     return is_wanted(host) and not awaits_fetch(host) and is_staged(host.facts)
 
 
-def as_updated(host: Observation) -> Json:
+def as_updated(host: Observation) -> Facts:
     """The facts by which to choose repositories and keys, since an update can bring the next Fedora."""
     facts = host.facts
     if not applies(host):
         return facts
-    state = facts["ostree"]
-    release = (state["pending"]["version"] or facts["os"]["version"]).partition(".")[0]
+    state = ostree_of(facts)
+    release = (staged_version(facts) or facts["os"]["version"] or "").partition(".")[0]
     key = state["next_release_key"] or state["release_key"]
     return {**facts, "os": {**facts["os"], "version": release}, "ostree": {**state, "release_key": key}}
 
@@ -52,7 +60,7 @@ def as_updated(host: Observation) -> Json:
 def notices(host: Observation) -> list[str]:
     if not applies(host) or not _stream(host):
         return []
-    version = host.facts["ostree"]["pending"]["version"]
+    version = staged_version(host.facts)
     if not version or version_key(version) >= (platforms.FEDORA_MAINTAINED,):
         return []
     return [f"Its signing keys reach only to {version}, whose release has ended. Run again with gpu_update_os."]
@@ -60,7 +68,7 @@ def notices(host: Observation) -> list[str]:
 
 def _stream(host: Observation) -> Json | None:
     """For an official build of Fedora CoreOS."""
-    found = re.fullmatch(r"\d+\.\d{8}\.(\d+)\.\d+", host.facts["ostree"]["booted"]["version"] or "")
+    found = re.fullmatch(r"\d+\.\d{8}\.(\d+)\.\d+", ostree_of(host.facts)["booted"]["version"] or "")
     if not found or found[1] not in pins.COREOS_STREAMS:
         return None
     name, bridge = pins.COREOS_STREAMS[found[1]]
@@ -69,7 +77,7 @@ def _stream(host: Observation) -> Json | None:
 
 
 def fetch(host: Observation, without: list[str]) -> Step:
-    origin = host.facts["ostree"]["booted"]["origin"] or ""
+    origin = ostree_of(host.facts)["booted"]["origin"] or ""
     is_fixed = "@sha256:" in origin and not follows_signed_commits(origin, pins.COREOS_IMAGE)
     if is_fixed or re.fullmatch(r"[0-9a-f]{64}", origin):
         raise Blocker(

@@ -5,12 +5,14 @@ from __future__ import annotations
 import os
 import re
 
+from ...module_utils._facts.types import DeploymentFacts, Facts, OstreeFacts
 from ...module_utils._paths import FALLBACK_MASK, PACKAGE_DIR, RPM_OSTREED_DROP_IN
 from ...module_utils._types import Json
 from ...module_utils._versions import OWN_DRIVER, split_request
 from .._data import pins, platforms
 from .._errors import Blocker
 from .._model.driver import Driver
+from .._model.facts import ostree_of
 from .._model.module_calls import CleanUpDeployment, StageDeployment
 from .._model.observation import Observation
 from .._model.step import Step
@@ -26,19 +28,12 @@ TOOLKIT_REQUESTS = "|".join(pins.TOOLKIT_PACKAGES)
 _DISTRIBUTIONS: dict[str, headers.Distribution] = {"fedora": fedora_headers, "el": stream_headers}
 
 
-def known_offers(facts: Json) -> list[Driver]:
+def known_offers(facts: Facts) -> list[Driver]:
     return rpmfusion.known_offers(facts)
 
 
-def owns_driver(facts: Json) -> bool:
+def owns_driver(facts: Facts) -> bool:
     return any(re.fullmatch(rpmfusion.AKMOD, name) for name in facts["packages"])
-
-
-def state_of(host: Observation) -> Json:
-    state: Json | None = host.facts["ostree"]
-    if not state:
-        raise Blocker("`rpm-ostree status --json` gave no answer.", "See `systemctl status rpm-ostreed` on the node.")
-    return state
 
 
 def _has_unwanted_update(host: Observation) -> bool:
@@ -52,12 +47,12 @@ def drop_unwanted_update(host: Observation) -> list[Step]:
     return [step] if _has_unwanted_update(host) else []
 
 
-def base_of(host: Observation) -> Json:
+def base_of(host: Observation) -> DeploymentFacts:
     """The deployment that ours will build on."""
-    state = state_of(host)
+    state = ostree_of(host.facts)
     dropped = state["foreign_changes"] and host.settings.pending_deployment != "keep"
     dropped = dropped or _has_unwanted_update(host)
-    return dict(state["booted"] if dropped or not state["pending"] else state["pending"])
+    return state["booted"] if dropped or not state["pending"] else state["pending"]
 
 
 def kernel_of(host: Observation) -> str:
@@ -94,7 +89,7 @@ def _check_own_repositories(host: Observation) -> None:
             )
 
 
-def requests_like(deployment: Json, pattern: str) -> list[str]:
+def requests_like(deployment: DeploymentFacts, pattern: str) -> list[str]:
     everything = (*deployment["packages"], *deployment["local_packages"])
     return [request for request in everything if re.fullmatch(pattern, split_request(request)[0])]
 
@@ -117,7 +112,7 @@ def _held_updates(requests: list[str]) -> list[str]:
 
 
 def check_pending(host: Observation) -> None:
-    foreign = state_of(host)["foreign_changes"]
+    foreign = ostree_of(host.facts)["foreign_changes"]
     if foreign and host.settings.pending_deployment == "fail":
         raise Blocker(
             f"Someone else's deployment is pending, with {', '.join(foreign)}. Our reboot would carry it along.",
@@ -125,7 +120,7 @@ def check_pending(host: Observation) -> None:
         )
 
 
-def _failed_update(state: Json) -> list[str]:
+def _failed_update(state: OstreeFacts) -> list[str]:
     if not state["failed_update"]:
         return []
     return [f"Zincati cannot update it: {state['failed_update']} Try gpu_update_os: true."]
@@ -133,19 +128,19 @@ def _failed_update(state: Json) -> list[str]:
 
 def _additions(host: Observation, packages: list[str]) -> tuple[list[str], list[str]]:
     """The requests and the kernel arguments that the booted deployment lacks."""
-    booted = requests_like(state_of(host)["booted"], ".*")
+    booted = requests_like(ostree_of(host.facts)["booted"], ".*")
     added = [name for name in map(_as_listed, packages) if name not in booted]
     return added, [word for word in KERNEL_ARGUMENTS if word not in host.facts["blacklist_arguments"]]
 
 
 def _layer(host: Observation, driver: Driver | None, packages: list[str], replaces: list[str]) -> Step:
     """`driver` is the one that the deployment must have."""
-    settings, state = host.settings, state_of(host)
+    settings, state = host.settings, ostree_of(host.facts)
     added, new_arguments = _additions(host, packages)
     removed = [name for name in replaces if name in requests_like(state["booted"], ".*")]
     summary = f"Stage a locked deployment with {', '.join([*added, *new_arguments]) or 'the present layer'}"
     if os_update.applies(host):
-        summary += f", on the OS {state['pending']['version']}"
+        summary += f", on the OS {os_update.staged_version(host.facts)}"
     if state["foreign_changes"]:
         verb = "keeping" if settings.pending_deployment == "keep" else "discarding"
         summary += f", {verb} the pending {', '.join(state['foreign_changes'])}"
@@ -167,7 +162,7 @@ def _layer(host: Observation, driver: Driver | None, packages: list[str], replac
     return Step("driver.layer", "stage", summary, operation, diffs=(diff,), builds=driver)
 
 
-def _changes_deployment(facts: Json, packages: list[str]) -> bool:
+def _changes_deployment(facts: Facts, packages: list[str]) -> bool:
     return bool(packages) or not set(KERNEL_ARGUMENTS) <= set(facts["blacklist_arguments"])
 
 
@@ -200,14 +195,14 @@ def _wanted(host: Observation, required: Requirements) -> tuple[rpmfusion.Select
 
 def needs_tidying(host: Observation) -> bool:
     """After a run that was interrupted, or that has only staged its work."""
-    state = state_of(host)
+    state = ostree_of(host.facts)
     is_ours = os_update.is_staged(host.facts) or (host.facts["journal"] or {}).get("open")
     return bool(state["zincati_paused"] or (is_ours and state["pending"] and not state["foreign_changes"]))
 
 
 def tidy_up(host: Observation) -> Step:
     """Zincati would build its next update on a deployment that we never booted, and reboot into it undrained."""
-    holds_theirs = bool(state_of(host)["foreign_changes"]) and host.settings.pending_deployment == "keep"
+    holds_theirs = bool(ostree_of(host.facts)["foreign_changes"]) and host.settings.pending_deployment == "keep"
     summary = (
         "Let Zincati run again" if holds_theirs else "Drop our deployment if it was not booted, and let Zincati run"
     )
@@ -229,7 +224,7 @@ def plan(host: Observation, required: Requirements) -> Packages:
         check_pending(host)
 
     if os_update.awaits_fetch(host):
-        steps = [os_update.fetch(host, requests_like(state_of(host)["booted"], DRIVER_REQUESTS))]
+        steps = [os_update.fetch(host, requests_like(ostree_of(host.facts)["booted"], DRIVER_REQUESTS))]
     else:
         steps = drop_unwanted_update(host)
     steps += [*repositories.add(host, wanted.repositories, enabled=True), *wanted.steps]
@@ -248,10 +243,10 @@ def plan(host: Observation, required: Requirements) -> Packages:
     notices = _held_updates(list(dict.fromkeys([*kept, *map(_as_listed, wanted.requests)])))
     ours = (facts["journal"] or {}).get("requests", [])
     if theirs := [
-        name for name in replaces if name not in ours and name in requests_like(state_of(host)["booted"], ".*")
+        name for name in replaces if name not in ours and name in requests_like(ostree_of(host.facts)["booted"], ".*")
     ]:
         notices.append(f"Ours replace the layered {', '.join(theirs)}, which an uninstall will not bring back.")
-    notices += os_update.notices(host) if host.settings.update_os else _failed_update(state_of(host))
+    notices += os_update.notices(host) if host.settings.update_os else _failed_update(ostree_of(host.facts))
     deployment = layers and _changes_deployment(facts, wanted.requests)
     requests, arguments = _additions(host, wanted.requests) if layers else ([], [])
     return Packages(wanted.driver, steps, notices, deployment, requests, arguments)

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from ...module_utils._facts.types import Facts
 from ...module_utils._paths import BOOT_UNIT_FILE, TOOLKIT_CONFIG
-from ...module_utils._types import Json
 from .._cluster.profiles import PROFILES, needs_management_pods
 from .._data import pins
 from .._errors import Blocker
+from .._model.facts import runtime_of
 from .._model.observation import Observation
 from .._runtime import providers
 from .._runtime.document import Document
@@ -20,9 +21,9 @@ _ENDED_BY = {
 }
 
 
-def _served(facts: Json) -> set[str]:
+def _served(facts: Facts) -> set[str]:
     """The strategies by which the toolkit gives pods GPUs now."""
-    text, runtime = facts["files"].get(TOOLKIT_CONFIG, {}).get("content"), facts["runtime"]
+    text, runtime = facts["files"].get(TOOLKIT_CONFIG, {}).get("content"), runtime_of(facts)
     if text is None and pins.TOOLKIT_PACKAGES[0] not in facts["packages"]:
         return set()
     config = Document(text or "", TOOLKIT_CONFIG)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from ...module_utils._types import Json
+from ...module_utils._facts.types import Facts
 from ...module_utils._versions import OWN_DRIVER, branch_of
 from .._data import gpus, pins, platforms
 from .._model.driver import Driver
@@ -28,7 +28,7 @@ def _offers(version: str, settings: Settings) -> list[Driver]:
     return [replace(offer, forced=offer.flavor == gpus.OPEN) for offer in offers] if is_for_guests(settings) else offers
 
 
-def choose(facts: Json, settings: Settings) -> Driver:
+def choose(facts: Facts, settings: Settings) -> Driver:
     """A driver of ours that only lacks the module for a new kernel stays at its version."""
     named = driver_version_in(settings.driver_run or "") or settings.driver_version
     ours, release = (facts.get("packages") or {}).get(OWN_DRIVER), facts.get("prebuilt_release") or ""

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Protocol
 
+from ...module_utils._facts.types import Facts
 from ...module_utils._types import Json
 from .._model.driver import Driver
 from .._model.observation import Observation
@@ -56,10 +57,10 @@ class Packages:
 
 
 class Provider(Protocol):
-    def known_offers(self, facts: Json) -> list[Driver]:
+    def known_offers(self, facts: Facts) -> list[Driver]:
         """The drivers on offer by our tables, without asking a repository."""
 
-    def owns_driver(self, facts: Json) -> bool:
+    def owns_driver(self, facts: Facts) -> bool:
         """Whether the installed driver comes from the packages that this provider manages."""
 
     def kernel_of(self, host: Observation) -> str:

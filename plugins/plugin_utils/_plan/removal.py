@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from ...module_utils import _paths
-from ...module_utils._types import Json
+from ...module_utils._facts.types import DeploymentFacts, Facts
 from ...module_utils._versions import OWN_DRIVER
 from .._data import platforms
+from .._model.facts import ostree_of
 from .._model.host_operations import ConfigureRuntime, Reboot
 from .._model.module_calls import StageDeployment
 from .._model.observation import Observation
@@ -20,7 +21,7 @@ _EVERYTHING = f"{ostree.DRIVER_REQUESTS}|{ostree.TOOLKIT_REQUESTS}|{FABRIC_MANAG
 _BY_REPOSITORY = {"rpmfusion-updates": ostree.DRIVER_REQUESTS, "toolkit": ostree.TOOLKIT_REQUESTS}
 
 
-def our_requests(host: Observation, deployment: Json) -> list[str]:
+def our_requests(host: Observation, deployment: DeploymentFacts) -> list[str]:
     """The journal names our requests. Without it, they bear our name or come from our repositories or files."""
     facts = host.facts
     journaled = (facts["journal"] or {}).get("requests", [])
@@ -52,7 +53,7 @@ def unlayer(host: Observation, requests: list[str], arguments: list[str]) -> Ste
     return Step("driver.unlayer", "stage", summary, operation, diffs=(diff,))
 
 
-def release_runtime(facts: Json) -> list[Step]:
+def release_runtime(facts: Facts) -> list[Step]:
     """A runtime whose config names a program that is gone may start no pod at all."""
     runtime = facts["runtime"]
     if not runtime or runtime["name"] not in PROVIDERS:
@@ -69,7 +70,7 @@ def release_runtime(facts: Json) -> list[Step]:
 
 def layered(host: Observation) -> list[str]:
     """Our requests in the booted deployment and in the next."""
-    deployments = (ostree.state_of(host)["booted"], ostree.base_of(host))
+    deployments = (ostree_of(host.facts)["booted"], ostree.base_of(host))
     return list(dict.fromkeys(request for deployment in deployments for request in our_requests(host, deployment)))
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from dataclasses import replace
 
-from ...module_utils._types import Json
+from ...module_utils._facts.types import Facts
 from ...module_utils._versions import OWN_DRIVER
 from .._data import pins, platforms
 from .._errors import Blocker
@@ -19,12 +19,12 @@ _MARK = "gpuready.redeploy"
 _TOOLKIT_REPOSITORY = "gpuready-toolkit"
 
 
-def damage(facts: Json) -> dict[str, str | None]:
+def damage(facts: Facts) -> dict[str, str | None]:
     """Facts that were saved for a bundle may not tell."""
     return dict(facts.get("damage") or {})
 
 
-def half_installed(facts: Json) -> set[str]:
+def half_installed(facts: Facts) -> set[str]:
     """The packages whose unpacking was cut off. They count as ours, and must be installed again."""
     return set(facts.get("half_installed") or ())
 
@@ -35,7 +35,7 @@ def _lasting(host: Observation, required: Requirements, packages: Packages) -> d
     def lasts(package: str | None) -> bool:
         if package in pins.TOOLKIT_PACKAGES:
             return not required.toolkit or host.facts["packages"][package] == required.toolkit
-        is_same = package != OWN_DRIVER and host.facts["packages"].get(package) == packages.driver.version
+        is_same = package != OWN_DRIVER and host.facts["packages"].get(package or "") == packages.driver.version
         return bool(required.kept_driver) or is_same
 
     return {path: package for path, package in damage(host.facts).items() if lasts(package)}

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from dataclasses import replace
 
+from ...module_utils._facts.types import Facts
 from ...module_utils._types import Json
 from ...module_utils._versions import OWN_DRIVER, branch_of, version_key
 from .._data import gpus, pins, platforms
@@ -33,11 +34,11 @@ from .provider import Provider, Requirements
 _TOOLKIT_SPACE = {"/var": 256}
 
 
-def provider_of(facts: Json) -> Provider:
+def provider_of(facts: Facts) -> Provider:
     return ostree if platforms.platform_of(facts).immutable else mutable
 
 
-def _working_driver(facts: Json, settings: Settings) -> Driver | None:
+def _working_driver(facts: Facts, settings: Settings) -> Driver | None:
     module = facts["driver"]["installed"]
     damage = repair.damage(facts)
     # What an installed package has, a repair brings back. Anything else is a driver that is not whole.
@@ -50,12 +51,12 @@ def _working_driver(facts: Json, settings: Settings) -> Driver | None:
     return driver if choice.is_as_pinned(driver, settings) and (proven or not choice.misfit(driver, facts)) else None
 
 
-def toolkit_version(facts: Json) -> str | None:
+def toolkit_version(facts: Facts) -> str | None:
     versions = {facts["packages"].get(name) for name in pins.TOOLKIT_PACKAGES}
     return versions.pop() if len(versions) == 1 else None
 
 
-def _toolkit_to_install(facts: Json, settings: Settings) -> str | None:
+def _toolkit_to_install(facts: Facts, settings: Settings) -> str | None:
     is_cut = not repair.half_installed(facts).isdisjoint(pins.TOOLKIT_PACKAGES)
     installed = None if is_cut else toolkit_version(facts)
     if settings.toolkit_version:
@@ -64,7 +65,7 @@ def _toolkit_to_install(facts: Json, settings: Settings) -> str | None:
     return None if installed and is_safe and not unaccepted_cves(settings, installed) else pins.TOOLKIT_VERSION
 
 
-def _check_gpus(facts: Json) -> None:
+def _check_gpus(facts: Facts) -> None:
     if not gpus.usable(facts):
         raise Blocker(
             "Every NVIDIA GPU here is bound to vfio-pci or pci-stub, for virtual machines.",
@@ -135,7 +136,7 @@ def _check_os_update(host: Observation, chosen: str) -> None:
         )
 
 
-def _check_space(facts: Json, needed: dict[str, int]) -> None:
+def _check_space(facts: Facts, needed: dict[str, int]) -> None:
     for path, size in needed.items():
         if facts["free_mib"][path] < size:
             raise Blocker(
@@ -151,7 +152,7 @@ def _toolkit_comes_as_files(host: Observation, chosen: str) -> bool:
 
 def _must_reboot(host: Observation, driver: Driver | None) -> bool:
     facts, loaded = host.facts, host.facts["driver"]["loaded"]
-    stale = bool(loaded) and (not driver or (loaded["version"], loaded["flavor"]) != (driver.version, driver.flavor))
+    stale = loaded is not None and (not driver or loaded != {"version": driver.version, "flavor": driver.flavor})
     rival = not loaded and bool({"nouveau", "nova_core"} & set(facts["modules"]))
     lost = facts["driver"]["in_container"] and None in repair.damage(facts).values()
     return stale or rival or lost or takeover.has_driver_container(facts) or os_update.awaits_fetch(host)
@@ -200,7 +201,7 @@ def question(host: Observation) -> Json | None:
         return None
 
 
-def known_driver(facts: Json, settings: Settings) -> Driver:
+def known_driver(facts: Facts, settings: Settings) -> Driver:
     """The driver for a fresh node by our tables alone."""
     if not gpus.usable(facts):
         raise Blocker(f"There is no NVIDIA GPU to choose a driver for on this {platforms.describe(facts)} node.")

@@ -6,6 +6,7 @@ import re
 from dataclasses import dataclass, field
 
 from ...module_utils import _rpm_writer
+from ...module_utils._facts.types import Facts
 from ...module_utils._ostree.daemon import OPEN_FILES
 from ...module_utils._paths import DOWNLOAD_DIR, RPM_OSTREED_DROP_IN
 from ...module_utils._types import Json
@@ -40,14 +41,14 @@ class Selection:
     steps: list[Step] = field(default_factory=list)
 
 
-def _offers(facts: Json, branch: int, version: str | None, stream: str) -> list[Driver]:
+def _offers(facts: Facts, branch: int, version: str | None, stream: str) -> list[Driver]:
     """The flavor that the build picks by itself, and the other one where a macro can force it."""
     can_be_open = all(gpus.OPEN in gpus.support(gpu).flavors for gpu in gpus.usable(facts))
     picked = gpus.OPEN if can_be_open and branch >= platforms.RPMFUSION_DETECTS_FLAVOR else gpus.PROPRIETARY
     return [Driver(branch, flavor, version, stream, forced=flavor != picked) for flavor in gpus.flavors_of(branch)]
 
 
-def known_offers(facts: Json) -> list[Driver]:
+def known_offers(facts: Facts) -> list[Driver]:
     family = platforms.platform_of(facts).family
     branches, fixed = platforms.RPMFUSION_BRANCHES[family], platforms.RPMFUSION_FIXED_BRANCHES[family]
     release = min(platforms.release_of(facts), max(branches))
@@ -111,7 +112,7 @@ def guard_updates(selection: Selection) -> None:
     _own_package(selection, "driver.guard", "refuses any update without the module", _CHECK, **parts)
 
 
-def allow_open_files(facts: Json) -> list[Step]:
+def allow_open_files(facts: Facts) -> list[Step]:
     """For Zincati's updates, from the next boot. Our own transactions raise the limit themselves."""
     summary = "Let rpm-ostreed open enough files to compile the driver at OS updates"
     drop_in = files.text_file(RPM_OSTREED_DROP_IN, _LIMIT)

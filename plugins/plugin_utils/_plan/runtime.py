@@ -5,12 +5,14 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from ...module_utils import _paths
+from ...module_utils._facts.types import Facts
 from ...module_utils._runtime import toolkit
 from ...module_utils._runtime.runtimes import RUNTIMES
 from ...module_utils._types import Json
 from ...module_utils._versions import version_key
 from .._data import cdi
 from .._errors import Blocker, CollectionError
+from .._model.facts import runtime_of
 from .._model.host_operations import ConfigureRuntime
 from .._model.step import Step
 from .._runtime import providers
@@ -35,7 +37,7 @@ class RuntimePlan:
 
 
 def plan(
-    facts: Json, required: Requirements, management_pods: bool = False, defines_handler: bool = False
+    facts: Facts, required: Requirements, management_pods: bool = False, defines_handler: bool = False
 ) -> RuntimePlan:
     """The toolkit's config comes first: without it, the runtime hands every GPU to any pod that asks by variable.
 
@@ -55,15 +57,15 @@ def plan(
     return RuntimePlan(steps, _profile(runtime, edit))
 
 
-def operator_toolkit(facts: Json) -> bool:
+def operator_toolkit(facts: Facts) -> bool:
     """Whether a handler or hook in effect runs the GPU Operator's own toolkit. False if the config is unreadable."""
     try:
-        return bool(facts["runtime"]) and any(map(is_operators, providers.programs(facts["runtime"])))
+        return any(map(is_operators, providers.programs(runtime_of(facts))))
     except CollectionError:
         return False
 
 
-def operator_hook(facts: Json, profile: str) -> list[Step]:
+def operator_hook(facts: Facts, profile: str) -> list[Step]:
     """Once any node has the operator's toolkit, its plugin names that toolkit's hook in every node's CDI spec."""
     link = files.link(_paths.OPERATOR_CDI_HOOK, "/usr/bin/nvidia-cdi-hook")
     summary = "Link our CDI hook to where the operator's plugin looks for it"
@@ -74,14 +76,14 @@ def _title(runtime: Json) -> str:
     return str(runtime.get("distribution") or RUNTIMES[runtime["name"]].TITLE)
 
 
-def _check_glibc(facts: Json, edit: Edit) -> None:
+def _check_glibc(facts: Facts, edit: Edit) -> None:
     """For a toolkit that stays. A new one is tried by runtime_config, once it is installed."""
     for program, evidence in (facts.get("toolkit_faults") or {}).items():
         if program in edit.programs and (cause := toolkit.glibc_mismatch(program, evidence)):
             raise Blocker(cause, toolkit.GLIBC_FIX)
 
 
-def _toolkit_config(facts: Json, required: Requirements, edit: Edit, both: bool) -> list[Step]:
+def _toolkit_config(facts: Facts, required: Requirements, edit: Edit, both: bool) -> list[Step]:
     if not facts["ldconfig"]:
         raise Blocker("The node has no /sbin/ldconfig, which the toolkit runs for each GPU pod.", "Reinstall glibc.")
     text = edit_toolkit_config(

@@ -10,12 +10,10 @@ _NEW_KEY = "docs/driver.md shows how to make and enrol a key."
 
 
 def _check_enrolled(host: Observation) -> None:
-    certificate, enrolled = host.inputs.certificate, host.facts["certificates"] or {}
-    if (
-        not certificate
-        or certificate.sha256 in enrolled.get("sha256", [])
-        or certificate.key_id in enrolled.get("key_ids", [])
-    ):
+    certificate, enrolled = host.inputs.certificate, host.facts["certificates"]
+    if not certificate:
+        return
+    if enrolled and (certificate.sha256 in enrolled["sha256"] or certificate.key_id in enrolled["key_ids"]):
         return
     raise Blocker(
         f"The kernel loads only signed modules, and has not enrolled the certificate {certificate.subject} "
@@ -35,7 +33,7 @@ def check(host: Observation, required: Requirements) -> None:
         return
     if required.method == "prebuilt" and host.inputs.certificate:
         _check_enrolled(host)
-    elif not (required.kept_driver and (state["installed"] or {}).get("signed")):
+    elif not (required.kept_driver and state["installed"] and state["installed"]["signed"]):
         method = "" if required.method == "prebuilt" else ", with the method prebuilt"
         raise Blocker(
             "The kernel loads only signed modules (Secure Boot), and there is no enrolled key to sign the driver with.",

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ...module_utils import _paths
-from ...module_utils._types import Json
+from ...module_utils._facts.types import Facts
 from .._data import gpus
 from .._errors import Blocker
 from .._model.driver import Driver
@@ -26,7 +26,7 @@ _GRIDD_CONFIG = "# Written by gpuready.k8s. 1 takes the license that belongs to 
 _NVLINK5 = ("2901", "3182")
 
 
-def _persistence_unit(facts: Json, required: Requirements) -> str | None:
+def _persistence_unit(facts: Facts, required: Requirements) -> str | None:
     """None if there is no unit, or if somebody has masked it or runs the daemon in another way."""
     unmanaged = facts["persistenced_running"] and (facts["units"] or {}).get(_paths.PERSISTENCE_UNIT) == "inactive"
     if unmanaged or facts["driver"]["persistence_masked"]:

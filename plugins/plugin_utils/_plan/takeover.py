@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from ...module_utils._facts.types import Facts
 from ...module_utils._paths import CONTAINER_UNIT_FILE, UNIT_OFF_NAME
-from ...module_utils._types import Json
 from .._data import pins, platforms
 from .._errors import Blocker
 from .._model.observation import Observation
@@ -34,7 +34,7 @@ def check_delegation(host: Observation) -> None:
         )
 
 
-def has_driver_container(facts: Json) -> bool:
+def has_driver_container(facts: Facts) -> bool:
     """Someone else's."""
     return bool(facts["driver"]["in_container"]) and CONTAINER_UNIT_FILE not in facts["files"]
 

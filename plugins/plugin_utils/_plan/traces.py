@@ -6,7 +6,7 @@ import re
 from fnmatch import fnmatch
 
 from ...module_utils import _paths
-from ...module_utils._types import Json
+from ...module_utils._facts.types import Facts
 from ...module_utils._versions import MODULE_PACKAGES
 from .._data import pins, platforms
 from .._errors import Blocker
@@ -18,7 +18,7 @@ _DRIVER = r"(?:kmod-|lib)?nvidia-.*"
 _PLUGIN = r"(?:yum|dnf)-plugin-nvidia"
 
 
-def lacks_record(facts: Json) -> bool:
+def lacks_record(facts: Facts) -> bool:
     """Whether the journal has gone, or was begun anew after we had set the node up."""
     journal = facts["journal"]
     if not journal:
@@ -27,12 +27,12 @@ def lacks_record(facts: Json) -> bool:
     return _paths.BOOT_UNIT_FILE in facts["files"] and _paths.BOOT_UNIT_FILE not in created
 
 
-def has_lost_record(facts: Json) -> bool:
+def has_lost_record(facts: Facts) -> bool:
     """Unlike a node that we have never set up, which lacks one too."""
     return lacks_record(facts) and _paths.BOOT_SCRIPT in facts["files"]
 
 
-def has_repository(facts: Json, name: str) -> bool:
+def has_repository(facts: Facts, name: str) -> bool:
     return f"/etc/yum.repos.d/gpuready-{name}.repo" in facts["files"]
 
 
@@ -63,7 +63,7 @@ def packages(host: Observation) -> list[str]:
     return found
 
 
-def files(facts: Json, with_driver: bool) -> list[str]:
+def files(facts: Facts, with_driver: bool) -> list[str]:
     """The links that enable the driver's units lead nowhere once it has gone."""
     links = (*services.LINKS.values(), _paths.FALLBACK_MASK) if with_driver else ()
     return [path for path in facts["files"] if fnmatch(path, "*gpuready*") or path in links]

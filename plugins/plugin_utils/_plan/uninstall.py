@@ -7,6 +7,7 @@ import re
 from ...module_utils import _paths
 from ...module_utils._versions import MODULE_PACKAGES
 from .._cluster import nodes, operands
+from .._model.facts import ostree_of
 from .._model.host_operations import Reboot, RemoveDriverImages, RemoveState, RestoreOriginal, TurnMigOff
 from .._model.module_calls import StageDeployment
 from .._model.node_operations import LabelForOperator, StopPlugin, Unmark
@@ -36,7 +37,7 @@ def _deployment(host: Observation) -> list[Step]:
     if not requests and not arguments:
         return [ostree.tidy_up(host)] if ostree.needs_tidying(host) else []
     ostree.check_pending(host)
-    if not arguments and not removal.our_requests(host, ostree.state_of(host)["booted"]):
+    if not arguments and not removal.our_requests(host, ostree_of(host.facts)["booted"]):
         return [ostree.tidy_up(host)]  # Our layer was only staged.
     return [*ostree.drop_unwanted_update(host), removal.unlayer(host, requests, arguments), ostree.tidy_up(host)]
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ...module_utils._types import Json
+from ...module_utils._facts.types import Facts
 from ...module_utils._versions import branch_of, version_key
 from .._data import pins
 from .._model.driver import Driver
@@ -11,7 +11,7 @@ from .._settings.load import unaccepted_cves
 from . import choice
 
 
-def installed_driver(facts: Json) -> Driver | None:
+def installed_driver(facts: Facts) -> Driver | None:
     """For the running kernel. A driver container has none on the host, and tells by what it has loaded."""
     state = facts["driver"]
     module = state["loaded"] if state["in_container"] else state["installed"]
@@ -20,7 +20,7 @@ def installed_driver(facts: Json) -> Driver | None:
     return Driver(branch_of(module["version"]), module["flavor"], module["version"])
 
 
-def installed_toolkit(facts: Json) -> str | None:
+def installed_toolkit(facts: Facts) -> str | None:
     version: str | None = (facts["packages"] or {}).get(pins.TOOLKIT_PACKAGES[0])
     return version
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from ...module_utils._types import Json
 from .._errors import CollectionError
+from .._model.facts import unread
 from .._model.observation import Observation
 from .._model.plan import NodePlan, RunPlan
 from .._model.step import FillBundle, Step
@@ -65,7 +66,7 @@ def plan(record: Record, folder: str, hosts: Collection[str]) -> None:
         damaged = CollectionError(
             f"Its saved facts are damaged: {error!r}.", "Write them anew with `bundle.yml --check`."
         )
-        record.host.facts, record.plan = {}, NodePlan(blockers=[damaged])
+        record.host.facts, record.plan = unread(), NodePlan(blockers=[damaged])
 
 
 def _gather(

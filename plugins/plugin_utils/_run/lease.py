@@ -13,6 +13,7 @@ from pathlib import Path
 
 from ansible import constants
 
+from ...module_utils._facts.types import Facts
 from ...module_utils._paths import LOCK
 from ...module_utils._types import Json
 from .._errors import CollectionError
@@ -70,7 +71,7 @@ def _in_use(lock: Json) -> CollectionError:
     )
 
 
-def check(facts: Json) -> None:
+def check(facts: Facts) -> None:
     lock = facts["lock"]
     if lock and lock["run"]["id"] != this_run()["id"] and not _is_dead(lock["run"]):
         raise _in_use(lock)

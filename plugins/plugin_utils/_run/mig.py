@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+from ...module_utils._facts.types import Facts, MigState
 from ...module_utils._paths import BOOT_UNIT, MIG_UNIT
 from ...module_utils._system import tail
-from ...module_utils._types import Json
 from .._errors import CollectionError
 from .._model.observation import Observation
 from .._plan.mig import describe, is_in_place
@@ -26,7 +26,7 @@ def _boot(remote: Remote, host: Observation, progress: Progress) -> None:
     remote.observe()
 
 
-def _describe(gpu: Json) -> str:
+def _describe(gpu: MigState) -> str:
     return describe(gpu["instances"]) if gpu["enabled"] else "MIG off"
 
 
@@ -35,7 +35,7 @@ def turn_off(remote: Remote) -> None:
     remote.shell("nvidia-smi mig -dci; nvidia-smi mig -dgi; nvidia-smi -mig 0")
 
 
-def switch(remote: Remote, host: Observation, progress: Progress, instances: list[str], planned: Json) -> None:
+def switch(remote: Remote, host: Observation, progress: Progress, instances: list[str], planned: Facts) -> None:
     remote.observe()
     # Otherwise a device plugin may have started before the instances were there.
     is_fresh = host.facts["boot_id"] != planned["boot_id"] or not planned["driver"]["loaded"]

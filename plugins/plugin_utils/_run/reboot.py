@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 
 from .._errors import CollectionError
+from .._model.facts import ostree_of
 from .._model.observation import Observation
 from .._waiting import NotYet, Progress, TimedOut, wait_for
 from .remote import Remote
@@ -49,7 +50,7 @@ def _check_deployment(remote: Remote, host: Observation, progress: Progress) -> 
             raise NotYet("`rpm-ostree status --json` gives no answer.")
         return str(state["booted"]["name"])
 
-    if wait_for("rpm-ostree", host.settings.reboot_timeout, probe, progress) == host.facts["ostree"]["booted"]["name"]:
+    if wait_for("rpm-ostree", host.settings.reboot_timeout, probe, progress) == ostree_of(host.facts)["booted"]["name"]:
         raise CollectionError(
             "It has booted its old deployment again, and not the new one.",
             "See `journalctl --unit=ostree-finalize-staged` on it. One cause is a full /boot.",

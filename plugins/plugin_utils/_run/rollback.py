@@ -107,7 +107,8 @@ class Rollback:
         facts, before = self.host.facts, self.record.before.facts
         driver = facts["driver"]
         loaded, installed = (
-            driver[key] and (driver[key]["version"], driver[key]["flavor"]) for key in ("loaded", "installed")
+            (module["version"], module["flavor"]) if module else None
+            for module in (driver["loaded"], driver["installed"])
         )
         is_mismatch = loaded and loaded != installed and not driver["in_container"]
         if is_mismatch or any(path.endswith((_paths.UNIT_OFF_NAME, _paths.CONTAINER_UNIT_FILE)) for path in restored):

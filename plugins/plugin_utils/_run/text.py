@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import textwrap
 
+from ...module_utils._facts.types import Facts
 from ...module_utils._types import Json
 from .._doctor.output import text as doctor
 from .._model.plan import NodePlan, RunPlan
@@ -30,7 +31,7 @@ def _driver_change(present: Json | None, wanted: Json | None) -> str:
     return _change(old or None, new or None)
 
 
-def _heading(node: NodePlan, facts: Json) -> str:
+def _heading(node: NodePlan, facts: Facts) -> str:
     parts = {}
     if node.driver:
         present = versions.installed_driver(facts)
@@ -42,7 +43,7 @@ def _heading(node: NodePlan, facts: Json) -> str:
     return ", ".join(f"{part} {what}" for part, what in parts.items())
 
 
-def plan(run: RunPlan, facts: dict[str, Json]) -> str:
+def plan(run: RunPlan, facts: dict[str, Facts]) -> str:
     """`facts` are by host."""
     blocked = "BLOCKED: nothing will be changed. The report below says why."
     if run.blockers:

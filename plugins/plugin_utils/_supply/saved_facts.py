@@ -8,6 +8,7 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
+from ...module_utils._facts.types import Facts
 from ...module_utils._formats import USE_NEWER, is_newer
 from ...module_utils._system import write_atomic
 from ...module_utils._types import Json
@@ -28,7 +29,7 @@ _WORD = re.compile(r"\w[\w.+~-]*")
 _AGAIN = "Write it anew with `bundle.yml --check`."
 
 
-def entry(facts: Json, settings: Settings) -> Json:
+def entry(facts: Facts, settings: Settings) -> Json:
     defaults = {field.name: getattr(Settings(), field.name) for field in fields(Settings) if field.name in _VARIABLES}
     chosen = {
         f"gpu_{name}": getattr(settings, name) for name, usual in defaults.items() if getattr(settings, name) != usual

@@ -135,7 +135,7 @@ def test_secure_boot_needs_an_enrolled_certificate():
     assert "gpu_signing_key" in blocker(plan(facts))
     assert "mokutil --import" in blocker(plan(facts, inputs=SIGNER, **SIGNED))
     assert "with the method prebuilt" in blocker(plan_packages(facts, inputs=SIGNER, **SIGNED))
-    for enrolled in ({"sha256": ["a" * 64]}, {"key_ids": ["b" * 40]}):
+    for enrolled in ({"sha256": ["a" * 64], "key_ids": []}, {"sha256": [], "key_ids": ["b" * 40]}):
         assert "driver.layer" in ids(plan({**facts, "certificates": enrolled}, inputs=SIGNER, **SIGNED))
 
 

@@ -18,7 +18,7 @@ def _node(case: Case) -> Json:
     return {
         "host": printable(case.name),
         "node": case.node.get("name"),
-        "os": printable(platforms.describe(case.facts)) if case.facts.get("os", {}).get("id") else None,
+        "os": printable(platforms.describe(case.known)) if case.facts.get("os", {}).get("id") else None,
         "kernel": case.facts.get("kernel"),
         "gpus": dict(Counter(map(gpus.short_name, case.gpus))),
         "runtime": {"name": runtime["name"], "version": runtime["version"]} if runtime else None,

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from ....module_utils._evidence.logs import KERNEL_LOG
-from ....module_utils._types import Json
+from ....module_utils._facts.types import Gpu
 from ....module_utils._versions import branch_of
 from ..._data import gpus
 from ..case import Case, host_doubt
@@ -24,7 +24,7 @@ def _loaded(case: Case) -> bool:
     return case.is_loaded
 
 
-def _listed(found: list[Json], remark: str) -> str:
+def _listed(found: list[Gpu], remark: str) -> str:
     return "\n".join(f"{gpu['address']} {gpus.full_name(gpu)} {remark}" for gpu in found)
 
 
@@ -64,7 +64,7 @@ def _vgpu(case: Case) -> Seen | None:
     return Seen(_listed(unbound, "is a vGPU, and the driver has not taken it")) if unbound and case.module else None
 
 
-def _unsuited(objection: Callable[[Case, Json], object]) -> Callable[[Case], Seen | None]:
+def _unsuited(objection: Callable[[Case, Gpu], object]) -> Callable[[Case], Seen | None]:
     def test(case: Case) -> Seen | None:
         found = [gpu for gpu in case.gpus if case.module and gpu["architecture"] and objection(case, gpu)]
         if not found or (case.gpus_answer and all(gpu["driver"] == "nvidia" for gpu in found)):

@@ -1,0 +1,195 @@
+"""What gpu_facts reports, as mypy checks it on the node and on the controller.
+
+A fact that could not be read is None.
+"""
+
+from __future__ import annotations
+
+from typing import Any, TypedDict
+
+
+class OperatingSystem(TypedDict):
+    """From os-release."""
+
+    id: str | None
+    version: str | None
+    variant: str | None
+    platform: str | None
+    name: str | None
+    immutable: bool | None
+
+
+class Gpu(TypedDict):
+    address: str
+    device_id: str | None
+    architecture: str | None
+    vgpu: bool | None
+    # The kernel's driver that holds it.
+    driver: str | None
+
+
+class MigState(TypedDict):
+    enabled: bool
+    # The mode after the next reset.
+    pending: bool
+    instances: list[str]
+
+
+class KernelModule(TypedDict):
+    version: str
+    flavor: str
+
+
+class ModuleFile(KernelModule):
+    signed: bool
+
+
+class DriverFacts(TypedDict):
+    loaded: KernelModule | None
+    # For the running kernel.
+    installed: ModuleFile | None
+    library_version: str | None
+    in_container: bool
+    container_units: list[str]
+    headers: bool | None
+    missing_device_nodes: list[str] | None
+    persistence_masked: bool
+    persistence_unit: str | None
+
+
+class DeploymentFacts(TypedDict):
+    name: str
+    position: int
+    path: str
+    version: str | None
+    base: str
+    origin: str | None
+    kernel: str | None
+    packages: list[str]
+    local_packages: list[str]
+    other_requests: dict[str, Any]
+    staged: bool
+    pinned: bool
+
+
+class ReleaseKey(TypedDict):
+    path: str
+    fingerprint: str
+
+
+class OstreeFacts(TypedDict):
+    booted: DeploymentFacts
+    pending: DeploymentFacts | None
+    # The base commit of each deployment but the booted one, by name.
+    other_bases: dict[str, str]
+    transaction: str | None
+    # What the pending deployment has that we did not put there.
+    foreign_changes: list[str] | None
+    zincati_paused: bool
+    failed_update: str | None
+    release_key: ReleaseKey | None
+    next_release_key: ReleaseKey | None
+
+
+class MutableFacts(TypedDict):
+    manager: str
+    default_kernel: str | None
+    # The other installed ones, and whether each has an NVIDIA module.
+    kernels: dict[str, bool] | None
+    initramfs_mib: int | None
+    initramfs_stale: bool
+
+
+class JournalFacts(TypedDict, total=False):
+    """A damaged journal has only `error`."""
+
+    error: str | None
+    runs: int
+    requests: list[str]
+    kernel_arguments: list[str]
+    files: list[str]
+    replaced_files: list[str]
+    added_packages: list[str]
+    # It has a pending restore point.
+    open: bool
+    # The deployment or kernel of that point, once it is armed.
+    way_back: str | None
+    has_changed_software: bool
+    pinned: str | None
+    staged: str | None
+    transaction: str | None
+
+
+class Certificates(TypedDict):
+    sha256: list[str]
+    key_ids: list[str]
+
+
+class _Common(TypedDict):
+    format: int
+    os: OperatingSystem
+    kernel_compiler: str | None
+    machine_id: str | None
+    system_uuid: str | None
+    nvswitches: int | None
+    secure_boot: bool | None
+    signatures_enforced: bool | None
+    driver: DriverFacts
+    # The package of each needed file that has gone or is empty.
+    damage: dict[str, str | None] | None
+    half_installed: list[str]
+    prebuilt_release: str | None
+    ostree: OstreeFacts | None
+    mutable: MutableFacts | None
+    ldconfig: str | None
+    # Its keys differ between containerd, CRI-O and Docker.
+    runtime: dict[str, Any] | None
+    kubelet_running: bool | None
+    persistenced_running: bool | None
+    units: dict[str, str] | None
+    journal: JournalFacts | None
+
+
+class _Details(TypedDict):
+    certificates: Certificates | None
+    fabric_manager: str | None
+    vgpu_license_sha256: str | None
+    pulled_images: list[str]
+    kept_packages: list[str]
+    damage_in_store: list[str]
+    has_usable_plugin_spec: bool | None
+    has_podman: bool
+    mig: list[MigState] | None
+    toolkit_faults: dict[str, str] | None
+    lock: dict[str, Any] | None
+    # Those that the planner manages, in the form that host_files takes.
+    files: dict[str, dict[str, str]]
+
+
+class BasicFacts(_Common):
+    """What the doctor gets too, of a host, a mounted tree or a sosreport."""
+
+    kernel: str | None
+    architecture: str | None
+    boot_id: str | None
+    gpus: list[Gpu] | None
+    blacklist_arguments: list[str] | None
+    modules: list[str] | None
+    packages: dict[str, str] | None
+
+
+class TreeFacts(BasicFacts, _Details):
+    free_mib: dict[str, int] | None
+
+
+class Facts(_Common, _Details):
+    """TreeFacts as the planner takes them. It blocks a host on which these could not be read."""
+
+    kernel: str
+    architecture: str
+    boot_id: str
+    gpus: list[Gpu]
+    blacklist_arguments: list[str]
+    modules: list[str]
+    packages: dict[str, str]
+    free_mib: dict[str, int]

@@ -1,0 +1,34 @@
+"""The parts of a host's facts that may be missing, for code that cannot do without them."""
+
+from __future__ import annotations
+
+from typing import cast
+
+from ...module_utils._facts.types import Facts, MutableFacts, OstreeFacts
+from ...module_utils._types import Json
+from .._data import platforms
+from .._errors import Blocker
+
+
+def unread() -> Facts:
+    """Those of a host that has not been read. They are empty, and so false."""
+    return cast(Facts, {})
+
+
+def ostree_of(facts: Facts) -> OstreeFacts:
+    if not facts["ostree"]:
+        raise Blocker("`rpm-ostree status --json` gave no answer.", "See `systemctl status rpm-ostreed` on the node.")
+    return facts["ostree"]
+
+
+def mutable_of(facts: Facts) -> MutableFacts:
+    if not facts["mutable"]:
+        manager = platforms.platform_of(facts).provider
+        raise Blocker(f"The node has no /usr/bin/{manager}.", f"Restore the {manager} package.")
+    return facts["mutable"]
+
+
+def runtime_of(facts: Facts) -> Json:
+    if not facts["runtime"]:
+        raise Blocker("None of containerd, CRI-O and Docker is on this node.", "Start the runtime that kubelet uses.")
+    return facts["runtime"]
