@@ -16,7 +16,7 @@ class ActionModule(RunAction):
 
     def perform(self, options: Json) -> Json:
         (settings, problems), check_mode = self.settings(), bool(self._task.check_mode)
-        with brief_report.on_refusal("magnum", settings, check_mode):
+        with brief_report.on_error("magnum", settings, check_mode):
             if listed := plain(list(self.variables["groups"].get(GPU_NODES, []))):
                 raise CollectionError(
                     f"The inventory already has hosts in {GPU_NODES}, such as {listed[0]}.",

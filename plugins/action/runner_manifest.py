@@ -18,7 +18,7 @@ class ActionModule(RunAction):
 
     def perform(self, options: Json) -> Json:
         (settings, problems), check_mode = self.settings(), bool(self._task.check_mode)
-        with brief_report.on_refusal("runner", settings, check_mode):
+        with brief_report.on_error("runner", settings, check_mode):
             variables.check(checked(settings, problems))
         text = manifest.render(
             settings, {name: self._value(name) for name in variables.NAMES if name in self.variables}

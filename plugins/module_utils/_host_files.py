@@ -15,8 +15,8 @@ from ._system import make_directory, read_bytes, write_atomic
 def _versions(path: str) -> Iterator[bytes | None]:
     """Since the plan was made, a package's script may have rewritten the file. The journal has it as it was."""
     yield read_bytes(path)
-    noted = (store.read()["pending"] or store.new_point())["files"]
-    yield journal.content_of(noted.get(os.path.realpath(path), {}).get("before"))
+    noted = (store.read()["pending"] or store.new_point())["files"].get(os.path.realpath(path))
+    yield journal.content_of(noted["before"] if noted else None)
 
 
 def _content(entry: dict[str, Any]) -> bytes | None:

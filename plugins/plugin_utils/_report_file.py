@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import json
 import tempfile
+from collections.abc import Mapping
 from pathlib import Path
 
 from ..module_utils._system import write_atomic
-from ..module_utils._types import Json
 from ._errors import CollectionError
 
 FORMAT = 1
@@ -31,7 +31,7 @@ def problems(directory: str) -> list[CollectionError]:
     return []
 
 
-def write(report: Json, directory: str) -> Path:
+def write(report: Mapping[str, object], directory: str) -> Path:
     path = Path(directory) / "report.json"
     try:
         write_atomic(str(path), json.dumps(report, indent=2).encode() + b"\n")

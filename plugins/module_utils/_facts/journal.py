@@ -2,20 +2,19 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from .._errors import NodeError
 from .._journal import store, transactions
+from .._journal.types import Pending
 from .._paths import CONTAINER_UNIT_FILE, JOURNAL, MIG_LAYOUT
 from .._system import boot_id
 from .tree import Tree
 from .types import JournalFacts
 
 
-def _has_changed_software(pending: dict[str, Any]) -> bool:
+def _has_changed_software(pending: Pending) -> bool:
     """Apart from a deployment: packages, a driver container, the MIG layout, or what the runtime has loaded."""
-    has_files = not {CONTAINER_UNIT_FILE, MIG_LAYOUT}.isdisjoint(pending.get("files", {}))
-    return bool(has_files or pending.get("packages") or (pending.get("runtime") or {}).get("restart"))
+    has_files = not {CONTAINER_UNIT_FILE, MIG_LAYOUT}.isdisjoint(pending["files"])
+    return bool(has_files or pending["packages"] or (pending["runtime"] and pending["runtime"]["restart"]))
 
 
 def observe(tree: Tree) -> JournalFacts | None:
@@ -26,8 +25,10 @@ def observe(tree: Tree) -> JournalFacts | None:
         journal = store.parse(text)
     except NodeError as error:
         return {"error": str(error)}
-    original, pending = journal["original"], journal["pending"] or {}
-    staged, is_busy = pending.get("staged") or {}, tree.live and transactions.is_running(journal["transaction"])
+    original, pending = journal["original"], journal["pending"]
+    staged, transaction = pending["staged"] if pending else None, None
+    if journal["transaction"]:
+        transaction = "running" if tree.live and transactions.is_running(journal["transaction"]) else "cut"
     return {
         "error": None,
         "runs": journal["runs"],
@@ -37,9 +38,9 @@ def observe(tree: Tree) -> JournalFacts | None:
         "replaced_files": [path for path, entry in original["files"].items() if entry["before"]],
         "added_packages": [name for name, before in original["packages"].items() if before is None],
         "open": bool(pending),
-        "way_back": pending.get("boot"),
-        "has_changed_software": _has_changed_software(pending),
+        "way_back": pending["boot"] if pending else None,
+        "has_changed_software": bool(pending and _has_changed_software(pending)),
         "pinned": journal["pinned"],
-        "staged": staged["what"] if staged.get("boot_id") == boot_id() else None,
-        "transaction": journal["transaction"] and ("running" if is_busy else "cut"),
+        "staged": staged["what"] if staged and staged["boot_id"] == boot_id() else None,
+        "transaction": transaction,
     }

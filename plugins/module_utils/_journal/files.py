@@ -7,16 +7,16 @@ import hashlib
 import os
 import stat
 from contextlib import suppress
-from typing import Iterable, Mapping
+from typing import Container, Iterable, Mapping
 
 from .._system import make_directory, read_bytes, write_atomic
-from .._types import Json
 from . import store
+from .types import FileEntry, FileState, Journal, RestorePoint
 
 _ABSENT = "absent"
 
 
-def _state(path: str) -> Json | None:
+def _state(path: str) -> FileState | None:
     if os.path.islink(path):
         return {"link": os.readlink(path)}
     data = read_bytes(path)
@@ -25,7 +25,7 @@ def _state(path: str) -> Json | None:
     return {"base64": base64.b64encode(data).decode(), "mode": stat.S_IMODE(os.stat(path).st_mode)}
 
 
-def content_of(state: Json | None) -> bytes | None:
+def content_of(state: FileState | None) -> bytes | None:
     return base64.b64decode(state["base64"]) if state and "base64" in state else None
 
 
@@ -35,7 +35,7 @@ def digest(data: bytes | None = None, link: str | None = None) -> str:
     return _ABSENT if data is None else f"sha256:{hashlib.sha256(data).hexdigest()}"
 
 
-def _digest_of(state: Json | None) -> str:
+def _digest_of(state: FileState | None) -> str:
     return digest(content_of(state), (state or {}).get("link"))
 
 
@@ -43,13 +43,13 @@ def present_digest(path: str) -> str:
     return _digest_of(_state(path))
 
 
-def _is_ours(path: str, entry: Json) -> bool:
+def _is_ours(path: str, entry: FileEntry) -> bool:
     """Whether nobody else has changed it. A file that bears our name says that it is overwritten."""
     known = (_digest_of(entry["before"]), *entry["written"])
     return "gpuready" in os.path.basename(path) or (not entry.get("shared") and present_digest(path) in known)
 
 
-def note_folders(point: Json, paths: Iterable[str]) -> None:
+def note_folders(point: RestorePoint, paths: Iterable[str]) -> None:
     for path in paths:
         folder = os.path.dirname(path)
         while not os.path.lexists(folder):
@@ -58,10 +58,11 @@ def note_folders(point: Json, paths: Iterable[str]) -> None:
             folder = os.path.dirname(folder)
 
 
-def note(journal: Json, coming: Mapping[str, str | None], names: Iterable[str] = ("original", "pending")) -> None:
+def note(journal: Journal, coming: Mapping[str, str | None], names: Container[str] = ("original", "pending")) -> None:
     """Before a write: `coming` has each path's new digest, or None where a program will decide."""
-    for name in (name for name in names if journal[name]):
-        point = journal[name]
+    for name, point in store.points(journal).items():
+        if name not in names:
+            continue
         note_folders(point, coming)
         for path, new in coming.items():
             entry = point["files"].get(path)
@@ -75,9 +76,9 @@ def note(journal: Json, coming: Mapping[str, str | None], names: Iterable[str] =
                 entry["written"].append(new)
 
 
-def adopt(journal: Json, paths: list[str]) -> None:
+def adopt(journal: Journal, paths: list[str]) -> None:
     """After a program of ours may have written them."""
-    for point in filter(None, (journal["original"], journal["pending"])):
+    for point in store.points(journal).values():
         for path in (path for path in paths if path in point["files"]):
             written = point["files"][path]["written"]
             written += {present_digest(path)} - set(written)
@@ -89,24 +90,22 @@ def announce(coming: Mapping[str, str]) -> None:
             note(journal, coming)
 
 
-def announce_runtime(coming: Mapping[str, bytes | None], runtime: Json) -> None:
+def announce_runtime(coming: Mapping[str, bytes | None], name: str, unit: str, restart: bool) -> None:
     """Only for a rollback: a runtime's config changes for many reasons, so an uninstall edits ours out of it."""
     if not store.exists():
         return
     with store.editing() as journal:
-        if store.is_armed(journal):
+        if (pending := journal["pending"]) and store.is_armed(journal):
             real = {os.path.realpath(path): digest(data) for path, data in coming.items()}
             note(journal, real, ["pending"])
             note_folders(journal["original"], real)
-            earlier = journal["pending"]["runtime"] or {"paths": [], "restart": False}
-            journal["pending"]["runtime"] = {
-                **runtime,
-                "paths": list(dict.fromkeys([*earlier["paths"], *real])),
-                "restart": bool(earlier["restart"] or runtime["restart"]),
-            }
+            paths = list(real)
+            if earlier := pending["runtime"]:
+                paths, restart = list(dict.fromkeys([*earlier["paths"], *paths])), restart or earlier["restart"]
+            pending["runtime"] = {"name": name, "unit": unit, "paths": paths, "restart": restart}
 
 
-def to_restore(point: Json) -> tuple[dict[str, Json | None], list[str]]:
+def to_restore(point: RestorePoint) -> tuple[dict[str, FileState | None], list[str]]:
     """The earlier state of each file that we have changed, last first; and the files that others have changed since."""
     ours, theirs = {}, []
     for path, entry in reversed(list(point["files"].items())):
@@ -119,7 +118,7 @@ def to_restore(point: Json) -> tuple[dict[str, Json | None], list[str]]:
     return ours, theirs
 
 
-def put(path: str, state: Json | None) -> None:
+def put(path: str, state: FileState | None) -> None:
     data = content_of(state)
     if os.path.islink(path) or (data is None and os.path.lexists(path)):
         os.unlink(path)
@@ -130,7 +129,7 @@ def put(path: str, state: Json | None) -> None:
         os.symlink(state["link"], path)
 
 
-def remove_folders(point: Json) -> None:
+def remove_folders(point: RestorePoint) -> None:
     """Those that we made and that are empty again."""
     for folder in sorted(point["folders"], reverse=True):
         with suppress(OSError):

@@ -15,9 +15,9 @@ from .._packages.base import Manager, Request
 from .._packages.ensure import ensure, finish_cut_transaction
 from .._paths import APT_DIR, BOOT_UNIT, FABRIC_UNIT, PACKAGE_DIR, PERSISTENCE_UNIT, VGPU_UNIT
 from .._system import is_ostree, run, running_kernel
-from .._types import Json
 from .._versions import DKMS_PACKAGES, MODULE_PACKAGES, is_driver
 from . import transactions
+from .types import RestorePoint
 
 _MODULES = ("nvidia_drm", "nvidia_modeset", "nvidia_uvm", "nvidia")
 
@@ -88,11 +88,11 @@ def _downgrade(manager: Manager, earlier: dict[str, str], added: list[str], time
     return []
 
 
-def _added(point: Json, now: dict[str, str]) -> list[str]:
+def _added(point: RestorePoint, now: dict[str, str]) -> list[str]:
     return [key for key, old in point["packages"].items() if old is None and key in now]
 
 
-def prepare_downgrade(point: Json, timeout: int) -> None:
+def prepare_downgrade(point: RestorePoint, timeout: int) -> None:
     """apt finds no way back from the middle of an upgrade. This may add packages to the pending point."""
     manager = managers.current()
     is_upgrade = any(old and ("nvidia" in name or is_driver(name)) for name, old in point["packages"].items())
@@ -100,7 +100,7 @@ def prepare_downgrade(point: Json, timeout: int) -> None:
         finish_cut_transaction(manager, timeout)
 
 
-def restore(point: Json, downgrade: bool, timeout: int) -> list[str]:
+def restore(point: RestorePoint, downgrade: bool, timeout: int) -> list[str]:
     """Returns the packages that stay although we installed them. The distribution's own are never downgraded."""
     manager, now = managers.current(), transactions.versions()
     cut = manager.half_installed()

@@ -13,6 +13,7 @@ from .._runtime import apply
 from .._system import boot_id, is_ostree, make_directory, running_kernel
 from .._types import Json
 from . import files, packages, store, transactions
+from .types import Journal, PointName
 
 
 def begin(requests: list[str], kernel_arguments: list[str], anew: bool) -> Json:
@@ -20,12 +21,19 @@ def begin(requests: list[str], kernel_arguments: list[str], anew: bool) -> Json:
     with store.editing() as journal:
         journal["runs"] += 1
         original = journal["original"]
-        if anew or not journal["pending"]:
-            journal["pending"] = {**store.new_point(), "boot": None, "runtime": None, "original": deepcopy(original)}
-        journal["pending"]["staged"] = None
+        if journal["pending"] and not anew:
+            journal["pending"]["staged"] = None
+        else:
+            journal["pending"] = {
+                **store.new_point(),
+                "boot": None,
+                "runtime": None,
+                "staged": None,
+                "original": deepcopy(original),
+            }
         original["requests"] = sorted({*original["requests"], *requests})
         original["kernel_arguments"] = sorted({*original["kernel_arguments"], *kernel_arguments})
-        for point in (original, journal["pending"]):
+        for point in store.points(journal).values():
             files.note_folders(point, [GPU_FEATURES])
     # Our pods mount it, and Magnum's kubelet cannot make it: its container has /etc/kubernetes read-only.
     make_directory(os.path.dirname(GPU_FEATURES))
@@ -41,22 +49,23 @@ def arm() -> Json:
         if not is_ostree():
             pending["boot"] = pending["boot"] or running_kernel()
             return {"changed": True}
-        pending["boot"] = pending["boot"] or status.read().booted.name
-        if journal["pinned"] != pending["boot"]:
+        boot = pending["boot"] = pending["boot"] or status.read().booted.name
+        if journal["pinned"] != boot:
             previous.unpin(journal["pinned"])
-            journal["pinned"] = None if previous.is_pinned(pending["boot"]) else pending["boot"]
+            journal["pinned"] = None if previous.is_pinned(boot) else boot
     # Only now, so that no crash leaves our pin looking like someone else's.
-    previous.pin(pending["boot"])
+    previous.pin(boot)
     return {"changed": True}
 
 
-def _restore_files(point: Json, timeout: int) -> Json:
+def _restore_files(journal: Journal, name: PointName, timeout: int) -> Json:
+    point = store.points(journal)[name]
     ours, theirs = files.to_restore(point)
-    runtime = point.get("runtime") or {"paths": []}
-    for path in (path for path in ours if path not in runtime["paths"]):
+    runtime = journal["pending"]["runtime"] if name == "pending" and journal["pending"] else None
+    configs = {path: files.content_of(ours[path]) for path in ours if runtime and path in runtime["paths"]}
+    for path in (path for path in ours if path not in configs):
         files.put(path, ours[path])
-    configs = {path: files.content_of(ours[path]) for path in ours if path in runtime["paths"]}
-    if configs:
+    if runtime and configs:
         apply.take_back(runtime, configs)
     files.remove_folders(point)
     if NOUVEAU_BLOCK in point["files"] and os.path.exists(_initramfs.image_path(running_kernel())):
@@ -64,22 +73,23 @@ def _restore_files(point: Json, timeout: int) -> Json:
     return {"restored": list(ours), "kept": theirs}
 
 
-def _forget(journal: Json) -> None:
+def _forget(journal: Journal) -> None:
     """What was taken back is no longer ours to uninstall, should someone else install the same."""
-    folders = journal["original"]["folders"]
-    journal["original"] = {**journal["pending"]["original"], "folders": list(filter(os.path.isdir, folders))}
+    if journal["pending"]:
+        folders = list(filter(os.path.isdir, journal["original"]["folders"]))
+        journal["original"] = {**journal["pending"]["original"], "folders": folders}
 
 
-def restore(name: str, failed_deployment: str | None, timeout: int) -> Json:
+def restore(name: PointName, failed_deployment: str | None, timeout: int) -> Json:
     """Packages first, while our repositories are still there. A deployment or a kernel is the reboot's business."""
     with store.editing() as journal:
         transactions.settle(journal)
-    point, kept = journal[name], []
+    point, kept = store.points(journal).get(name), []
     if not point:
         return {"changed": False, "restored": [], "kept": []}
     if name == "pending":
         packages.prepare_downgrade(point, timeout)
-        point = store.read()[name]
+        point = store.points(store.read())[name]
     _dkms.tidy_up()
     try:
         if point["packages"]:
@@ -88,9 +98,9 @@ def restore(name: str, failed_deployment: str | None, timeout: int) -> Json:
                 _dkms.remove_leftovers(point["packages"], transactions.versions())
     except NodeError:
         if name == "pending":  # The runtime's old config is worth having without the old packages too.
-            _restore_files(store.read()[name], timeout)
+            _restore_files(store.read(), name, timeout)
         raise
-    result = _restore_files(store.read()[name], timeout)
+    result = _restore_files(store.read(), name, timeout)
     if name == "pending":
         with store.editing() as journal:
             _forget(journal)
@@ -136,7 +146,7 @@ def leave(staged: str | None, timeout: int) -> Json:
                 packages.restore(pending, False, timeout)
             _dkms.tidy_up()
             packages.drop_downloads()
-            _restore_files(pending, timeout)
+            _restore_files(journal, "pending", timeout)
             _forget(journal)
             journal["pending"] = None
     return {"changed": True}

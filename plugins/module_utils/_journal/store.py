@@ -16,24 +16,24 @@ from .._errors import NodeError
 from .._formats import USE_NEWER, is_newer
 from .._paths import JOURNAL
 from .._system import exclusively, read_text, write_atomic
-from .._types import Json
 from .schema import check_journal
+from .types import Journal, Original, PointName, RestorePoint
 
 FORMAT = 1
 
 
-def new_point() -> Json:
+def new_point() -> RestorePoint:
     return {"files": {}, "folders": [], "packages": {}, "grub_arguments": None}
 
 
-def _new() -> Json:
-    original = {**new_point(), "requests": [], "kernel_arguments": []}
+def _new() -> Journal:
+    original: Original = {**new_point(), "requests": [], "kernel_arguments": []}
     return {"format": FORMAT, "runs": 0, "original": original, "pending": None, "pinned": None, "transaction": None}
 
 
-def parse(text: str) -> Json:
+def parse(text: str) -> Journal:
     try:
-        journal: Json = json.loads(text.lstrip("\ufeff"))
+        journal: Journal = json.loads(text.lstrip("\ufeff"))
         written_as = journal.get("format") if isinstance(journal, dict) else None
         if is_newer(journal, FORMAT):
             raise NodeError(f"{JOURNAL} has format {written_as}. {USE_NEWER}")
@@ -48,7 +48,7 @@ def parse(text: str) -> Json:
     return journal
 
 
-def read() -> Json:
+def read() -> Journal:
     if not exists():
         return _new()
     text = read_text(JOURNAL)
@@ -62,19 +62,27 @@ def exists() -> bool:
 
 
 @contextmanager
-def editing() -> Iterator[Json]:
+def editing() -> Iterator[Journal]:
     """Nothing is saved if the block raises."""
     with exclusively(os.path.dirname(JOURNAL)):
         journal = read()
-        before, under_way = json.dumps(journal), [key for key in ("pending", "transaction") if journal[key]]
+        before, pending, transaction = json.dumps(journal), journal["pending"], journal["transaction"]
         yield journal
         # The disk must have the work before it has the word that the work is done.
-        if not all(journal[key] for key in under_way):
+        if (pending and not journal["pending"]) or (transaction and not journal["transaction"]):
             sync_system()
         if json.dumps(journal) != before:
             write_atomic(JOURNAL, json.dumps(journal, indent=1).encode(), 0o600)
 
 
-def is_armed(journal: Json) -> bool:
+def points(journal: Journal) -> dict[PointName, RestorePoint]:
+    """Those that it has."""
+    found: dict[PointName, RestorePoint] = {"original": journal["original"]}
+    if journal["pending"]:
+        found["pending"] = journal["pending"]
+    return found
+
+
+def is_armed(journal: Journal) -> bool:
     """Whether the pending change has begun to touch what runs."""
     return bool(journal["pending"] and journal["pending"]["boot"])

@@ -14,8 +14,8 @@ from .._packages import managers
 from .._packages.rpm import SIDE_BY_SIDE
 from .._paths import TOOLKIT_CONFIG
 from .._system import boot_id, run
-from .._types import Json
 from . import files, store
+from .types import Journal, Transaction
 
 _SCRIPTLET_SECONDS = 60
 _KERNEL = r"kernel(?:-core|-modules|-modules-core)?-\d|linux-(?:image|modules)-"
@@ -29,13 +29,14 @@ def _touched() -> list[str]:
     return [*_edited(), *filter(None, [managers.current().holds_file])]
 
 
-def _note_files(journal: Json) -> None:
+def _note_files(journal: Journal) -> None:
     manager = managers.current()
     files.note(journal, dict.fromkeys(_edited()))
     if manager.holds_file and os.path.exists(manager.holds_file):
         # The list of holds belongs to its package, where that is one that we have added.
-        points = {name: (journal[name] or {}).get("packages", {}) for name in ("original", "pending")}
-        names = [name for name, packages in points.items() if manager.holds_package not in packages]
+        names = [
+            name for name, point in store.points(journal).items() if manager.holds_package not in point["packages"]
+        ]
         files.note(journal, {manager.holds_file: None}, names)
 
 
@@ -60,14 +61,14 @@ def grub_arguments() -> list[str]:
     return [word for word in (found[1].split() if found else []) if "blacklist=" in word or "nouveau" in word]
 
 
-def is_running(transaction: Json | None) -> bool:
+def is_running(transaction: Transaction | None) -> bool:
     """The package manager outlives the module that has started it."""
     if not transaction or transaction["boot_id"] != boot_id():
         return False
     return os.path.exists(f"/proc/{transaction['pid']}") or managers.current().is_busy()
 
 
-def _share_of_cut(transaction: Json) -> tuple[set[str], float]:
+def _share_of_cut(transaction: Transaction) -> tuple[set[str], float]:
     """The names that a cut transaction has installed, and when it last wrote. Others may have installed some since."""
     rows = [row for row in managers.current().install_times() if row[2] >= transaction["started"]]
     ours = {mark for name, mark, _ in rows if name in transaction["names"]}
@@ -75,7 +76,7 @@ def _share_of_cut(transaction: Json) -> tuple[set[str], float]:
     return {name for name, _, at in rows if at <= last}, last + _SCRIPTLET_SECONDS
 
 
-def settle(journal: Json) -> None:
+def settle(journal: Journal) -> None:
     """Enter what the open transaction has done, be it whole or cut off."""
     transaction = journal["transaction"]
     if not transaction:
@@ -95,11 +96,8 @@ def settle(journal: Json) -> None:
     after = _versions(listing)
     for key in sorted({key for key in {*before, *after} if before.get(key) != after.get(key)} | cut):
         # A new kernel is an update of the OS, which an uninstall leaves.
-        for point in (
-            journal["pending"],
-            None if re.match(_KERNEL, key) else journal["original"],
-        ):
-            if point:
+        for name, point in store.points(journal).items():
+            if name == "pending" or not re.match(_KERNEL, key):
                 point["packages"].setdefault(key, before.get(key))
     files.adopt(journal, paths)
     journal["transaction"] = None
@@ -107,7 +105,8 @@ def settle(journal: Json) -> None:
 
 def unproved() -> set[str]:
     """The packages that the pending change has touched so far."""
-    return set((store.read()["pending"] or {}).get("packages", ()))
+    pending = store.read()["pending"]
+    return set(pending["packages"]) if pending else set()
 
 
 def settle_earlier() -> None:
@@ -132,11 +131,16 @@ def recorded(names: list[str], preparing: bool = False) -> Iterator[None]:
     with store.editing() as journal:
         settle(journal)
         _note_files(journal)
-        for point in (journal["original"], journal["pending"]):
+        for point in store.points(journal).values():
             if point["grub_arguments"] is None:
                 point["grub_arguments"] = grub_arguments()
-        owner = {"boot_id": boot_id(), "pid": os.getpid(), "started": int(time.time())}
-        journal["transaction"] = {"before": managers.current().listing(), "names": names, **owner}
+        journal["transaction"] = {
+            "before": managers.current().listing(),
+            "names": names,
+            "boot_id": boot_id(),
+            "pid": os.getpid(),
+            "started": int(time.time()),
+        }
     try:
         yield
     finally:

@@ -10,6 +10,7 @@ from typing import Any, Iterator
 
 from .._errors import NodeError
 from .._journal import files as journal
+from .._journal.types import RuntimeChange
 from .._system import read_bytes, run, write_atomic
 from . import pending, toolkit
 from .crio_files import OWN_HOOK_DIR_NAME, SET_ASIDE
@@ -107,9 +108,7 @@ class _Change:
 
     def commit(self, service: Service | None, restart_needed: bool) -> None:
         before, after = self._since_last_start()
-        journal.announce_runtime(
-            self.new, {"name": self.node["name"], "unit": self.node["unit"], "restart": restart_needed}
-        )
+        journal.announce_runtime(self.new, self.node["name"], self.node["unit"], bool(restart_needed))
         if restart_needed and self.node["config_in_use"]:
             # Noted first, so that the next run finishes an interrupted one.
             pending.write(self.node["process"], before, after)
@@ -170,7 +169,7 @@ class _Change:
                     os.rmdir(os.path.dirname(path))
 
 
-def take_back(record: dict[str, Any], files: Files, timeout: int = 120) -> None:
+def take_back(record: RuntimeChange, files: Files, timeout: int = 120) -> None:
     """Put back the files of a restore point. `record` names the runtime, which may be down because of them."""
     runtime = RUNTIMES[record["name"]]
     node = runtime.observe()

@@ -24,7 +24,7 @@ def write(
 
 
 @contextmanager
-def on_refusal(playbook: str, settings: Settings, check_mode: bool) -> Iterator[None]:
+def on_error(playbook: str, settings: Settings, check_mode: bool) -> Iterator[None]:
     try:
         yield
     except CollectionError as error:

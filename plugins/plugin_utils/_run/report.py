@@ -5,14 +5,13 @@ from __future__ import annotations
 import time
 from collections import Counter
 
-from ...module_utils._types import Json
 from .._cluster.proof import Inconclusive
 from .._data import gpus, platforms
 from .._errors import CollectionError
-from .._model.driver import Driver
 from .._model.node_operations import Drain, Uncordon
 from .._model.observation import Observation
 from .._model.plan import Result, RunPlan
+from .._model.report import Installed, NodeEntry, Problem, Report, StepEntry, driver_entry
 from .._model.step import Step, any_does
 from .._plan import versions
 from .._report_file import FORMAT, write
@@ -38,11 +37,11 @@ def result_of(record: Record, run: RunPlan, check_mode: bool) -> Result:
     return outcome.result or plan.result or "not-run"
 
 
-def _error_entry(error: CollectionError) -> Json:
+def _error_entry(error: CollectionError) -> Problem:
     return {"cause": error.cause, "fix": error.fix}
 
 
-def _step(step: Step, done: list[str]) -> Json:
+def _step(step: Step, done: list[str]) -> StepEntry:
     return {
         "id": step.id,
         "phase": step.phase,
@@ -63,18 +62,17 @@ def _left_cordoned(record: Record, check_mode: bool) -> list[str]:
     return [f"It stays cordoned: {reason}."] if is_ours and is_owed and not check_mode else []
 
 
-def _driver(driver: Driver | None) -> Json | None:
-    return {"branch": str(driver.branch), "version": driver.version, "flavor": driver.flavor} if driver else None
-
-
-def _installed(host: Observation) -> Json | None:
+def _installed(host: Observation) -> Installed | None:
     """None for a host that could not be read, at all or after its change."""
     if not host.facts or host.is_stale:
         return None
-    return {"driver": _driver(versions.installed_driver(host.facts)), "toolkit": versions.installed_toolkit(host.facts)}
+    return {
+        "driver": driver_entry(versions.installed_driver(host.facts)),
+        "toolkit": versions.installed_toolkit(host.facts),
+    }
 
 
-def _node(record: Record, run: RunPlan, check_mode: bool) -> Json:
+def _node(record: Record, run: RunPlan, check_mode: bool) -> NodeEntry:
     facts, plan, outcome = record.host.facts, record.plan, record.outcome
     runtime = facts.get("runtime") or {}
     return {
@@ -84,7 +82,7 @@ def _node(record: Record, run: RunPlan, check_mode: bool) -> Json:
         "kernel": facts.get("kernel"),
         "gpus": dict(Counter(map(gpus.short_name, gpus.usable(facts)))),
         "installed": _installed(record.host),
-        "driver": _driver(plan.driver),
+        "driver": driver_entry(plan.driver),
         "driver_method": plan.method,
         "toolkit": plan.toolkit,
         "reasons": plan.reasons,
@@ -94,7 +92,7 @@ def _node(record: Record, run: RunPlan, check_mode: bool) -> Json:
         else None,
         "result": result_of(record, run, check_mode),
         "blockers": [_error_entry(blocker) for blocker in plan.blockers],
-        "failure": outcome.failure and {"step": outcome.failed_step, **_error_entry(outcome.failure)},
+        "failure": {"step": outcome.failed_step, **_error_entry(outcome.failure)} if outcome.failure else None,
         "diagnosis": outcome.diagnosis,
         "rollback": outcome.rollback,
         "owed": [_step(step, []) for step in plan.owed],
@@ -104,7 +102,7 @@ def _node(record: Record, run: RunPlan, check_mode: bool) -> Json:
     }
 
 
-def build(run: RunPlan, records: list[Record], check_mode: bool) -> Json:
+def build(run: RunPlan, records: list[Record], check_mode: bool) -> Report:
     done = [step_id for record in records for step_id in record.outcome.done]
     return {
         "format": FORMAT,
@@ -120,7 +118,7 @@ def build(run: RunPlan, records: list[Record], check_mode: bool) -> Json:
     }
 
 
-def publish(run: RunPlan, records: list[Record], check_mode: bool) -> Json:
+def publish(run: RunPlan, records: list[Record], check_mode: bool) -> Report:
     """The table comes first, so that it is seen even if the file cannot be written."""
     results = build(run, records, check_mode)
     display.display(text.summary(results))

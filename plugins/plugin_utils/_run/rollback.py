@@ -13,6 +13,7 @@ from .._cluster.proof import Inconclusive, Proof
 from .._errors import CollectionError
 from .._model.module_calls import ArmRestorePoint
 from .._model.node_operations import Prove, Proving, Relabeling, SetTaint
+from .._model.report import RollbackResult
 from .._model.step import Step
 from .._operator import readiness
 from .._plan import journal, services
@@ -49,7 +50,7 @@ class Rollback:
         self.record, self.host, self.cluster_steps = context.record, context.record.host, cluster_steps
         self.has_rebooted = False
 
-    def run(self) -> dict[str, str]:
+    def run(self) -> RollbackResult:
         """Raises CollectionError. The host comes first, since it may be the one that serves the API."""
         self.remote.observe()
         if _changed_host(self.record):
@@ -134,7 +135,7 @@ class Rollback:
         keys += [nodes.PROFILE_LABEL] if profile == operands.SERVED else []
         k8s_node.set_labels({key: snapshot.labels.get(key) for key in keys})
 
-    def _prove(self) -> dict[str, str]:
+    def _prove(self) -> RollbackResult:
         k8s_node, plan, before = self.context.k8s_node, self.record.plan, self.record.before.facts
         snapshot, profile = plan.snapshot, plan.snapshot.labels.get(nodes.PROFILE_LABEL)
         has_operator = k8s_node.settings.uses_operator or any(

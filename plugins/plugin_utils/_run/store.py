@@ -19,6 +19,7 @@ from .._doctor.case import Case
 from .._errors import CollectionError
 from .._model.observation import Observation
 from .._model.plan import NodePlan, Result, RunPlan
+from .._model.report import RollbackResult
 from .._model.step import Kind, Phase, Step, any_does
 
 
@@ -44,7 +45,7 @@ class Outcome:
     release_tried: bool = False
     is_interrupted: bool = False
     # `result` and `summary`, once a rollback has been tried.
-    rollback: dict[str, str] | None = None
+    rollback: RollbackResult | None = None
     # The doctor's verdict on the failure, as in its own report.
     diagnosis: Json | None = None
 

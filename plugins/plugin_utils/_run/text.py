@@ -5,9 +5,9 @@ from __future__ import annotations
 import textwrap
 
 from ...module_utils._facts.types import Facts
-from ...module_utils._types import Json
 from .._doctor.output import text as doctor
 from .._model.plan import NodePlan, RunPlan
+from .._model.report import DriverEntry, NodeEntry, Problem, Report, driver_entry
 from .._model.step import Step
 from .._plan import versions
 
@@ -23,19 +23,19 @@ def _change(present: str | None, wanted: str | None) -> str:
     return f"{present or 'none'} -> {wanted}" if wanted not in (None, present) else present or ""
 
 
-def _driver_change(present: Json | None, wanted: Json | None) -> str:
+def _driver_change(present: DriverEntry | None, wanted: DriverEntry | None) -> str:
     """The flavor stands once, unless it changes."""
-    old, new = (side and f"{side['version'] or side['branch']} {side['flavor']}" for side in (present, wanted))
+    old, new = (f"{side['version'] or side['branch']} {side['flavor']}" if side else None for side in (present, wanted))
     if present and wanted and old != new and present["flavor"] == wanted["flavor"]:
         old = present["version"]
-    return _change(old or None, new or None)
+    return _change(old, new)
 
 
 def _heading(node: NodePlan, facts: Facts) -> str:
     parts = {}
     if node.driver:
         present = versions.installed_driver(facts)
-        parts["driver"] = f"{_driver_change(vars(present) if present else None, vars(node.driver))} by {node.method}"
+        parts["driver"] = f"{_driver_change(driver_entry(present), driver_entry(node.driver))} by {node.method}"
     if node.toolkit:
         parts["toolkit"] = _change(versions.installed_toolkit(facts), node.toolkit)
     parts |= {part: f"{parts[part]} ({reason})" for part, reason in node.reasons.items()}
@@ -59,7 +59,7 @@ def plan(run: RunPlan, facts: dict[str, Facts]) -> str:
     return "\n".join(lines) or "Nothing to do."
 
 
-def _versions(node: Json) -> dict[str, str]:
+def _versions(node: NodeEntry) -> dict[str, str]:
     installed = node["installed"]
     if not installed:
         return dict.fromkeys(("driver", "toolkit"), "unknown" if node["os"] else "")
@@ -70,48 +70,52 @@ def _versions(node: Json) -> dict[str, str]:
     return found | dict.fromkeys(node["operator_manages"], "the operator's")
 
 
-def _row(node: Json) -> list[str]:
+def _row(node: NodeEntry) -> list[str]:
     runtime = node["runtime"]
     cells = [
         node["host"],
         node["os"],
         ", ".join(f"{count} x {name}" for name, count in node["gpus"].items()),
         *_versions(node).values(),
-        runtime and f"{runtime['name']} {runtime['version'] or ''}",
+        f"{runtime['name']} {runtime['version'] or ''}" if runtime else None,
         node["result"],
     ]
     return [cell or "-" for cell in cells]
 
 
-def _reasons(node: Json) -> list[str]:
+def _reasons(node: NodeEntry) -> list[str]:
     shown = _versions(node)
     return [
         f"{part.capitalize()} {shown[part]}: {why}." for part, why in node["reasons"].items() if "->" in shown[part]
     ]
 
 
-def _remarks(report: Json) -> list[str]:
-    """Hosts with the same remark share it."""
+def _problem(label: str, problem: Problem) -> str:
+    return f"{label}: {problem['cause']}\n{problem['fix']}".strip()
 
-    def error(label: str, entry: Json) -> str:
-        return f"{label}: {entry['cause']}\n{entry['fix']}".strip()
 
+def _node_remarks(node: NodeEntry) -> list[str]:
+    remarks = []
+    if node["failure"]:
+        remarks.append(_problem(f"FAILED in {node['failure']['step']}", node["failure"]))
+    if node["diagnosis"] and node["diagnosis"].get("cause"):
+        remarks.append(doctor.cause(node["diagnosis"]))
+    if node["rollback"]:
+        remarks.append(f"ROLLBACK: {node['rollback']['summary']}")
+    return [*remarks, *(_problem("BLOCKED", one) for one in node["blockers"]), *node["notices"], *_reasons(node)]
+
+
+def _remarks(report: Report) -> list[str]:
+    """What is said above the table. Hosts with the same remark share it."""
+    of_run = [*(_problem("BLOCKED", one) for one in report["blockers"]), *report["notices"]]
     hosts: dict[str, list[str]] = {}
-    for source in (report, *report["nodes"]):
-        remarks = [error("BLOCKED", blocker) for blocker in source["blockers"]] + source["notices"]
-        remarks += _reasons(source) if "host" in source else []
-        if source.get("rollback"):
-            remarks.insert(0, f"ROLLBACK: {source['rollback']['summary']}")
-        if (source.get("diagnosis") or {}).get("cause"):
-            remarks.insert(0, doctor.cause(source["diagnosis"]))
-        if source.get("failure"):
-            remarks.insert(0, error(f"FAILED in {source['failure']['step']}", source["failure"]))
+    for name, remarks in [("This run", of_run), *((node["host"], _node_remarks(node)) for node in report["nodes"])]:
         for remark in remarks:
-            hosts.setdefault(remark, []).append(source.get("host", "This run"))
+            hosts.setdefault(remark, []).append(name)
     return [f"{', '.join(names)}:\n{textwrap.indent(remark, '  ')}" for remark, names in hosts.items()]
 
 
-def summary(report: Json) -> str:
+def summary(report: Report) -> str:
     rows = [["NODE", "OS", "GPU", "DRIVER", "TOOLKIT", "RUNTIME", "RESULT"], *map(_row, report["nodes"])]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     table = ["  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip() for row in rows]

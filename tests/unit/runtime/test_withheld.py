@@ -206,7 +206,7 @@ def test_facts_withhold_the_toolkits_and_the_licence_config(tree):
 
 @pytest.mark.parametrize("meanwhile", ["nothing", "our upgrade", "somebody"])
 def test_the_toolkits_config_is_filled_from_the_text_that_was_planned_on(tmp_path, monkeypatch, meanwhile):
-    config, state = tmp_path / "config.toml", {"original": None, "pending": store.new_point()}
+    config, state = tmp_path / "config.toml", {"original": store.new_point(), "pending": store.new_point()}
     monkeypatch.setattr(store, "read", lambda: state)
     monkeypatch.setattr(store, "exists", lambda: False)
     config.write_text(TOOLKIT)
