@@ -1,4 +1,4 @@
-# Every target installs what it needs: Debian packages, and the rest under build/.
+# Every target installs what it needs: Debian packages for the lab, and the rest under build/.
 SCENARIO ?= fcos rhel7
 SLOW_SCENARIOS := el9 debian container air-gap okd openshift-rhel7 magnum
 NODES ?= fcos39 rhel7
@@ -8,7 +8,7 @@ export ANSIBLE_HOME := $(CURDIR)/build/ansible-home
 export LC_ALL := C.UTF-8
 LAB := PYTHONPATH=tests build/venv/bin/python -m lab
 
-.PHONY: demo bench test test-slow test-vm test-unstable test-runtimes test-real-driver lint sanity unit unit-node unit-oldest unit-newest integration faults faults-sample molecule lab-up lab-down docs dist setup setup-demo
+.PHONY: demo bench test test-slow test-vm test-unstable test-runtimes test-real-driver lint sanity unit unit-node unit-oldest unit-newest integration faults faults-sample molecule lab-up lab-down docs dist setup setup-check setup-demo
 
 demo: setup-demo
 	@tools/demo
@@ -18,7 +18,7 @@ test: setup
 	$(MAKE) --jobs=2 --output-sync unit lint sanity
 	$(MAKE) --jobs=1 molecule integration faults-sample
 
-lint: setup
+lint: setup-check
 	ruff check
 	ruff format --check
 	mypy
@@ -32,13 +32,13 @@ sanity: setup
 
 unit: unit-newest unit-oldest unit-node
 
-unit-newest: setup
-	pytest -q tests/unit
+unit-newest: setup-check
+	pytest -q tests/unit --cov
 
-unit-oldest: setup
+unit-oldest: setup-check
 	build/venv-2.16/bin/python -m pytest -q tests/unit
 
-unit-node: setup
+unit-node: setup-check
 	build/python3.8/bin/python -m pytest -q tests/unit/node
 
 integration: setup
@@ -81,7 +81,7 @@ lab-up: setup-demo
 lab-down: setup-demo
 	$(LAB) down
 
-docs: setup
+docs: setup-check
 	python tools/generate_docs.py
 
 dist:
@@ -92,6 +92,9 @@ dist:
 
 setup:
 	@tools/setup test
+
+setup-check:
+	@tools/setup check
 
 setup-demo:
 	@tools/setup demo

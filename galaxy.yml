@@ -14,6 +14,7 @@ repository: https://example.org/gpuready/k8s
 build_ignore:
   - ".*"
   - "*.tar.gz"
+  - CONTRIBUTING.md
   - Makefile
   - ansible.cfg
   - build

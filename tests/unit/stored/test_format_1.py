@@ -1,6 +1,7 @@
 """What 0.1.0 stored, taken from runs in the lab, must open in every later release."""
 
 import json
+import shutil
 import time
 from pathlib import Path
 
@@ -61,6 +62,7 @@ def test_the_support_bundle():
     assert report.node(case)["result"] == "healthy"
 
 
+@pytest.mark.skipif(not shutil.which("gpgv"), reason="gpgv is not installed")
 def test_saved_facts_ask_for_the_files_of_their_bundle_with_the_driver_by_todays_recipe(tmp_path):
     path = str(STORED / "facts.json")
     given = {"gpu_bundle_facts": path, "gpu_cache_dir": str(tmp_path), "gpu_driver_builder": "localhost"}

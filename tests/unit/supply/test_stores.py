@@ -1,6 +1,7 @@
 """The cache, the bundle and the saved facts."""
 
 import json
+import shutil
 
 import pytest
 from samples import fcos
@@ -89,6 +90,7 @@ def saved(tmp_path, facts, **given):
     return record.plan
 
 
+@pytest.mark.skipif(not shutil.which("gpgv"), reason="gpgv is not installed")
 def test_saved_facts_keep_the_nodes_variables_and_no_runtime_config(tmp_path):
     plan = saved(tmp_path, fcos(44), gpu_driver_builder="localhost")
     assert (str(plan.driver), plan.method) == ("570.211.01 open", "prebuilt")
