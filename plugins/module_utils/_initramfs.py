@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import glob
 import os
 from contextlib import suppress
 from typing import Any, Callable
@@ -9,6 +10,7 @@ from typing import Any, Callable
 from ._disk import sync_entries
 from ._errors import NodeError
 from ._system import run, tail, which
+from ._versions import version_key
 
 _LIST_SECONDS = 600
 
@@ -27,7 +29,18 @@ def _lacks_index(path: str, kernel: str, timeout: int) -> bool:
     return f"/{kernel}/modules.dep.bin" not in run(["lsinitramfs", path], timeout=timeout).out
 
 
-def check_bootable(kernel: str) -> None:
+def _newest_kernel() -> str | None:
+    kernels = (path.partition("vmlinuz-")[2] for path in glob.glob("/boot/vmlinuz-[1-9]*"))
+    return max(kernels, key=version_key, default=None)
+
+
+def check_next_boot(usual: str) -> None:
+    """Debian's GRUB takes the newest kernel, unless its owner has chosen one. So both images count."""
+    for kernel in sorted({usual, _newest_kernel() or usual}):
+        _check_bootable(kernel)
+
+
+def _check_bootable(kernel: str) -> None:
     """The scripts of Debian's driver packages rebuild the image too, and do not look at it."""
     path = image_path(kernel)
     if "initrd.img" in path and which("lsinitramfs") and _lacks_index(path, kernel, _LIST_SECONDS):

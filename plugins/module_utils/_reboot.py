@@ -13,7 +13,7 @@ from ._system import failure, is_ostree, run, running_kernel
 
 def _command(into_deployment: bool, into: str | None) -> list[str]:
     if not is_ostree():
-        _initramfs.check_bootable(into or running_kernel())
+        _initramfs.check_next_boot(into or running_kernel())
         if into:
             run(["grubby", f"--set-default=/boot/vmlinuz-{into}"])
         return ["systemctl", "reboot"]

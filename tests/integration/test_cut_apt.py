@@ -67,12 +67,12 @@ def take(repository, tmp_path):
     """Each call has a node of its own."""
     lower, numbers = f"{repository}:{prepare._layers() / 'apt'}:{prepare._base()}", count()
 
-    def take(*steps):
+    def take(*steps, may_fail=False):
         chroot = Chroot(tmp_path / str(next(numbers)), lower, "/usr/libexec/lab/python3")
         records = chroot.take(dict(enumerate([["shell", INDEX + SET_UP], *steps]))).values()
         errors = [record["error"] for record in records if "error" in record]
-        assert not errors, "\n".join(map(str, [*steps, *errors]))
-        return [record["result"] for record in records][1:]
+        assert may_fail or not errors, "\n".join(map(str, [*steps, *errors]))
+        return [record.get("error") or record["result"] for record in records][1:]
 
     return take
 
@@ -85,11 +85,15 @@ def has(version):
     return ["shell", f"cd /srv; dpkg --install libcuda1_{version}_all.deb nvidia-smi_{version}_all.deb >&2"]
 
 
-def each_cut(take, before, afterwards):
+def each_cut(take, before, afterwards, preparing=False):
     """The packages that are left in the end, for each script in which a change to 2.0 can be cut off."""
     start = [has(before)] if before else []
     for number in count(1):
-        cut = [["open_point"], ["shell", f"echo {number} >/fuse"], ["until_killed", driver("2.0")]]
+        cut = [
+            ["open_point", not preparing],
+            ["shell", f"echo {number} >/fuse"],
+            ["until_killed", driver("2.0") | {"preparing": preparing}],
+        ]
         results = take(*start, *cut, ["shell", "rm -f /fuse"], *afterwards, STATE)
         if not results[len(start) + 2]:
             assert number == 11
@@ -120,3 +124,21 @@ def test_a_repair_keeps_the_revision_or_takes_the_next_one_for_all(take, withdra
     steps = [["shell", newer], has("3.0-1"), ["shell", damage], ["reinstall", {"packages": ["nvidia-smi"]}]]
     file, state = take(*steps, ["shell", "cat /usr/share/nvidia-smi"], STATE)[-2:]
     assert (file, state.split()[:6]) == (revision, ["libcuda1", revision, "hi", "nvidia-smi", revision, "hi"])
+
+
+def test_a_repair_whose_version_has_gone_says_so(take):
+    steps = [has("1.0-1"), ["shell", f"rm /srv/*_1.0-1_all.deb; {INDEX}"], ["reinstall", {"packages": ["nvidia-smi"]}]]
+    assert "No repository has nvidia-smi=1.0-1" in take(*steps, may_fail=True)[-1]
+
+
+def test_what_finishes_a_cut_before_the_drain_is_on_record_too(take):
+    afterwards = [["ensure", driver("2.0") | {"preparing": True}], ["restore", "original"]]
+    for packages in each_cut(take, None, afterwards, preparing=True):
+        assert list(packages) == ["shared", "theirs"]
+
+
+def test_an_uninstall_leaves_the_owners_broken_packages_as_they_are(take):
+    breaks = ["shell", "dpkg --force-depends --install /srv/theirs_2-1_all.deb >&2"]
+    versions = ["shell", "dpkg-query --show --showformat='${Package} ${Version} '"]
+    results = take(["open_point"], ["ensure", driver("1.0")], breaks, ["restore", "original"], versions)
+    assert results[-1] == "shared 1-1 theirs 2-1 "

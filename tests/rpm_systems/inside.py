@@ -17,7 +17,7 @@ from functools import partial
 
 from plugins.module_utils import _dkms, _rpm_download
 from plugins.module_utils._errors import NodeError
-from plugins.module_utils._journal import book, points
+from plugins.module_utils._journal import restore_points, store
 from plugins.module_utils._ostree import layer
 from plugins.module_utils._packages import managers, rpm
 from plugins.module_utils._packages.base import Request
@@ -67,13 +67,14 @@ def _cut_and_repair(request):
 
 
 def _own(names):
-    with book.editing() as journal:
+    with store.editing() as journal:
         journal["original"]["packages"] = dict.fromkeys(names)
 
 
-def _open_point():
-    points.begin([], [], anew=False)
-    points.arm()
+def _open_point(is_armed=True):
+    restore_points.begin([], [], anew=False)
+    if is_armed:
+        restore_points.arm()
 
 
 def _until_killed(request):
@@ -92,7 +93,7 @@ _ACTIONS = {
     "own": _own,
     "open_point": _open_point,
     "until_killed": _until_killed,
-    "restore": lambda name: points.restore(name, None, 60)["kept"],
+    "restore": lambda name: restore_points.restore(name, None, 60)["kept"],
     "cut": _cut_and_repair,
     "ensure": lambda request: ensure(Request(**request), check_mode=False)["changed"],
     "reinstall": lambda request: reinstall(Request(**request), check_mode=False)["changed"],

@@ -87,11 +87,11 @@ def restore(name: PointName, failed_deployment: str | None, timeout: int) -> Jso
     point, kept = store.points(journal).get(name), []
     if not point:
         return {"changed": False, "restored": [], "kept": []}
-    if name == "pending":
-        packages.prepare_downgrade(point, timeout)
-        point = store.points(store.read())[name]
-    _dkms.tidy_up()
     try:
+        if name == "pending":
+            packages.prepare_downgrade(point, timeout)
+            point = store.points(store.read())[name]
+        _dkms.tidy_up()
         if point["packages"]:
             with transactions.undoing():
                 kept = packages.restore(point, name == "pending", timeout)

@@ -13,9 +13,11 @@ from urllib.parse import unquote
 
 from .._errors import NodeError
 from .._paths import APT_DIR
-from .._system import run, tail, write_atomic
+from .._system import read_text, run, tail, write_atomic
 from . import apt_sources, dpkg
 from .base import Package, Request, package_in
+
+_PREFERENCES = "/etc/apt/preferences"
 
 
 def _forwards(record: dict[str, str]) -> bool:
@@ -44,6 +46,13 @@ def _downloads() -> dict[str, str]:
     """The whole version of each package that we have fetched; of several, the last."""
     paths = sorted(glob.glob(f"{APT_DIR}/archives/*_*_*.deb"), key=os.path.getctime)
     return {name: unquote(version) for name, version, _ in (os.path.basename(path).split("_") for path in paths)}
+
+
+def _broken(timeout: int) -> set[str]:
+    """The words of apt's complaints, with the name of each package that has, or is, an unmet dependency."""
+    result = run(["apt-get", "--simulate", "check"], timeout, check=False)
+    complaints = re.findall(r"(?m)^(?: |E: The package )(.*)", f"{result.out}\n{result.err}")
+    return set(re.findall(r"[a-z0-9][a-z0-9+.-]+", " ".join(complaints)))
 
 
 class Apt(dpkg.Dpkg):
@@ -104,7 +113,7 @@ class Apt(dpkg.Dpkg):
             return False
         if (self.half_installed() & ours) - {*map(self.name_in, unmet), *map(package_in, request.files)}:
             return True
-        if not run(["apt-get", "--simulate", "check"], request.timeout, check=False).rc:
+        if _broken(request.timeout).isdisjoint(ours | self.downloaded()):
             return False
         trial = [*self._command(request, unmet), "--simulate", "--allow-change-held-packages"]
         return bool(run(trial, request.timeout, check=False).rc)
@@ -114,7 +123,8 @@ class Apt(dpkg.Dpkg):
         pins, versions = f"{APT_DIR}/preferences", _downloads()
         command = [*self._command(Request(timeout=timeout), []), f"-oDir::Etc::Preferences={pins}"]
         stanzas = (f"Package: {name}\nPin: version {one}\nPin-Priority: 1001\n" for name, one in versions.items())
-        write_atomic(pins, "\n".join(stanzas).encode())
+        # The file takes the place of the owner's, whose pins must go on holding.
+        write_atomic(pins, "\n".join([*stanzas, read_text(_PREFERENCES) or ""]).encode())
         with self._released([name for name in self.holds() if name in versions]):
             with suppress(NodeError):
                 dpkg.change([*command, "--fix-broken"], timeout)
@@ -150,7 +160,12 @@ class Apt(dpkg.Dpkg):
         if gone := [name for name, word in wanted.items() if run([*ask, word], request.timeout, check=False).rc]:
             self._revise(request, gone)
         now = dpkg.whole_versions()
-        if words := [word for name, word in wanted.items() if name not in gone and now[name] == before[name]]:
+        if lost := [wanted[name] for name in gone if now[name] == before[name]]:
+            raise NodeError(
+                f"No repository has {', '.join(lost)}, or another revision of it. Check `apt-get update`, or choose a "
+                "version that they have."
+            )
+        if words := [word for name, word in wanted.items() if now[name] == before[name]]:
             with tempfile.TemporaryDirectory(dir=APT_DIR) as folder:
                 run(["env", f"--chdir={folder}", *apt_get, "download", *words], timeout=request.timeout)
                 self.install_files(sorted(glob.glob(f"{folder}/*.deb")), request.timeout)

@@ -31,9 +31,9 @@ def minding_dkms(manager: Manager, names: list[str], timeout: int) -> Iterator[N
         _dkms.replace(package["version"], running_kernel(), timeout)
 
 
-def finish_cut_transaction(manager: Manager, timeout: int) -> None:
+def finish_cut_transaction(manager: Manager, timeout: int, preparing: bool = False) -> None:
     """Finish a transaction of the pending change that was cut off, on record."""
-    with transactions.recorded(sorted(manager.downloaded())), _dkms.keeping_our_build():
+    with transactions.recorded(sorted(manager.downloaded()), preparing), _dkms.keeping_our_build():
         manager.finish_cut_transaction(transactions.unproved(), timeout)
 
 
@@ -55,7 +55,7 @@ def ensure(request: Request, check_mode: bool) -> dict[str, Any]:
         if request.download_only:
             # Finishing it must wait for the drain, and the packages are then fetched as they are installed.
             return result
-        finish_cut_transaction(manager, request.timeout)
+        finish_cut_transaction(manager, request.timeout, request.preparing)
         unmet = _unmet(manager, request, manager.installed())
     if request.download_only:
         with transactions.recorded([], preparing=True) if manager.imports_keys_early else nullcontext():

@@ -56,8 +56,19 @@ def test_a_whole_one_does(rebuild, tmp_path):
 def test_a_node_is_not_rebooted_into_such_an_image_from_a_packages_script(tmp_path, monkeypatch, listing, reboots):
     (tmp_path / "boot/initrd.img-6.12").write_text(listing)
     commands = []
+    monkeypatch.setattr(_initramfs, "_newest_kernel", lambda: None)
     monkeypatch.setattr(_reboot, "is_ostree", lambda: False)
     monkeypatch.setattr(_reboot, "running_kernel", lambda: "6.12")
     monkeypatch.setattr(_reboot, "run", lambda argv, check: commands.append(argv) or Result(0, "", ""))
     refusal = _reboot.start(into_deployment=False, into=None).get("refused", "")
     assert (commands, "would not come back" in refusal) == ([["systemctl", "reboot"]] * reboots, not reboots)
+
+
+@pytest.mark.usefixtures("rebuild")
+def test_the_newest_kernels_image_counts_too(tmp_path, monkeypatch):
+    (tmp_path / "boot/initrd.img-6.12").write_text(MODULES + INDEX)
+    (tmp_path / "boot/initrd.img-6.13").write_text(MODULES)
+    monkeypatch.setattr(_initramfs, "image_path", lambda kernel: f"{tmp_path}/boot/initrd.img-{kernel}")
+    monkeypatch.setattr(_initramfs, "_newest_kernel", lambda: "6.13")
+    with pytest.raises(NodeError, match=r"initrd\.img-6\.13 has no modules"):
+        _initramfs.check_next_boot("6.12")

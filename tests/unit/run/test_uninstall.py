@@ -70,3 +70,11 @@ def test_the_layer_comes_off_without_the_gpu_too():
 @pytest.mark.parametrize("name", ["fcos-prebuilt", "rhel7-preinstalled", "ubuntu-packages"])
 def test_a_node_that_we_have_never_changed_stays_as_it_is(name):
     assert fresh(name).run("uninstall").expect("uninstalled").taken == []
+
+
+def test_without_leave_to_reboot_all_of_it_is_owed():
+    world = serving("rhel7-packages")
+    before = left(world)
+    (node,) = world.run("uninstall", gpu_reboot="never").report["nodes"]
+    assert {"journal.restore", "boot.reboot"} <= {step["id"] for step in node["owed"]}
+    assert left(world) == before
