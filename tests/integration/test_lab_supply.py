@@ -97,7 +97,8 @@ def test_a_container_builds_modules_for_the_headers_that_it_installs(lab):
     log = sh(lab, "secure", podman, input=script)
     assert f"/lib/modules/{KERNEL}/build: No such file or directory" in log
     assert "error: too few arguments to function" in log
-    assert "nvidia-drm" not in sh(lab, "secure", "ls /var/build/good/kernel")
+    built = sh(lab, "secure", "cd /var/build/good/kernel; ls *.ko").split()
+    assert "nvidia-uvm.ko" in built and "nvidia-drm.ko" not in built
     assert sh(lab, "secure", "modinfo -F vermagic /var/build/good/kernel/nvidia.ko").startswith(KERNEL)
 
 
