@@ -16,7 +16,9 @@ _PLAYBOOKS = Path(__file__).resolve().parents[2] / "playbooks"
 
 
 def _is_ours(playbook: str) -> bool:
-    """By its full name, in playbooks/, or as the file of the same name at the top of a clone."""
+    """Whether it is one of ours: by its full name, in playbooks/, or as the file of the same name at the top of a
+    clone.
+    """
     path = Path(playbook).resolve()
     is_shipped = path.parent in (_PLAYBOOKS, _PLAYBOOKS.parent) and (_PLAYBOOKS / path.name).exists()
     return is_shipped or playbook.startswith(f"{COLLECTION}.")

@@ -80,7 +80,10 @@ def _unpack_debs(package: str, version: str, timeout: int) -> None:
 
 
 def prebuild(package: str, version: str, kernel: str, key: str | None, timeout: int) -> dict[str, Any]:
-    """From the package manager's cache. If the source is not there, the package's script builds as it always does."""
+    """Build the module from the package manager's cache.
+
+    If the source is not there, the package's script builds as it always does.
+    """
     modules = f"{_OWN_TREE}/nvidia*/{version}/{kernel}/*/module/nvidia*.ko*"
     _drop_emptied(_OWN_TREE, version)
     if glob.glob(modules):
@@ -178,7 +181,10 @@ def unable_to_replace(packages: Iterable[str]) -> list[str]:
 
 
 def replace(version: str, kernel: str, timeout: int) -> None:
-    """In place of those scripts. DKMS would archive any module that is left, and bring it back as the original."""
+    """Delete the old modules and install the new ones, in place of those scripts.
+
+    DKMS would archive any module that is left, and bring it back as the original.
+    """
     had = {each: modules for each, modules in _installed_modules().items() if modules}
     for each, modules in had.items():
         _delete(modules, each)
@@ -189,7 +195,7 @@ def replace(version: str, kernel: str, timeout: int) -> None:
 
 
 def remove_leftovers(packages: Iterable[str], installed: Mapping[str, str]) -> None:
-    """After `packages` were taken back. A module that DKMS could not delete would load at the next boot."""
+    """Delete the modules that DKMS has left of `packages`, which would load at the next boot."""
     if not any(map(_PACKAGE.fullmatch, packages)):
         return
     # Their builds may be in a tree that the administrator has moved.

@@ -14,7 +14,7 @@ DIRECT = "_none_"
 
 
 def _of_rpm_ostree() -> dict[str, str]:
-    """From the daemon's process, since its unit may take them from a file."""
+    """rpm-ostreed's proxy variables, from its running process, since its unit may take them from a file."""
     pairs = (entry.partition("=") for entry in (read_text(f"/proc/{daemon.pid()}/environ") or "").split("\0"))
     return {name.lower(): value for name, _, value in pairs if name.lower() in _VARIABLES}
 

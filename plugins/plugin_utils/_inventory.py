@@ -24,7 +24,7 @@ def group_name(prefix: str, name: str) -> str:
 
 
 def _as_data(value: Any) -> Any:
-    """Before 2.19, Ansible would run a template that somebody has put in a label."""
+    """Mark the value as no template. Before 2.19, Ansible would run a template that somebody has put in a label."""
     if version_key(ansible_version) >= (2, 19):
         return value
     from ansible.utils.unsafe_proxy import wrap_var

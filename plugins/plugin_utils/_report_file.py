@@ -18,7 +18,7 @@ def _unwritable(path: Path, error: OSError) -> CollectionError:
 
 
 def problems(directory: str) -> list[CollectionError]:
-    """So that no node changes without a record of it."""
+    """Why the report could not be written. It is asked first, so that no node changes without a record of it."""
     path = Path(directory) / "report.json"
     try:
         path.parent.mkdir(parents=True, exist_ok=True)

@@ -67,7 +67,10 @@ def _output(argv: Sequence[str], wanted: re.Pattern[str]) -> str | None:
 
 
 def _journal(wanted: re.Pattern[str], *options: str) -> str | None:
-    """Before systemd 254, --lines beside --since gives the oldest lines and not the newest."""
+    """Lines of systemd's journal.
+
+    Before systemd 254, --lines beside --since gives the oldest lines and not the newest.
+    """
     limit = [] if any(option.startswith("--since") for option in options) else ["--lines=5000"]
     return _output(["journalctl", "--no-pager", "--quiet", *limit, *options], wanted)
 

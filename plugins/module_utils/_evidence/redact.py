@@ -59,10 +59,10 @@ def _removed(patterns: list[re.Pattern[str]], text: str) -> str:
 
 
 def without_logins(text: str) -> str:
-    """For our own sentences, which name settings but quote only addresses."""
+    """Remove the logins from addresses. This is for our own sentences, which name settings but quote only addresses."""
     return _removed(_IN_ADDRESSES, text)
 
 
 def redact(text: str) -> str:
-    """For what other programs have written."""
+    """Remove credentials from what other programs have written."""
     return _removed(_SECRETS, without_logins(text))

@@ -58,7 +58,7 @@ def _describe(tree: Tree, folder: str) -> dict[str, Any]:
 
 
 def observe(tree: Tree, runtime: dict[str, Any] | None) -> dict[str, Any]:
-    """By folder."""
+    """Each toolkit on the node, by its folder."""
     named = named_programs(runtime)
     found = {folder: _describe(tree, folder) for folder in dict.fromkeys([*_FOLDERS, *map(os.path.dirname, named)])}
     # A sosreport has the config without the programs.

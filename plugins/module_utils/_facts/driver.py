@@ -17,7 +17,7 @@ _CONTROL_NODES = ("/dev/nvidiactl", "/dev/nvidia-uvm", "/dev/nvidia-uvm-tools")
 
 
 def parse_loaded(text: str | None) -> KernelModule | None:
-    """From /proc/driver/nvidia/version, where the version's column differs between the flavors."""
+    """The loaded module, from /proc/driver/nvidia/version, where the version's column differs between the flavors."""
     match = re.search(r"NVRM version:(.*?)\s(\d{3,}\.\d+(?:\.\d+)?)\b", text or "")
     if not match:
         return None

@@ -13,7 +13,7 @@ _QUERY = ["nvidia-smi", "--query-gpu=uuid,mig.mode.current,mig.mode.pending", "-
 
 
 def parse(modes: str, listing: str) -> list[MigState]:
-    """From the query above and `nvidia-smi -L`."""
+    """Each GPU's MIG state, from the query above and `nvidia-smi -L`."""
     sections = re.split(r"^(?=GPU \d)", listing, flags=re.MULTILINE)
     found: list[MigState] = []
     for uuid, current, pending in re.findall(r"^(GPU-\S+), (.+), (.+)$", modes, re.MULTILINE):

@@ -59,7 +59,10 @@ def note_folders(point: RestorePoint, paths: Iterable[str]) -> None:
 
 
 def note(journal: Journal, coming: Mapping[str, str | None], names: Container[str] = ("original", "pending")) -> None:
-    """Before a write: `coming` has each path's new digest, or None where a program will decide."""
+    """Record the files' present state, before a write.
+
+    `coming` has each path's new digest, or None where a program will decide.
+    """
     for name, point in store.points(journal).items():
         if name not in names:
             continue
@@ -77,7 +80,7 @@ def note(journal: Journal, coming: Mapping[str, str | None], names: Container[st
 
 
 def adopt(journal: Journal, paths: list[str]) -> None:
-    """After a program of ours may have written them."""
+    """Count their present state as ours, after a program of ours may have written them."""
     for point in store.points(journal).values():
         for path in (path for path in paths if path in point["files"]):
             written = point["files"][path]["written"]
@@ -91,7 +94,10 @@ def announce(coming: Mapping[str, str]) -> None:
 
 
 def announce_runtime(coming: Mapping[str, bytes | None], name: str, unit: str, restart: bool) -> None:
-    """Only for a rollback: a runtime's config changes for many reasons, so an uninstall edits ours out of it."""
+    """Record a runtime's config for a rollback only.
+
+    A runtime's config changes for many reasons, so an uninstall edits ours out of it.
+    """
     if not store.exists():
         return
     with store.editing() as journal:

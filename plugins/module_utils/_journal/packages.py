@@ -30,7 +30,7 @@ def _unneeded(manager: Manager, keys: list[str]) -> list[str]:
 
 
 def _unload() -> None:
-    """Without its packages a loaded module serves nobody. One that is in use stays until a reboot."""
+    """Unload the modules, which serve nobody without their packages. One that is in use stays until a reboot."""
     for unit in (FABRIC_UNIT, VGPU_UNIT, PERSISTENCE_UNIT, BOOT_UNIT):
         run(["systemctl", "stop", unit], check=False)
     for name in _MODULES:
@@ -55,7 +55,7 @@ def kept_files(versions: dict[str, str]) -> dict[str, str]:
 
 
 def _install(manager: Manager, versions: dict[str, str], timeout: int, displaces: bool = False) -> None:
-    """From the file that we have kept, or else from our repositories."""
+    """Install these versions from the files that we have kept, or else from our repositories."""
     files = kept_files(versions)
     now, held = transactions.versions(), manager.holds()
     fetched = {name: old for name, old in versions.items() if name not in files}

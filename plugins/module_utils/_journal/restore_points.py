@@ -133,7 +133,7 @@ def close() -> Json:
 
 
 def leave(staged: str | None, timeout: int) -> Json:
-    """At a run's end: take back the preparations for a change that never began, unless they are to wait."""
+    """At a run's end, take back the preparations for a change that never began, unless they are to wait."""
     with store.editing() as journal:
         pending = journal["pending"]
         if not pending or store.is_armed(journal):

@@ -18,7 +18,10 @@ def pid() -> int | None:
 
 
 def allow_open_files() -> None:
-    """In the running process: a drop-in would need a reload, which can revoke running pods' device access."""
+    """Raise the running daemon's limit of open files.
+
+    A drop-in would need a reload, which can revoke running pods' device access.
+    """
     if running := pid():
         with suppress(ProcessLookupError):
             soft, hard = resource.prlimit(running, resource.RLIMIT_NOFILE)

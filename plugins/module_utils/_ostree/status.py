@@ -87,7 +87,7 @@ def read() -> Status:
 
 
 def split_arguments(line: str) -> list[str]:
-    """As the kernel and OSTree do: a space between double quotes belongs to its argument."""
+    """Split a command line as the kernel and OSTree do: a space between double quotes belongs to its argument."""
     return re.findall(r'(?:"[^"]*"|\S)+', line)
 
 
@@ -96,7 +96,7 @@ def kernel_arguments(deployment: Deployment) -> list[str]:
 
 
 def kernel_of(deployment: Deployment, root: str = "/") -> str | None:
-    """From the deployment's tree: its metadata does not name the kernel on container-based releases."""
+    """The kernel in the deployment's tree. Its metadata does not name the kernel on container-based releases."""
     try:
         kernels = os.listdir(f"{root.rstrip('/')}{deployment.path}/usr/lib/modules")
     except OSError:

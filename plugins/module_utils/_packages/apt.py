@@ -28,7 +28,7 @@ def _forwards(record: dict[str, str]) -> bool:
 
 
 def parse_records(output: str) -> list[Package]:
-    """From `apt-cache show`. One without a file name is only installed."""
+    """The packages on offer, from `apt-cache show`. One without a file name is only installed."""
     records = (dict(re.findall(r"(?m)^([\w-]+): (.*)", record)) for record in output.split("\n\n"))
     return [
         dpkg.package_from(record["Package"], record["Version"], record["Architecture"])
@@ -38,7 +38,7 @@ def parse_records(output: str) -> list[Package]:
 
 
 def _word(request: str) -> str:
-    """For apt, with any revision of the version."""
+    """The request in apt's form, which takes any revision of the version."""
     return f"{request}-*" if "=" in request else request
 
 
@@ -119,7 +119,7 @@ class Apt(dpkg.Dpkg):
         return bool(run(trial, request.timeout, check=False).rc)
 
     def finish_cut_transaction(self, ours: set[str], timeout: int) -> None:
-        """With the versions that it had fetched. Left to itself, apt would take the newest, or give up."""
+        """Finish it with the versions that it had fetched. Left to itself, apt would take the newest, or give up."""
         pins, versions = f"{APT_DIR}/preferences", _downloads()
         command = [*self._command(Request(timeout=timeout), []), f"-oDir::Etc::Preferences={pins}"]
         stanzas = (f"Package: {name}\nPin: version {one}\nPin-Priority: 1001\n" for name, one in versions.items())

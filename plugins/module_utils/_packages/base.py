@@ -81,7 +81,7 @@ class Manager(ABC):
 
     @abstractmethod
     def reinstall(self, request: Request, packages: list[str]) -> None:
-        """From the repositories, whether or not they are held."""
+        """Install them again from the repositories, whether or not they are held."""
 
     @abstractmethod
     def files(self, *patterns: str) -> list[tuple[str, str]]:
@@ -103,7 +103,10 @@ class Manager(ABC):
 
     @abstractmethod
     def repair(self, before: list[list[str]]) -> None:
-        """After a transaction that may have been cut off. `before` has names, versions and releases."""
+        """Make the database usable after a transaction that may have been cut off.
+
+        `before` has names, versions and releases.
+        """
 
     def half_installed(self) -> set[str]:
         """The names of those among the installed whose unpacking was cut off."""
@@ -129,7 +132,7 @@ class Manager(ABC):
         return set()
 
     def await_others(self) -> None:  # noqa: B027
-        """So that what they install meanwhile is not taken for ours."""
+        """Wait for other programs, so that what they install meanwhile is not taken for ours."""
 
     def listing(self) -> list[list[str]]:
         return [[package["name"], package["version"], package["release"]] for package in self.installed()]

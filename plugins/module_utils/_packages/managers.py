@@ -11,7 +11,10 @@ from .yum import Yum
 
 
 def of(tree: Tree) -> Manager:
-    """By the OS's name first, since Debian can have rpm and dnf too. EL7 can have dnf, but its own is yum."""
+    """Its package manager, by the OS's name first, since Debian can have rpm and dnf too.
+
+    EL7 can have dnf, but its own is yum.
+    """
     fields = os_release(tree)
     if "debian" in f"{fields.get('ID')} {fields.get('ID_LIKE')}".split() or fields.get("ID") == "ubuntu":
         return Apt(fields["ID"], fields.get("VERSION_CODENAME", ""))

@@ -13,7 +13,7 @@ from .ensure import minding_dkms
 
 
 def reinstall(request: Request, check_mode: bool) -> dict[str, Any]:
-    """From the file that we have kept, or else from a repository."""
+    """Install each from the file that we have kept, or else from a repository."""
     manager, versions = managers.current(), transactions.versions()
     if absent := [name for name in request.packages if name not in versions]:
         raise NodeError(f"{', '.join(absent)} is not installed any more. Run again.")

@@ -47,7 +47,7 @@ class Rpm(Manager):
         return split_request(request)[0]
 
     def satisfies(self, package: Package, request: str) -> bool:
-        """In any of the forms that yum takes, apart from patterns."""
+        """Whether the request names it, in any of the forms that yum takes, apart from patterns."""
         name, epoch, version, release, arch = (package[key] for key in ("name", "epoch", "version", "release", "arch"))
         stems = (f"{name}-{version}", f"{name}-{epoch}:{version}")
         forms = {name, f"{name}.{arch}", *stems}

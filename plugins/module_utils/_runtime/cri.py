@@ -16,7 +16,7 @@ _STREAM = 1
 
 
 def field(number: int, value: bytes | str | int) -> bytes:
-    """In the encoding of Protocol Buffers, for field numbers below 16."""
+    """One field in the encoding of Protocol Buffers, for field numbers below 16."""
     if isinstance(value, int):
         return bytes([number << 3]) + _varint(value)
     data = value.encode() if isinstance(value, str) else value

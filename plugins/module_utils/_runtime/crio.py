@@ -29,7 +29,7 @@ _MACHINE_CONFIG_DIRS = ("/etc/machine-config-daemon", "/var/machine-config-daemo
 def observe(
     root: str = "/", path: str | None = None, mask: bool = True, version: str | None = None
 ) -> dict[str, Any] | None:
-    """As containerd.observe."""
+    """Describe CRI-O, as containerd.observe does containerd."""
     daemon = next(iter(daemons(root, "crio")), None)
     own_path = _path_option(daemon, "config", "c") or _DEFAULT_CONFIG
     config_path = os.path.normpath(path) if path else own_path

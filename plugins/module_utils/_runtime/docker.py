@@ -33,7 +33,7 @@ def undo_path(config_path: str) -> str:
 def observe(
     root: str = "/", path: str | None = None, mask: bool = True, version: str | None = None
 ) -> dict[str, Any] | None:
-    """As containerd.observe."""
+    """Describe Docker, as containerd.observe does containerd."""
     daemon = next(iter(daemons(root, "dockerd", "dockerd-current")), None)
     own_path = (daemon and daemon.path_flag("config-file")) or _DEFAULT_CONFIG
     config_path = os.path.normpath(path) if path else own_path

@@ -135,7 +135,7 @@ class Masked:
         return self._placeholders.of_text(text, "unreadable")
 
     def _value(self, token: str, value: str, path: Path | None, language: str) -> str:
-        """Without a path it is a key."""
+        """A value as it may leave the node. Without a path it is a key."""
         is_needed = needed.is_name(value) if path is None else value in _SAYS_NOTHING or needed.is_value(path, value)
         if is_needed and _can_travel(value):
             return token

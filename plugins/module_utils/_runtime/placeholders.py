@@ -22,7 +22,7 @@ def holds_placeholder(text: str) -> bool:
 
 
 def escaped(text: str) -> str:
-    """As it stands inside a JSON string."""
+    """The text as it stands inside a JSON string."""
     return json.dumps(text)[1:-1]
 
 

@@ -24,7 +24,7 @@ def distribution(daemon: Daemon) -> str | None:
 
 
 def generated_config(daemon: Daemon) -> str | None:
-    """For a containerd that hides its arguments. Its program lies in DATA-DIR/data/RELEASE/bin."""
+    """The config's path, for a containerd that hides its arguments. Its program lies in DATA-DIR/data/RELEASE/bin."""
     name = distribution(daemon)
     match = re.fullmatch(r"(.+)/data/[^/]+/bin/[^/]+", daemon.binary or "")
     return name and f"{match[1] if match else f'/var/lib/rancher/{name}'}/agent/etc/containerd/config.toml"
@@ -42,7 +42,10 @@ def sets_default_runtime(name: str) -> bool | None:
 
 
 def require_launcher_chosen(name: str, config_path: str) -> None:
-    """After a restart: an option or a template of the user's can overrule our drop-in."""
+    """Raise unless the launcher is in effect after a restart.
+
+    An option or a template of the user's can overrule our drop-in.
+    """
     config = read_text(config_path) or ""
     is_default = re.search(r"""^\s*default_runtime_name\s*=\s*["']nvidia["']""", config, re.MULTILINE)
     if os.path.exists(drop_in(name)) and not (is_default and LAUNCHER in config):

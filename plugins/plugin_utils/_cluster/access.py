@@ -43,7 +43,7 @@ def _impersonation(user: Json) -> Headers:
 
 
 def _proxy_for(server: str) -> str | None:
-    """From the environment. As with kubectl, this machine is always reached directly."""
+    """The proxy that the environment names. As with kubectl, this machine is always reached directly."""
     from requests.utils import get_environ_proxies
 
     address = urlsplit(server)

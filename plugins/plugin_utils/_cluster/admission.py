@@ -30,7 +30,7 @@ def has_magnums_policy(kubernetes: str, k8s_nodes: list[Json]) -> bool:
 
 
 def grant(settings: Settings, account: str, labels: dict[str, str], rule: Json) -> list[Json]:
-    """For our own service account in our own namespace."""
+    """The RBAC objects that give a rule to our own service account in our own namespace."""
     metadata = {"name": account, "namespace": settings.namespace, "labels": labels}
     return [
         {"apiVersion": f"{_RBAC}/v1", "kind": "Role", "metadata": metadata, "rules": [rule]},

@@ -52,7 +52,10 @@ def kubeconfig_of(settings: Settings) -> str | None:
 
 
 def _allow_plain_certificates(options: Json, new_context: Callable[..., ssl.SSLContext]) -> None:
-    """From Python 3.13, urllib3 wants extensions that Magnum's certificates lack. Chain and name still count."""
+    """Turn off the strict checks of X.509.
+
+    From Python 3.13, urllib3 wants extensions that Magnum's certificates lack. Chain and name still count.
+    """
     if options.get("ca_certs") and options.get("cert_reqs") == ssl.CERT_REQUIRED:
         options["ssl_context"] = context = new_context()
         context.verify_flags &= ~ssl.VERIFY_X509_STRICT
@@ -80,7 +83,9 @@ class Api:
 
     @property
     def without_retries(self) -> Api:
-        """For requests whose refusal is an answer: an eviction, or a log that the server cannot fetch."""
+        """A client that never retries, for requests whose refusal is an answer: an eviction, or a log that the server
+        cannot fetch.
+        """
         other = copy.copy(self)
         other._retry_seconds = 0
         return other

@@ -43,7 +43,7 @@ def _pool(name: str, setting: int | str, k8s_nodes: list[Json]) -> Pool:
 
 
 def read(api: Api, everyone: list[Json]) -> dict[str, Pool]:
-    """By the Node's name. It takes one request, and none where the operator manages no node."""
+    """Each Node's pool, by the Node's name. It takes one request, and none where the operator manages no node."""
     k8s_nodes: dict[str, list[Json]] = defaultdict(list)
     for node in everyone:
         if name := openshift.pool_name(node):

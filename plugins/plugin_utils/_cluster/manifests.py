@@ -20,7 +20,9 @@ def is_created_by_us(found: Json) -> bool:
 
 
 def marked(manifest: Json, live: Json | None) -> Json:
-    """With the annotation by which an uninstall knows it, unless it is someone else's or lies in a namespace."""
+    """The manifest with the annotation by which an uninstall knows it, unless it is someone else's or lies in a
+    namespace.
+    """
     metadata = manifest["metadata"]
     if "namespace" in metadata or (live and not is_created_by_us(live)):
         return manifest
@@ -61,7 +63,7 @@ def basics(settings: Settings, on_openshift: bool, has_policy: bool = False) -> 
 def components(
     settings: Settings, variants: Iterable[Variant], on_openshift: bool, has_policy: bool = False
 ) -> list[Json]:
-    """In the order in which they must be created."""
+    """Our objects, in the order in which they must be created."""
     used = sorted(set(variants))
     if not used:
         return []

@@ -84,7 +84,7 @@ class NodeClient:
                 self.api.find(pods.path_of(pod), "DELETE")
 
     def set_labels(self, labels: Json) -> None:
-        """For the operator's labels, which it and we both write. None removes one."""
+        """Set labels that the operator writes too. None removes one."""
         self.api.merge(nodes.path(self.name), {"metadata": {"labels": labels}})
 
     def hold(self) -> None:

@@ -22,13 +22,19 @@ VALIDATOR, PLUGIN, DRIVER, TOOLKIT = "operator-validator", "device-plugin", "dri
 
 
 def role(pod: Json) -> str | None:
-    """Like `driver`, from the label that its DaemonSet selects. The pods' names vary with the operator's settings."""
+    """Which operand it is, like `driver`, from the label that its DaemonSet selects.
+
+    The pods' names vary with the operator's settings.
+    """
     selector = get(pod, "spec", "nodeSelector") or {}
     return next((key.removeprefix(DEPLOY) for key in selector if key.startswith(DEPLOY)), None)
 
 
 def among(pods: list[Json], *roles: str) -> list[Json]:
-    """With no roles, all operands. `client` is a label for other people's DaemonSets."""
+    """The pods that have one of these roles, or all operands if none is given.
+
+    `client` is a label for other people's DaemonSets.
+    """
     return [pod for pod in pods if role(pod) in roles or (not roles and role(pod) not in (None, "client"))]
 
 

@@ -91,7 +91,10 @@ class Variant:
 
     @property
     def config(self) -> Json | None:
-        """For the plugin, feature discovery and MPS. A pod that asked for two slices would not get twice the GPU."""
+        """The config of the plugin, feature discovery and MPS.
+
+        A pod that asked for two slices would not get twice the GPU.
+        """
         if not self.sharing_name:
             return None
         config: Json = {"version": "v1", "flags": {"migStrategy": self.mig_strategy}}

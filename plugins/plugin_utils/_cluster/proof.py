@@ -61,7 +61,10 @@ def _warnings(k8s_node: NodeClient, pod: Json) -> list[Json]:
 
 
 def admit_pods(k8s_node: NodeClient) -> None:
-    """On the only node, our drain may have evicted a webhook without which no pod is admitted. It gets back first."""
+    """Wait until the API admits a pod.
+
+    On the only node, our drain may have evicted a webhook without which no pod is admitted. It gets back first.
+    """
     manifest = manifests.proof_pod(k8s_node.settings, k8s_node.name, "none", None, None)
     try:
         k8s_node.api.without_retries.call("POST", pods.path(k8s_node.settings.namespace), manifest, dryRun="All")

@@ -23,7 +23,10 @@ def is_outdated(pod: Json, daemon_set: Json | None) -> bool:
 
 
 def with_outdated_plugins(api: Api, wanted: list[Json]) -> frozenset[str]:
-    """After a run that was interrupted or limited. Only a DaemonSet that lags has its pods listed."""
+    """The Nodes that an interrupted or limited run has left with an old plugin.
+
+    Only a DaemonSet that lags has its pods listed.
+    """
     found: list[Json] = []
     for manifest in wanted:
         labels = nodes.labels(manifest)

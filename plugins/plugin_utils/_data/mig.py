@@ -61,7 +61,7 @@ MODELS = tuple(dict.fromkeys(board[0] for board in _BOARDS))
 
 
 def shapes(gpu: Gpu) -> dict[str, Shape]:
-    """By profile. Empty for a GPU without MIG."""
+    """Its MIG instances' shapes, by profile. Empty for a GPU without MIG."""
     return next((found for _model, ids, found in _BOARDS if gpu.get("device_id") in ids.split()), {})
 
 

@@ -159,7 +159,7 @@ class Case:
 
 
 def is_live(case: Case) -> bool:
-    """As a rule's `ruled_out`: on a running node, its test has the last word."""
+    """Whether the node is running. As a rule's `ruled_out`, it means that the rule's test has the last word."""
     return case.is_live
 
 

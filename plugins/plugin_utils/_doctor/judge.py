@@ -99,7 +99,9 @@ class _Weighing:
         return [self._finding(RULES[rule_id]) for rule_id in ids]
 
     def _order(self, finding: Finding) -> tuple[int, ...]:
-        """By the chain, except that a message's candidates keep their own order, at the place of the first."""
+        """The sort key: by the chain, except that a message's candidates keep their own order, at the place of the
+        first.
+        """
         severity, is_symptom = SEVERITIES.index(finding.severity), RULES[finding.id].is_symptom
         if not finding.is_candidate:
             is_moved = finding.link != LINK_OF[finding.id]

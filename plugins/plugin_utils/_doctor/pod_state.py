@@ -51,7 +51,7 @@ def is_ready(pod: Json) -> bool:
 
 
 def has_sandbox(pod: Json) -> bool:
-    """kubelet says so itself from 1.29."""
+    """Whether its sandbox is up. kubelet says so itself from 1.29."""
     has_started = any("running" in status["state"] or ending(status) for status in statuses(pod))
     return _conditions(pod).get("PodReadyToStartContainers", has_started)
 

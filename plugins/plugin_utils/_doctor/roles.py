@@ -20,7 +20,7 @@ COMPONENTS = ("driver", "toolkit", "plugin", "validator")
 
 
 def _gpus(container: Json) -> int:
-    """Whole, shared or MIG."""
+    """How many GPUs it asks for, be they whole, shared or MIG."""
     limits = container.get("resources", {}).get("limits", {})
     return sum(int(count) for name, count in limits.items() if name.startswith("nvidia.com/") and str(count).isdigit())
 

@@ -113,7 +113,10 @@ def _schedule(settings: Settings) -> Json:
 
 
 def objects(settings: Settings, variables: Json) -> list[Json]:
-    """In the order in which they must be created. All but the first are the runner's alone, and have its label."""
+    """The runner's objects, in the order in which they must be created.
+
+    All but the first are the runner's alone, and have its label.
+    """
     shared, own = manifests.basics(settings, on_openshift=False)[0], f"{settings.namespace[:56]}-runner"
     labels = shared["metadata"]["labels"] | openshift.NAMESPACE_LABELS | _LABELS
     data = {VARIABLES.rpartition("/")[2]: yaml.safe_dump(variables)}

@@ -19,7 +19,7 @@ _PRIVILEGED = [admission.OPENSHIFT, admission.MAGNUM]
 
 
 def rules(settings: Settings, own_namespace: str) -> dict[str | None, list[Json]]:
-    """By namespace, with None for the whole cluster."""
+    """The RBAC rules by namespace, with None for the whole cluster."""
     handlers = sorted({profile.handler for profile in PROFILES.values() if profile.handler})
     return {
         None: [

@@ -99,7 +99,10 @@ class Cloud:
             raise
 
     def _items(self, path: str) -> Iterator[Json]:
-        """Only the marker of `next` is used: behind a proxy, its address may not be one to send a token to."""
+        """The items of all pages.
+
+        Only the marker of `next` is used: behind a proxy, its address may not be one to send a token to.
+        """
         query: dict[str, str] = {}
         while True:
             page = self._call("GET", path, query=query)

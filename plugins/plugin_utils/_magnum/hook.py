@@ -58,7 +58,10 @@ def _await_cluster(cloud: Cloud, settings: Settings, progress: Progress) -> Clus
 
 
 def _leave_to_operator(api: Api, cluster: Cluster, settings: Settings, found: Found, progress: Progress) -> bool:
-    """On Fedora CoreOS an operator cannot do the hosts' part, so the planner decides how to get on with it."""
+    """Whether an operator that is already there serves the nodes.
+
+    On Fedora CoreOS an operator cannot do the hosts' part, so the planner decides how to get on with it.
+    """
     operator = chart_operator.find(api, settings)
     if not operator:
         return False

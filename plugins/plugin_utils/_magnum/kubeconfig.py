@@ -43,7 +43,7 @@ def _new_user(cloud: Cloud, cluster: Cluster) -> Json:
 
 
 def _is_current(path: Path, server: Json) -> bool:
-    """Not after the CA has been rotated, or the address has changed."""
+    """Whether the kubeconfig still works. It does not after the CA has been rotated, or the address has changed."""
     from cryptography import x509
 
     try:

@@ -41,7 +41,10 @@ def refuse(evidence: str | None) -> None:
 
 
 def check_node(found: OperatorState, running: list[Json]) -> None:
-    """Before it gets a device plugin. The kubelet plugin outlives the GPUCluster for as long as a pod holds a claim."""
+    """Refuse a device plugin for a node that has a DRA driver.
+
+    The kubelet plugin outlives the GPUCluster for as long as a pod holds a claim.
+    """
     refuse(found.dra or pods.names(operands.among(running, "dra-driver")))
 
 

@@ -68,12 +68,12 @@ def _pull(settings: Settings, url: str, version: str, path: Path) -> None:
 
 
 def chart_name(version: str) -> str:
-    """In a bundle."""
+    """The chart's file name in a bundle."""
     return f"{releases.CHART}-v{version}.tgz"
 
 
 def chart(settings: Settings, version: str) -> Chart:
-    """Downloaded once."""
+    """That version's chart, which is downloaded once."""
     url = settings.mirror("operator_charts")
     path = Path(settings.cache_dir) / f"{releases.CHART}-v{version}-{hashlib.sha256(url.encode()).hexdigest()[:8]}.tgz"
     if settings.bundle:

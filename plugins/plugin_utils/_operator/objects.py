@@ -12,7 +12,7 @@ from .values import controller_tolerations
 
 
 def wanted(settings: Settings, fleet: Fleet, found: OperatorState, target: Installation) -> list[Json]:
-    """In the order in which they must be created."""
+    """The objects that the operator needs from us, in the order in which they must be created."""
     objects = manifests.basics(settings, found.on_openshift)
     if configs := sharing_configs(fleet, found):
         metadata = {"name": SHARING_CONFIG, "namespace": target.namespace, "labels": manifests.MANAGED}

@@ -106,7 +106,7 @@ def example_policy(api: Api, namespace: str, csv: str) -> Json:
 
 
 def uninstall(api: Api, namespace: str, csv: str) -> None:
-    """As is usual with OLM, the CRDs stay."""
+    """Remove the operator. As is usual with OLM, the CRDs stay."""
     api.find(_path(namespace, "subscriptions", releases.PACKAGE), "DELETE")
     api.find(_path(namespace, "clusterserviceversions", csv), "DELETE")
     api.find(f"/apis/{_GROUP}/v1/namespaces/{namespace}/operatorgroups/{releases.PACKAGE}", "DELETE")

@@ -19,7 +19,10 @@ _CONTROL_PLANE = [
 
 
 def controller_tolerations(settings: Settings) -> list[Json]:
-    """For Deployments and hooks, where all nodes have GPUs. One for every taint would keep them on a dead node."""
+    """The tolerations of Deployments and hooks, where all nodes have GPUs.
+
+    One for every taint would keep them on a dead node.
+    """
     return [CORDON_TOLERATION, tolerations.OWN, *(one for one in settings.tolerations if one.get("key"))]
 
 

@@ -18,14 +18,16 @@ _OURS = "--setopt=reposdir=/build/repos"
 
 
 def _definition(host: Observation, repository: Repository) -> str:
-    """Not every release is in each of them."""
+    """A repository's definition. It may be skipped, since not every release is in each repository."""
     only = f"includepkgs={' '.join(repository.only)}\n" if repository.only else ""
     url = repositories.address(host, repository)
     return f"[{repository.id}]\nname={repository.name}\nbaseurl={url}\ngpgcheck=1\nskip_if_unavailable=1\n{only}"
 
 
 def _sources(host: Observation) -> tuple[list[Repository], list[str], headers.Distribution | None]:
-    """With patterns for the names of their keys in the image, and the distribution whose Koji has the kernel."""
+    """The repositories, with patterns for the names of their keys in the image, and the distribution whose Koji has the
+    kernel.
+    """
     platform, release = platforms.platform_of(host.facts), platforms.release_of(host.facts)
     if not platform.immutable:
         found = catalog.distribution_of(host.facts).os_sources(host)

@@ -31,7 +31,10 @@ def _cluster_images(host: Observation, proof: str) -> list[str]:
 
 
 def share_of(host: Observation) -> Share:
-    """With the packages that it has already, for a fresh copy of it. The images have their published names."""
+    """What the bundle must hold for it.
+
+    That includes the packages that it has already, for a fresh copy of it. The images have their published names.
+    """
     published = replace(host, settings=replace(host.settings, image_registry=pins.REGISTRY))
     if "driver" in takeover.delegated(host):
         return Share(images=_cluster_images(published, proving.proof_image(published, None)))

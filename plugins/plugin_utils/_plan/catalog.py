@@ -149,7 +149,7 @@ class Catalog:
         return found
 
     def driver(self) -> tuple[Driver, Family, list[str]]:
-        """With the names of its whole family, which can be downgraded only all together."""
+        """The driver to install, with the names of its whole family, which can be downgraded only all together."""
         facts, settings, found = self.facts, self.host.settings, self._driver_packages()
         offers = self.distribution.offers(found)
         if not offers:

@@ -16,7 +16,7 @@ OTHER_METHOD = "gpu_driver_method: prebuilt can install any release."
 
 
 def offered(branch: int, flavor: str, version: str | None = None) -> Driver:
-    """With NVIDIA's own default flavor for that branch as the usual one."""
+    """A driver on offer. Its usual flavor is NVIDIA's own default for that branch."""
     return Driver(branch, flavor, version, forced=(flavor == gpus.OPEN) != (branch >= gpus.OPEN_BY_DEFAULT_FROM))
 
 

@@ -36,7 +36,7 @@ def image(host: Observation) -> str:
 
 
 def _flavor(host: Observation, branch: int) -> str:
-    """Not every image can load the firmware that the open modules need."""
+    """The flavor to ask of the image. Not every image can load the firmware that the open modules need."""
     only_open = any(gpus.PROPRIETARY not in gpus.support(gpu).flavors for gpu in gpus.usable(host.facts))
     usual = gpus.OPEN if only_open or gpus.PROPRIETARY not in gpus.flavors_of(branch) else gpus.PROPRIETARY
     return host.settings.driver_flavor or (_in_unit(host.facts) or (usual,))[0]

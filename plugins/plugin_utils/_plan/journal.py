@@ -66,7 +66,10 @@ def around(host: Observation, steps: list[Step], packages: Packages) -> list[Ste
 
 
 def stage_only(host: Observation, plan: NodePlan) -> None:
-    """For gpu_reboot: never. What is staged stays so, unless the staging itself fails."""
+    """Cut the plan down to its staging, for gpu_reboot: never.
+
+    What is staged stays so, unless the staging itself fails.
+    """
     plan.owed = [step for step in plan.steps if step.phase == "activate" and not step.does(ArmRestorePoint)]
     state = host.facts["ostree"]
     what = f"driver {plan.driver}, toolkit {plan.toolkit}, gpu_update_os {host.settings.update_os}"

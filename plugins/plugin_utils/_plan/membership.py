@@ -77,7 +77,7 @@ def _leave_the_plugin_to_the_user(host: Observation, plan: NodePlan, profile: st
 
 
 def stay_out(host: Observation, plan: NodePlan) -> None:
-    """Like join, for a run without a cluster."""
+    """Complete a host's plan in a run without a cluster."""
     if plan.takes_over:
         takeover.check_stoppable(host, set())
     if plan.takes_over and runtime.operator_toolkit(host.facts):

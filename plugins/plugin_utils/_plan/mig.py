@@ -79,7 +79,9 @@ def is_in_place(facts: Facts, instances: list[str]) -> bool:
 
 
 def _files(host: Observation, placed: list[tuple[str, int]]) -> list[Step]:
-    """With the driver, so that a boot that the driver needs anyway brings the layout."""
+    """Write the layout and its unit along with the driver, so that a boot that the driver needs anyway brings the
+    layout.
+    """
     wanted = [
         files.text_file(_paths.MIG_LAYOUT, ",".join(f"{name}:{start}" for name, start in placed) + "\n"),
         files.text_file(_paths.MIG_SCRIPT, files.shipped("gpuready-mig"), "0755"),

@@ -107,7 +107,7 @@ def _with_build(found: Catalog, driver: Driver, family: Family, packages: Step) 
 
 
 def _from_repositories(found: Catalog, options: InstallPackages) -> tuple[Driver, list[Step], InstallPackages]:
-    """With the operation that installs the driver."""
+    """The driver, its steps, and the operation that installs the driver."""
     facts, (driver, family, names) = found.facts, found.driver()
     present = catalog.installed_module(facts)
     install = replace(

@@ -41,7 +41,7 @@ def changes_plugin(host: Observation, plan: NodePlan, k8s_node: Json, cluster: C
 
 
 def _shown(labels: Mapping[str, str | None]) -> str:
-    """As kubectl takes them."""
+    """The labels as kubectl takes them."""
     return ", ".join(f"{key}-" if value is None else f"{key}={value}" for key, value in labels.items())
 
 

@@ -80,7 +80,7 @@ def _check_consent(fleet: Fleet, found: OperatorState, spec: Json) -> None:
 
 
 def _systems(fleet: Fleet, target: Installation) -> dict[str, str]:
-    """By the Node's name. Empty where it is not known."""
+    """Each Node's operating system, by the Node's name. Empty where it is not known."""
     labelled = ((nodes.name(k8s_node), nodes.labels(k8s_node)) for k8s_node in fleet.k8s_nodes)
     found = {name: (tags.get(operands.OS_ID, ""), tags.get(operands.OS_VERSION, "")) for name, tags in labelled}
     for host, _ in fleet.hosts:

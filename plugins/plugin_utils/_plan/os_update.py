@@ -67,7 +67,7 @@ def notices(host: Observation) -> list[str]:
 
 
 def _stream(host: Observation) -> Json | None:
-    """For an official build of Fedora CoreOS."""
+    """The stream that it follows, if it runs an official build of Fedora CoreOS."""
     found = re.fullmatch(r"\d+\.\d{8}\.(\d+)\.\d+", ostree_of(host.facts)["booted"]["version"] or "")
     if not found or found[1] not in pins.COREOS_STREAMS:
         return None

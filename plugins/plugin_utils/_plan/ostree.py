@@ -37,7 +37,7 @@ def owns_driver(facts: Facts) -> bool:
 
 
 def _has_unwanted_update(host: Observation) -> bool:
-    """An earlier run has staged it."""
+    """Whether an earlier run has staged an OS update that this one does not want."""
     return os_update.is_staged(host.facts) and not os_update.applies(host)
 
 
@@ -194,7 +194,7 @@ def _wanted(host: Observation, required: Requirements) -> tuple[rpmfusion.Select
 
 
 def needs_tidying(host: Observation) -> bool:
-    """After a run that was interrupted, or that has only staged its work."""
+    """Whether a run that was interrupted, or has only staged its work, has left a deployment or a paused Zincati."""
     state = ostree_of(host.facts)
     is_ours = os_update.is_staged(host.facts) or (host.facts["journal"] or {}).get("open")
     return bool(state["zincati_paused"] or (is_ours and state["pending"] and not state["foreign_changes"]))

@@ -102,7 +102,7 @@ def steps(host: Observation, plan: NodePlan, k8s_node: Json, is_new: bool, clust
 
 
 def fetch_images(host: Observation, plan: NodePlan, k8s_node: Json, drains: bool) -> list[Step]:
-    """So that no download prolongs a drain, and no change begins that could not be proved."""
+    """Pull the images early, so that no download prolongs a drain, and no change begins that could not be proved."""
     if not (plan.gets_plugin and nodes.is_ready(k8s_node)) or plan.snapshot.cordoned_by_us:
         return []
     # A rollback leaves no record of a proof.

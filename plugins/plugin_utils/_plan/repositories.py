@@ -67,7 +67,7 @@ def _key_url(host: Observation, name: str) -> str:
 
 
 def question(host: Observation, candidates: list[Repository], names: list[str]) -> Json:
-    """Arguments for repository_survey."""
+    """The arguments for repository_survey."""
     return {
         "names": "|".join([*names, *pins.TOOLKIT_PACKAGES]),
         "repositories": [address(host, repository) for repository in candidates],

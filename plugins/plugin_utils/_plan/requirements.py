@@ -74,7 +74,10 @@ def _check_gpus(facts: Facts) -> None:
 
 
 def _is_half_installed(host: Observation, driver: Driver) -> bool:
-    """Only dpkg has that state. A package that we would not install again must not count, or each run would reboot."""
+    """Whether dpkg was cut off in one of the driver's packages.
+
+    One that we would not install again must not count, or each run would reboot.
+    """
     for name in repair.half_installed(host.facts):
         family = debian.family(host, driver)
         if name in (OWN_DRIVER, *family.helpers) or re.fullmatch(family.names, name):
@@ -98,7 +101,10 @@ def _staying_driver(host: Observation, chosen: str, came_by: str | None) -> Driv
 
 
 def _supplied_driver(host: Observation, chosen: str) -> Driver | None:
-    """For a node whose driver does not stay. Raises Blocker if none can be installed."""
+    """The driver to install where none stays, or None if a repository decides.
+
+    Raises Blocker if none can be installed.
+    """
     if chosen == "preinstalled":
         if found := method.foreign_version(host.facts):
             raise Blocker(

@@ -113,7 +113,10 @@ def guard_updates(selection: Selection) -> None:
 
 
 def allow_open_files(facts: Facts) -> list[Step]:
-    """For Zincati's updates, from the next boot. Our own transactions raise the limit themselves."""
+    """Raise rpm-ostreed's limit of open files for Zincati's updates, from the next boot.
+
+    Our own transactions raise the limit themselves.
+    """
     summary = "Let rpm-ostreed open enough files to compile the driver at OS updates"
     drop_in = files.text_file(RPM_OSTREED_DROP_IN, _LIMIT)
     return files.write("driver.open-files", "activate", summary, [drop_in], facts, keeps_proof=True)
@@ -141,7 +144,7 @@ def select(host: Observation) -> Selection:
 
 
 def keep(host: Observation, driver: Driver, requests: list[str]) -> Selection:
-    """For a change to a layer whose driver is to stay: rpm-ostree solves all of a layer's requests anew."""
+    """What keeps the present driver in a layer that changes. rpm-ostree solves all of a layer's requests anew."""
     if not any("/gpuready-rpmfusion" in path for path in host.facts["files"]):
         return Selection(driver, [])
     home, akmods = _published(host)

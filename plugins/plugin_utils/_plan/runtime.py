@@ -77,7 +77,10 @@ def _title(runtime: Json) -> str:
 
 
 def _check_glibc(facts: Facts, edit: Edit) -> None:
-    """For a toolkit that stays. A new one is tried by runtime_config, once it is installed."""
+    """Refuse a toolkit that stays and cannot run on this glibc.
+
+    A new one is tried by runtime_config, once it is installed.
+    """
     for program, evidence in (facts.get("toolkit_faults") or {}).items():
         if program in edit.programs and (cause := toolkit.glibc_mismatch(program, evidence)):
             raise Blocker(cause, toolkit.GLIBC_FIX)

@@ -37,7 +37,7 @@ def _persistence_unit(facts: Facts, required: Requirements) -> str | None:
 
 
 def lacks_fabric_manager(host: Observation, required: Requirements, driver: Driver) -> bool:
-    """A driver container runs its own."""
+    """Whether it must get Fabric Manager. A driver container runs its own."""
     facts = host.facts
     if not facts["nvswitches"] or required.method == "container":
         return False

@@ -35,7 +35,7 @@ def check_delegation(host: Observation) -> None:
 
 
 def has_driver_container(facts: Facts) -> bool:
-    """Someone else's."""
+    """Whether someone else's driver container runs on it."""
     return bool(facts["driver"]["in_container"]) and CONTAINER_UNIT_FILE not in facts["files"]
 
 

@@ -49,7 +49,10 @@ def _check_known(host: Observation, modules: list[str]) -> None:
 
 
 def packages(host: Observation) -> list[str]:
-    """On a mutable system: those that bear our name, or came from our repositories or files. Raises Blocker."""
+    """Our packages on a mutable system: those that bear our name, or came from our repositories or files.
+
+    Raises Blocker.
+    """
     facts, installed = host.facts, host.facts["packages"] or {}
     patterns = ["gpuready-.*", *facts.get("kept_packages", [])]
     patterns += pins.TOOLKIT_PACKAGES if has_repository(facts, "toolkit") else []

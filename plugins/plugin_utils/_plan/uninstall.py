@@ -118,7 +118,7 @@ def leave(host: Observation, plan: NodePlan, cluster: ClusterState) -> None:
 
 
 def clear_cluster(run: RunPlan, cluster: ClusterState) -> None:
-    """After the nodes, and only if no other node still needs it."""
+    """Add the steps that remove our objects after the nodes, unless another node still needs them."""
     leaving = {plan.node_name for plan in run.nodes.values() if plan.result == "uninstalled"}
     found = cluster.leftovers
     if users := [name for name in found.users if name not in leaving]:

@@ -12,7 +12,10 @@ from . import choice
 
 
 def installed_driver(facts: Facts) -> Driver | None:
-    """For the running kernel. A driver container has none on the host, and tells by what it has loaded."""
+    """The driver that it has for the running kernel.
+
+    A driver container has none on the host, and tells by what it has loaded.
+    """
     state = facts["driver"]
     module = state["loaded"] if state["in_container"] else state["installed"]
     if not (module and module["version"]):
@@ -49,7 +52,7 @@ def _of_toolkit(host: Observation, present: str) -> str:
 
 
 def reasons(host: Observation, driver: Driver, toolkit: str | None) -> dict[str, str]:
-    """For each of `driver` and `toolkit` that the node has, and that is to be another."""
+    """Why the node's `driver` or `toolkit` is replaced, for each that is."""
     found, present, its_toolkit = {}, installed_driver(host.facts), installed_toolkit(host.facts)
     if present and str(present) != str(driver):
         found["driver"] = _of_driver(host, present)

@@ -11,7 +11,7 @@ _ROLE = "node-role.kubernetes.io/"
 
 
 def addresses(node: Json) -> list[str]:
-    """External ones first."""
+    """Its addresses, the external ones first."""
     listed = node["status"].get("addresses", [])
     return [one["address"] for kind in ("ExternalIP", "InternalIP") for one in listed if one["type"] == kind]
 
@@ -31,7 +31,7 @@ def description(node: Json) -> Json:
 
 
 def access(settings: Settings) -> Json:
-    """So that the run uses the cluster that the hosts came from."""
+    """The variables that make a run use the cluster that the hosts came from."""
     named = {"gpu_kubeconfig": settings.kubeconfig, "gpu_kube_context": settings.kube_context}
     return {name: value for name, value in named.items() if value}
 

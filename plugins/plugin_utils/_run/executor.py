@@ -57,7 +57,7 @@ class Executor:
             self._take(step)
 
     def tidy_up(self, phase: Phase) -> None:
-        """After a failure too. Each step is tried, and its failure is left to the report."""
+        """Take the phase's closing steps, after a failure too. Each is tried, and its failure is left to the report."""
         outcome, steps = self.outcome, [step for step in self._left(phase) if step.tidies_up]
         is_involved = self.record.has_entered("activate", "prove") if phase == "prove" else outcome.locked_at
         if outcome.is_locked_out or (self._is_stopped and not is_involved):
@@ -96,7 +96,10 @@ class Executor:
         return True
 
     def _with_reconnect(self, work: Callable[[], T]) -> T:
-        """Under the lock. Every step can be repeated, so a connection that comes back loses nothing."""
+        """Do the work under the lock, and once more after a lost connection.
+
+        Every step can be repeated, so a connection that comes back loses nothing.
+        """
 
         def attempt() -> T:
             lease.hold(self.remote, self.record)

@@ -16,7 +16,7 @@ from .store import Record
 
 
 def is_due(record: Record) -> bool:
-    """After the proof, or after the step that loads the driver and checks it."""
+    """Whether the doctor should look: after a failure in the proof, or in loading and checking the driver."""
     outcome = record.outcome
     is_about_gpus = outcome.has_failed_in(Proving | AwaitUnits)
     is_anothers_fault = isinstance(outcome.failure, ApiError | Inconclusive)

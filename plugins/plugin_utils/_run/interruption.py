@@ -11,7 +11,10 @@ from .store import Store
 
 
 def tell(directory: str) -> None:
-    """For the exit of ansible-playbook's own process. It uses no connection, so that the exit stays prompt."""
+    """Report an interrupted run, at the exit of ansible-playbook's own process.
+
+    It uses no connection, so that the exit stays prompt.
+    """
     with suppress(CollectionError, OSError):
         store = Store(directory)
         run = store.run()

@@ -13,7 +13,7 @@ from .reboot import reboot
 
 
 def _close_restore_point(context: Context) -> None:
-    """Without a proof, the restore point stays."""
+    """Remove the restore point, unless the change is not proved."""
     outcome = context.record.outcome
     if not outcome.failure and (outcome.result != "inconclusive" or outcome.keeps_proof):
         context.remote.module("node_journal", {"action": "close"})

@@ -16,7 +16,7 @@ _REACH = "The node needs that portable Python. Set $https_proxy, or gpu_python_u
 
 
 def name_for(architecture: str) -> str:
-    """In a bundle, which has its own checksums."""
+    """The archive's file name in a bundle, which has its own checksums."""
     return f"python-{architecture}.tar.gz"
 
 

@@ -29,7 +29,7 @@ def _boot_id(remote: Remote) -> str:
 
 
 def await_return(remote: Remote, host: Observation, progress: Progress) -> None:
-    """After a lost connection. Raises CollectionError if the node has rebooted meanwhile."""
+    """Wait for the host after a lost connection. Raises CollectionError if the node has rebooted meanwhile."""
     try:
         boot_id = wait_for("its connection", host.settings.reboot_timeout, lambda: _boot_id(remote), progress)
     except TimedOut as timed_out:

@@ -41,7 +41,7 @@ def _require_fit(k8s_node: NodeClient, remote: Remote, record: Record) -> None:
 
 
 def uncordon(k8s_node: NodeClient, remote: Remote, record: Record) -> None:
-    """Also after a failure, if the node can still run ordinary pods."""
+    """Lift our cordon, also after a failure, if the node can still run ordinary pods."""
     record.outcome.release_tried = True
     try:
         if nodes.cordoned_by_us(k8s_node.read()):

@@ -69,7 +69,10 @@ class Remote:
         return _output(result)
 
     def exchange(self, script: str, *arguments: str, send: Path, receive: Path | None = None) -> str:
-        """For large files. In the script, $1 is the path of a copy of `send`, and $2 is where `receive` must go."""
+        """Run a script on a large file.
+
+        In it, $1 is the path of a copy of `send`, and $2 is where `receive` must go.
+        """
         action = self._action
         with self._connected():
             folder = action._make_tmp_path()

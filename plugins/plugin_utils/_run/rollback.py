@@ -27,7 +27,7 @@ _OPERATOR_LABELS = (operands.DEPLOY, operands.SHARING_LABEL, operands.MIG_LABEL)
 
 
 def _changed_host(record: Record) -> bool:
-    """In this run, or in one that was interrupted before its proof."""
+    """Whether the host has changed: in this run, or in one that was interrupted before its proof."""
     outcome = record.outcome
     return outcome.has_done(ArmRestorePoint) or (outcome.has_begun(Proving) and bool(journal.way_back(record.before)))
 

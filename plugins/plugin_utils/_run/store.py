@@ -119,7 +119,7 @@ class Store:
         return run
 
     def halt(self, host: str) -> None:
-        """After a failure, no further node begins to change."""
+        """Keep further nodes from beginning to change, after a failure."""
         self._write("halt", host)
 
     @property

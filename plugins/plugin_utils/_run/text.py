@@ -44,7 +44,7 @@ def _heading(node: NodePlan, facts: Facts) -> str:
 
 
 def plan(run: RunPlan, facts: dict[str, Facts]) -> str:
-    """`facts` are by host."""
+    """The plan as text. `facts` are by host."""
     blocked = "BLOCKED: nothing will be changed. The report below says why."
     if run.blockers:
         return blocked

@@ -43,7 +43,10 @@ class Config:
 
     @property
     def version(self) -> int:
-        """Before 2.0, the last file that names a version decides for all. A file with nothing in it becomes 2."""
+        """The config's version.
+
+        Before 2.0, the last file that names a version decides for all. A file with nothing in it becomes 2.
+        """
         named = [document.get("version") for document in self.documents if document.get("version")]
         return int(named[-1]) if named else 1 if self.main.data else 2
 

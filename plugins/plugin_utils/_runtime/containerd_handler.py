@@ -47,7 +47,7 @@ def binary_key(runtime: Table) -> Path:
 
 
 def named_programs(runtime: Table) -> dict[Path, str]:
-    """With their keys. There are several where the key stands in several spellings."""
+    """The programs that it names, by their keys. There are several where the key stands in several spellings."""
     *table, name = key = binary_key(runtime)
     found = options.spellings(runtime, name) if table else {name: lookup(runtime, key)}
     return {(*table, spelling): str(program) for spelling, program in found.items() if program}

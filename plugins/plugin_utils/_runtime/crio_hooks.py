@@ -47,7 +47,7 @@ def _is_leftover(text: str | None) -> bool:
 
 
 def listed_folders(config: Config) -> list[str]:
-    """hooks_dir, with our own edits."""
+    """The folders in hooks_dir, with our own edits."""
     observed, own = config.observed, own_hook_dir(config.path)
     has_own = any(own in (observed["files"][path] or "") for path in observed["load_order"])
     return [*config.hook_dirs, own] if has_own else config.hook_dirs

@@ -57,7 +57,7 @@ def programs(observed: dict[str, Any]) -> list[str]:
 
 
 def handlers(data: Table) -> dict[str, str]:
-    """With their programs."""
+    """Its handlers, with their programs."""
     runtimes = data.get("runtimes")
     return {name: str(lookup(runtimes, (name, "path"))) for name in runtimes} if isinstance(runtimes, dict) else {}
 

@@ -120,7 +120,7 @@ class Document:
             self._insert(found, path, marked)
 
     def remove(self, path: Path) -> None:
-        """A marked edit."""
+        """Remove a key, as a marked edit that `revert` can take back."""
         del self.get(*path[:-1])[path[-1]]
         holder = next(item for item in statements(self._body) if item.key and starts_with(path, item.path))
         if holder.path == path:

@@ -64,7 +64,7 @@ class JsonDocument:
         return old
 
     def insert(self, path: Path, value: Any) -> None:
-        """As the first member of an object that has others."""
+        """Insert it as the first member of an object that has others."""
         at = self._members(path[:-1])[0].lead
         member = f"{self._newline}{self._indent * len(path)}{json.dumps(path[-1])}: {self.render(path, value)},"
         self.text = self.text[:at] + member + self.text[at:]

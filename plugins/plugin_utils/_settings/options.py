@@ -16,7 +16,10 @@ def checked(settings: Settings, problems: list[CollectionError]) -> Settings:
 
 
 def settings_from(options: dict[str, Any], known_as: dict[str, str] | None = None) -> Settings:
-    """By their names without the prefix. `known_as` has the names that the user has written, for the errors."""
+    """Read the options as variables, by their names without the prefix.
+
+    `known_as` has the names that the user has written, for the errors.
+    """
     variables = {PREFIX + name: value for name, value in options.items()}
     settings, problems = load(variables, variables.__getitem__)
     for name, written in (known_as or {}).items():

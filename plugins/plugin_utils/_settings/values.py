@@ -103,7 +103,7 @@ def _address(value: Any) -> str:
 
 
 def url(value: Any) -> str:
-    """One to which paths are added."""
+    """An address to which paths are added."""
     if "?" in _address(value):
         raise ValueError("must not have a query like ?token=, which would reach plans, logs and repository files")
     return _address(value)

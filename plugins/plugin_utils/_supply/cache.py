@@ -67,7 +67,7 @@ class Cache:
         return self.folder / name
 
     def for_this_run(self, fetch: Callable[[str], bytes], url: str) -> bytes:
-        """For what can change under its name, like an index."""
+        """Fetch it once for each run, since it can change under its name, like an index."""
         if not self._of_run:
             return fetch(url)
 

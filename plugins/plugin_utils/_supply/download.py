@@ -25,7 +25,7 @@ def _chunks(url: str, fix: str) -> Iterator[bytes]:
 
 
 def small(url: str, fix: str = _REACH) -> bytes:
-    """An index, a key or a checksum."""
+    """Download something small into memory: an index, a key or a checksum."""
     data = b""
     for chunk in _chunks(url, fix):
         data += chunk

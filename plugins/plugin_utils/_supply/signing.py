@@ -90,7 +90,7 @@ class Signer:
             )
 
     def _name(self) -> bytes:
-        """As the kernel names the key."""
+        """The key's name, as the kernel gives it."""
         names = (NameOID.ORGANIZATION_NAME, NameOID.COMMON_NAME, NameOID.EMAIL_ADDRESS)
         found = (self._certificate.subject.get_attributes_for_oid(name) for name in names)
         owner, common, email = (str(values[-1].value).encode() if values else b"" for values in found)

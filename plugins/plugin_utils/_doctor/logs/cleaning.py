@@ -56,7 +56,7 @@ def position(text: str, squeezed_index: int) -> int:
 
 
 def printable(text: str) -> str:
-    """Without credentials, and without anything that a terminal would act on."""
+    """The text without credentials, and without anything that a terminal would act on."""
     return "\n".join(line.strip() for line in redact(_UNPRINTABLE.sub("", text)).splitlines() if line.strip())
 
 

@@ -53,7 +53,10 @@ def _clock(line: str) -> tuple[str | None, list[int]]:
 
 
 def _follows(mark: Place | None, error: Place) -> bool:
-    """Not if it is another pod's line, or if its clock shows that the log was pasted out of order."""
+    """Whether the mark came after the error.
+
+    Not if it is another pod's line, or if its clock shows that the log was pasted out of order.
+    """
     if not mark or mark.offset < error.offset or _POD.findall(mark.line)[0] != _POD.findall(error.line)[0]:
         return False
     (kind, time), (errors_kind, errors_time) = _clock(mark.line), _clock(error.line)

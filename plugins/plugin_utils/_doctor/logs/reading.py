@@ -56,7 +56,7 @@ class _UpToTheCut(io.RawIOBase):
 
 @contextmanager
 def opened(path: Path, on_cut: Callable[[], object] = lambda: None) -> Iterator[io.BufferedReader]:
-    """Decompressed, whatever its name."""
+    """Open it decompressed, whatever its name."""
     try:
         with path.open("rb") as raw:
             head = raw.peek(8)
@@ -69,7 +69,7 @@ def opened(path: Path, on_cut: Callable[[], object] = lambda: None) -> Iterator[
 
 
 def size_of(path: Path, most: int) -> int:
-    """After decompression, which only decompressing tells for sure. It stops counting past `most`."""
+    """Its size after decompression, which only decompressing tells for sure. It stops counting past `most`."""
     with opened(path) as file:
         if file.seekable():
             return path.stat().st_size

@@ -49,7 +49,7 @@ class Sign:
 
     @cached_property
     def _compiled(self) -> tuple[re.Pattern[bytes], list[bytes]]:
-        """With the choices for its longest part, whose absence is seen much faster than the pattern's."""
+        """The pattern, with the choices for its longest part, whose absence is seen much faster than the pattern's."""
         pieces = _PIECE.split(self.phrase)
         parts = [list(map(squeeze, piece.split("|"))) for piece in pieces if not piece.startswith("<")]
         return re.compile(b"".join(map(_piece, pieces))), max(parts, key=lambda choices: min(map(len, choices)))

@@ -15,7 +15,7 @@ _NOT_FOR_CUDA = ("modeset", "nvswitch", "nvlink", "-fs")
 
 
 def _needed(case: Case) -> dict[str, Json]:
-    """Under the driver's root, where there are any."""
+    """The device nodes that CUDA needs: those under the driver's root, where there are any."""
     found = {
         path: node for path, node in case.driver.get("nodes", {}).items() if not any(w in path for w in _NOT_FOR_CUDA)
     }

@@ -25,7 +25,10 @@ def _passed_through(case: Case) -> Seen | None:
 
 
 def _all_are_well(case: Case) -> bool:
-    """Only the plugin knows of a GPU that awaits its reset, or has left sysfs: nvidia-smi does not tell."""
+    """Whether all its GPUs answer and are offered.
+
+    Only the plugin knows of a GPU that awaits its reset, or has left sysfs: nvidia-smi does not tell.
+    """
     return case.gpus_answer and case.node.get("allocatable", 0) >= case.node.get("capacity", 0)
 
 
