@@ -136,7 +136,8 @@ def _steps(root):
         "driver": ("ensure", _driver(OLD)),
         "driver again": ("ensure", _driver(OLD)),
         "toolkit": ("ensure", _toolkit("1.20.0")),
-        "newer drivers are published": ("shell", "ln -sfn cuda-after /srv/cuda && touch /srv/cuda/repodata/*"),
+        # dnf counts a cache's age in whole seconds, and one of age 0 has not expired.
+        "newer drivers are published": ("shell", "ln -sfn cuda-after /srv/cuda; touch /srv/cuda/repodata/*; sleep 1.1"),
         "survey with holds": ("manager", "available", ["make", KMOD], 60, "gpuready-cuda"),
         "download past the holds": ("ensure", _driver(NEW, download_only=True)),
         "update": ("command", "yum -q -y --enablerepo=gpuready-* --exclude=kernel*,victim update"),
