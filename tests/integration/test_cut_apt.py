@@ -49,6 +49,12 @@ echo "deb [trusted=yes] http://127.0.0.1/ ./" >/etc/apt/sources.list
 : >/var/lib/dpkg/status; echo force-unsafe-io >/etc/dpkg/dpkg.cfg.d/quick
 mkdir -p /var/lib/gpuready; cd /srv; dpkg --install shared_1-1_all.deb theirs_1-1_all.deb >&2
 """
+# Real packages take their time, and the journal goes by the second in which each was unpacked.
+SLOWLY = """
+for list in $(ls -tr /var/lib/dpkg/info/*.list); do
+    if [ $list -nt /victim.pid ]; then touch -d "+$((seconds += 5)) seconds" $list; fi
+done
+"""
 STATE = ["shell", "apt-get check >&2 && dpkg-query --show --showformat='${Package} ${Version} ${db:Status-Abbrev}\\n'"]
 
 
@@ -94,7 +100,7 @@ def each_cut(take, before, afterwards, preparing=False):
             ["shell", f"echo {number} >/fuse"],
             ["until_killed", driver("2.0") | {"preparing": preparing}],
         ]
-        results = take(*start, *cut, ["shell", "rm -f /fuse"], *afterwards, STATE)
+        results = take(*start, *cut, ["shell", f"rm -f /fuse; {SLOWLY}"], *afterwards, STATE)
         if not results[len(start) + 2]:
             assert number == 11
             return
@@ -135,6 +141,19 @@ def test_what_finishes_a_cut_before_the_drain_is_on_record_too(take):
     afterwards = [["ensure", driver("2.0") | {"preparing": True}], ["restore", "original"]]
     for packages in each_cut(take, None, afterwards, preparing=True):
         assert list(packages) == ["shared", "theirs"]
+
+
+def test_a_rollback_that_leaves_a_package_broken_says_so(take):
+    """The distribution's packages are cut off in their upgrade. The downloads are emptied, and the mirror moves on."""
+    gone = ["shell", "rm -f /fuse /srv/*_2-1_all.deb; truncate --size=0 /var/lib/gpuready/apt/archives/*_2-1_all.deb"]
+    errors = []
+    for number in range(1, 6):
+        cut = [["shell", f"echo {number} >/fuse"], ["until_killed", driver("2.0")]]
+        error, state = take(["open_point"], *cut, gone, ["restore", "pending"], STATE, may_fail=True)[-2:]
+        assert error or state in [f"shared {one} ii \ntheirs {one} ii \n" for one in ("1-1", "2-1")]
+        errors += [error] if error else []
+    assert errors
+    assert all("apt-get --fix-broken install" in error and "404" in error for error in errors), errors
 
 
 def test_an_uninstall_leaves_the_owners_broken_packages_as_they_are(take):

@@ -100,6 +100,19 @@ def prepare_downgrade(point: RestorePoint, timeout: int) -> None:
         finish_cut_transaction(manager, timeout)
 
 
+def _finish_the_distributions(manager: Manager, timeout: int) -> None:
+    """Finish the upgrade of the distribution's own packages, where the pending change has left it half way."""
+    request, touched = Request(timeout=timeout), transactions.unproved()
+    if not manager.is_stuck(request, [], touched):
+        return
+    complaint = manager.finish_cut_transaction(touched, timeout)
+    if manager.is_stuck(request, [], touched):
+        raise NodeError(
+            "A package transaction was cut off, and it leaves packages of the distribution's broken. Run "
+            f"`apt-get --fix-broken install` on the node, and then the playbook again.\n{complaint}"
+        )
+
+
 def restore(point: RestorePoint, downgrade: bool, timeout: int) -> list[str]:
     """Returns the packages that stay although we installed them. The distribution's own are never downgraded."""
     manager, now = managers.current(), transactions.versions()
@@ -111,9 +124,7 @@ def restore(point: RestorePoint, downgrade: bool, timeout: int) -> list[str]:
     added = _added(point, transactions.versions())
     unneeded = _unneeded(manager, added)
     _remove(manager, unneeded, timeout)
-    # Some of the distribution's own may be left half way through their upgrade.
-    if manager.is_stuck(Request(timeout=timeout), [], set(point["packages"])):
-        manager.finish_cut_transaction(set(point["packages"]), timeout)
+    _finish_the_distributions(manager, timeout)
     lost = [word for word in point["grub_arguments"] or [] if word not in transactions.grub_arguments()]
     if lost and any(key.startswith(("nvidia-driver", "nvidia-kmod-common")) for key in unneeded):
         run(["grubby", "--update-kernel=ALL", f"--args={' '.join(lost)}"])

@@ -18,6 +18,7 @@ from . import files, store
 from .types import Journal, Transaction
 
 _SCRIPTLET_SECONDS = 60
+_UNPACKING_SECONDS = 3600
 _KERNEL = r"kernel(?:-core|-modules|-modules-core)?-\d|linux-(?:image|modules)-"
 
 
@@ -70,10 +71,13 @@ def is_running(transaction: Transaction | None) -> bool:
 
 def _share_of_cut(transaction: Transaction) -> tuple[set[str], float]:
     """The names that a cut transaction has installed, and when it last wrote. Others may have installed some since."""
-    rows = [row for row in managers.current().install_times() if row[2] >= transaction["started"]]
+    manager, started = managers.current(), transaction["started"]
+    rows = [row for row in manager.install_times() if row[2] >= started]
     ours = {mark for name, mark, _ in rows if name in transaction["names"]}
-    last = max([transaction["started"], *(at for _, mark, at in rows if mark in ours)])
-    return {name for name, _, at in rows if at <= last}, last + _SCRIPTLET_SECONDS
+    last = max([started, *(at for _, mark, at in rows if mark in ours)])
+    # dpkg has no mark that ties a dependency to the named packages, and it may unpack one after them or be cut first.
+    dependencies = manager.downloaded().intersection(name for name, _, at in rows if at <= started + _UNPACKING_SECONDS)
+    return {name for name, _, at in rows if at <= last} | dependencies, last + _SCRIPTLET_SECONDS
 
 
 def settle(journal: Journal) -> None:

@@ -6,7 +6,7 @@ import glob
 import os
 import re
 import tempfile
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from fnmatch import fnmatch
 from typing import Iterator
 from urllib.parse import unquote
@@ -53,6 +53,15 @@ def _broken(timeout: int) -> set[str]:
     result = run(["apt-get", "--simulate", "check"], timeout, check=False)
     complaints = re.findall(r"(?m)^(?: |E: The package )(.*)", f"{result.out}\n{result.err}")
     return set(re.findall(r"[a-z0-9][a-z0-9+.-]+", " ".join(complaints)))
+
+
+def _attempt(command: list[str], timeout: int) -> str:
+    """Run a change that may fail. Returns the failure's message."""
+    try:
+        dpkg.change(command, timeout)
+    except NodeError as error:
+        return str(error)
+    return ""
 
 
 class Apt(dpkg.Dpkg):
@@ -118,7 +127,7 @@ class Apt(dpkg.Dpkg):
         trial = [*self._command(request, unmet), "--simulate", "--allow-change-held-packages"]
         return bool(run(trial, request.timeout, check=False).rc)
 
-    def finish_cut_transaction(self, ours: set[str], timeout: int) -> None:
+    def finish_cut_transaction(self, ours: set[str], timeout: int) -> str:
         """Finish it with the versions that it had fetched. Left to itself, apt would take the newest, or give up."""
         pins, versions = f"{APT_DIR}/preferences", _downloads()
         command = [*self._command(Request(timeout=timeout), []), f"-oDir::Etc::Preferences={pins}"]
@@ -126,11 +135,10 @@ class Apt(dpkg.Dpkg):
         # The file takes the place of the owner's, whose pins must go on holding.
         write_atomic(pins, "\n".join([*stanzas, read_text(_PREFERENCES) or ""]).encode())
         with self._released([name for name in self.holds() if name in versions]):
-            with suppress(NodeError):
-                dpkg.change([*command, "--fix-broken"], timeout)
+            complaint = _attempt([*command, "--fix-broken"], timeout)
             if cut := sorted(self.half_installed() & ours):
-                with suppress(NodeError):
-                    dpkg.change([*command, "--reinstall", *cut], timeout)
+                complaint = _attempt([*command, "--reinstall", *cut], timeout) or complaint
+        return complaint
 
     @contextmanager
     def _released(self, held: list[str]) -> Iterator[None]:

@@ -124,8 +124,9 @@ class Manager(ABC):
         """Whether a transaction that has changed `ours` was cut off in a state that this one cannot set right."""
         return False
 
-    def finish_cut_transaction(self, ours: set[str], timeout: int) -> None:  # noqa: B027
-        """Finish that transaction as far as possible. What still fails is the next one's to report."""
+    def finish_cut_transaction(self, ours: set[str], timeout: int) -> str:
+        """Finish that transaction as far as possible. Returns what failed, which the next one may yet set right."""
+        return ""
 
     def interrupted(self) -> set[str]:
         """The names in a transaction that the manager has not finished, and that stops others until `repair`."""
