@@ -24,8 +24,8 @@ class ActionModule(RunAction):
         checked(settings, problems if settings.bundle_facts else [])
         if not settings.bundle and not self._task.check_mode:
             raise CollectionError("No folder is named for the bundle.", "Pass it with -e gpu_bundle=DIR.")
-        result: Json = getattr(self, f"_{options['phase']}")(settings)
-        return result
+        phases = {"observe": self._observe, "plan": self._plan, "fill": self._fill, "report": self._report}
+        return phases[options["phase"]](settings)
 
     def _observe(self, settings: Settings) -> Json:
         record = bootstrap.begin(self, from_bundle=False)

@@ -62,12 +62,12 @@ def _build(path: str, candidate: str, kernel: str, timeout: int) -> None:
         )
 
 
-def ensure(kernel: str, newer_than: str, timeout: int, check_mode: bool) -> dict[str, Any]:
+def ensure(kernel: str, newer_than: str, timeout: int) -> dict[str, Any]:
     path = image_path(kernel)
     if not os.path.exists(path):
         raise NodeError(f"{path} does not exist, so this node does not boot in the way that its distribution does.")
     changed = is_stale(os.stat(path), os.stat(newer_than))
-    if changed and not check_mode:
+    if changed:
         candidate = os.path.join(os.path.dirname(path), f".gpuready-initramfs-{kernel}.img")
         try:
             _build(path, candidate, kernel, timeout)

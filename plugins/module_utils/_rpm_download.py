@@ -28,7 +28,7 @@ def verify(path: str, url: str, key: str | None) -> None:
         raise NodeError(f"{url} {problem}:\n{result.out.strip()}\n{result.err.strip()}".strip())
 
 
-def ensure(urls: list[str], directory: str, key: str | None, proxy: str | None, check_mode: bool) -> dict[str, Any]:
+def ensure(urls: list[str], directory: str, key: str | None, proxy: str | None) -> dict[str, Any]:
     _proxy.adopt()
     changed = False
     for url in urls:
@@ -37,8 +37,6 @@ def ensure(urls: list[str], directory: str, key: str | None, proxy: str | None, 
             verify(path, path, key)
             continue
         changed = True
-        if check_mode:
-            continue
         make_directory(directory)
         with tempfile.NamedTemporaryFile(dir=directory, prefix=".gpuready-", suffix=".rpm") as file:
             with _http.fetch(url, proxy) as response:

@@ -199,13 +199,11 @@ def write(package: Package, target: IO[bytes], scratch: str | None = None) -> No
         shutil.copyfileobj(payload, target)
 
 
-def ensure(
-    dest: str, check_mode: bool, name: str, summary: str, path: str, content: str, check: str | None = None
-) -> dict[str, Any]:
+def ensure(dest: str, name: str, summary: str, path: str, content: str, check: str | None = None) -> dict[str, Any]:
     """A package with one text file. `check` is a shell script for %posttrans."""
     files, scripts, package = [File(path, data=content.encode())], {"posttrans": check} if check else {}, io.BytesIO()
     write(Package(name, VERSION, RELEASE, ARCH, summary, files, scripts=scripts), package)
     changed = read_bytes(dest) != package.getvalue()
-    if changed and not check_mode:
+    if changed:
         write_atomic(dest, package.getvalue())
     return {"changed": changed}

@@ -126,7 +126,13 @@ class Host:
     def repository_survey(self, **question):
         return {"survey": samples._answer(question, self.published)}
 
-    def node_lock(self, run, seconds, as_read=None):
+    def host_boot(self, action, **options):
+        return {"initramfs": self._initramfs, "reboot": self.reboot, "units": self._units}[action](**options)
+
+    def host_journal(self, action, **options):
+        return self._lock(**options) if action in ("lock", "unlock") else self._restore_point(action, **options)
+
+    def _lock(self, run, seconds=0, as_read=None):
         lock = self.facts["lock"]
         owner = lock and lock["run"]["id"]
         if not seconds:
@@ -149,13 +155,12 @@ class Host:
         found["files"] |= PROVIDERS[runtime](found, state, handler == "always", handler == "defined").files
         found["launcher_executable"] = state == "present"
 
-    def initramfs(self, newer_than, **_):
+    def _initramfs(self, newer_than, **_):
         require(newer_than in self.facts["files"], f"there is no {newer_than}")
 
-    def one_file_rpm(self, dest, **_):
+    def ostree_supply(self, action, dest, **_):
+        assert action == "write"
         self.holds.add(dest)
-
-    rpm_download = one_file_rpm
 
     def _software(self):
         driver = {key: self.facts["driver"][key] for key in ("installed", "library_version", "headers")}
@@ -276,7 +281,7 @@ class Host:
         linked = (os.path.basename(path) for path, entry in facts["files"].items() if "multi-user" in path)
         facts["units"] = dict.fromkeys(linked, "active")
 
-    def gpu_units(self, units, start=False, **_):
+    def _units(self, units, start=False, **_):
         if start:
             self._load()
         require(all(self.facts["units"].get(unit) == "active" for unit in units), f"one of {units} is not active")
@@ -290,7 +295,7 @@ class Host:
         elif self.facts["mig"]:
             self.facts["mig"] = [{**gpu, "enabled": gpu["pending"], "instances": []} for gpu in self.facts["mig"]]
 
-    def node_reboot(self, into_deployment=False, into=None):
+    def reboot(self, into_deployment=False, into=None):
         facts, status = self.facts, self.facts["ostree"]
         if into_deployment and not status["pending"]:
             return {"refused": "No deployment is pending."}
@@ -354,7 +359,7 @@ class Host:
     def lose_journal(self):
         self.facts["journal"], self.points = None, {}
 
-    def node_journal(self, action, requests=(), kernel_arguments=(), anew=False, staged=None, **unrecorded):
+    def _restore_point(self, action, requests=(), kernel_arguments=(), anew=False, staged=None, **unrecorded):
         status = self.facts["ostree"]
         state = self.facts["journal"] = self.facts["journal"] or samples.journal(runs=0)
         if action == "begin":

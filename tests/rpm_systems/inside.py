@@ -99,7 +99,7 @@ _ACTIONS = {
     "reinstall": lambda request: reinstall(Request(**request), check_mode=False)["changed"],
     "manager": _manager,
     "unpack_source": _unpack_source,
-    "download": lambda urls, key: _rpm_download.ensure(urls, "/var/tmp/downloads", key, None, False)["changed"],
+    "download": lambda urls, key: _rpm_download.ensure(urls, "/var/tmp/downloads", key, None)["changed"],
     "layer_name": layer._request_name,
     "command": lambda line: run(shlex.split(line), timeout=300).out,
     "shell": lambda script: run(["sh", "-c", script], timeout=300).out,

@@ -61,7 +61,7 @@ def own_driver(root, version, kernel=None):
 
 def one_file(root, name, check=None):
     path = f"/var/tmp/{name}.rpm"
-    _rpm_writer.ensure(f"{root}{path}", False, name, "One file", f"/usr/share/gpuready/{name}", "text\n", check)
+    _rpm_writer.ensure(f"{root}{path}", name, "One file", f"/usr/share/gpuready/{name}", "text\n", check)
     return path
 
 

@@ -69,7 +69,7 @@ def _restore_files(journal: Journal, name: PointName, timeout: int) -> Json:
         apply.take_back(runtime, configs)
     files.remove_folders(point)
     if NOUVEAU_BLOCK in point["files"] and os.path.exists(_initramfs.image_path(running_kernel())):
-        _initramfs.ensure(running_kernel(), os.path.dirname(NOUVEAU_BLOCK), timeout, check_mode=False)
+        _initramfs.ensure(running_kernel(), os.path.dirname(NOUVEAU_BLOCK), timeout)
     return {"restored": list(ours), "kept": theirs}
 
 

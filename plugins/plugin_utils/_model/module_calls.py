@@ -55,7 +55,8 @@ class BuildWithDkms(ModuleCall):
 
 @dataclass(frozen=True, kw_only=True)
 class RebuildInitramfs(ModuleCall):
-    module: ClassVar[str] = "initramfs"
+    module: ClassVar[str] = "host_boot"
+    action: str = field(default="initramfs", init=False)
     kernel: str
     newer_than: str
     timeout: int
@@ -87,7 +88,8 @@ class CleanUpDeployment(ModuleCall):
 
 @dataclass(frozen=True, kw_only=True)
 class FetchOsUpdate(ModuleCall):
-    module: ClassVar[str] = "os_update"
+    module: ClassVar[str] = "ostree_supply"
+    action: str = field(default="update", init=False)
     without: list[str]
     pending: str
     stream: Json | None
@@ -96,7 +98,8 @@ class FetchOsUpdate(ModuleCall):
 
 @dataclass(frozen=True, kw_only=True)
 class DownloadRpms(ModuleCall):
-    module: ClassVar[str] = "rpm_download"
+    module: ClassVar[str] = "ostree_supply"
+    action: str = field(default="download", init=False)
     urls: list[str]
     directory: str
     key: str | None
@@ -105,7 +108,8 @@ class DownloadRpms(ModuleCall):
 
 @dataclass(frozen=True, kw_only=True)
 class WriteRpm(ModuleCall):
-    module: ClassVar[str] = "one_file_rpm"
+    module: ClassVar[str] = "ostree_supply"
+    action: str = field(default="write", init=False)
     dest: str
     name: str
     summary: str
@@ -116,15 +120,16 @@ class WriteRpm(ModuleCall):
 
 @dataclass(frozen=True, kw_only=True)
 class AwaitUnits(ModuleCall):
-    module: ClassVar[str] = "gpu_units"
+    module: ClassVar[str] = "host_boot"
+    action: str = field(default="units", init=False)
     units: list[str]
-    timeout: int
+    timeout: int = 300
     start: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
 class OpenRestorePoint(ModuleCall):
-    module: ClassVar[str] = "node_journal"
+    module: ClassVar[str] = "host_journal"
     action: str = field(default="begin", init=False)
     requests: list[str]
     kernel_arguments: list[str]
@@ -135,19 +140,19 @@ class OpenRestorePoint(ModuleCall):
 class ArmRestorePoint(ModuleCall):
     """From here on, the change touches what runs."""
 
-    module: ClassVar[str] = "node_journal"
+    module: ClassVar[str] = "host_journal"
     action: str = field(default="arm", init=False)
 
 
 @dataclass(frozen=True, kw_only=True)
 class KeepStaged(ModuleCall):
-    module: ClassVar[str] = "node_journal"
+    module: ClassVar[str] = "host_journal"
     action: str = field(default="leave", init=False)
     staged: str
 
 
 @dataclass(frozen=True, kw_only=True)
 class DropUnusedPreparations(ModuleCall):
-    module: ClassVar[str] = "node_journal"
+    module: ClassVar[str] = "host_journal"
     action: str = field(default="leave", init=False)
     timeout: int

@@ -14,8 +14,6 @@ from .._model.step import Step
 from . import cdi_spec, container, files, services
 from .provider import Packages, Requirements
 
-_START_SECONDS = 300
-
 
 def _files(host: Observation, units: list[Json]) -> list[Step]:
     """A change that leaves our units alone needs no reload of systemd, and so no drain."""
@@ -51,7 +49,7 @@ def steps(host: Observation, required: Requirements, packages: Packages) -> list
 
     units = [*([_paths.CONTAINER_UNIT] if in_container else []), _paths.BOOT_UNIT, *daemons]
     # A driver container compiles at each start.
-    check = AwaitUnits(units=units, timeout=host.settings.install_timeout if in_container else _START_SECONDS)
+    check = AwaitUnits(units=units, timeout=host.settings.install_timeout) if in_container else AwaitUnits(units=units)
     is_up = all((facts["units"] or {}).get(name) == "active" for name in units)
     operations = (step.operation for step in packages.steps)
     has_new_packages = required.toolkit or any(isinstance(one, InstallPackages) and one.files for one in operations)

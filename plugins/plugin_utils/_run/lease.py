@@ -88,7 +88,7 @@ def hold(remote: Remote, record: Record) -> None:
         "dead_run": facts["lock"] and facts["lock"]["run"]["id"],
     }
     args = {"run": this_run(), "seconds": seconds, "as_read": None if outcome.locked_at else as_read}
-    answer = remote.module("node_lock", args)
+    answer = remote.module("host_journal", {"action": "lock", **args})
     if not answer["taken"]:
         outcome.is_locked_out = True
         changed = CollectionError("It has rebooted, or another run has worked on it, since it was read.", "Run again.")
@@ -97,5 +97,5 @@ def hold(remote: Remote, record: Record) -> None:
 
 
 def release(remote: Remote, record: Record) -> None:
-    remote.module("node_lock", {"run": this_run(), "seconds": 0})
+    remote.module("host_journal", {"action": "unlock", "run": this_run()})
     record.outcome.locked_at = None

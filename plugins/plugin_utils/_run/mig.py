@@ -6,6 +6,7 @@ from ...module_utils._facts.types import Facts, MigState
 from ...module_utils._paths import BOOT_UNIT, MIG_UNIT
 from ...module_utils._system import tail
 from .._errors import CollectionError
+from .._model.module_calls import AwaitUnits
 from .._model.observation import Observation
 from .._plan.mig import describe, is_in_place
 from .._waiting import NotYet, Progress, wait_for
@@ -51,4 +52,4 @@ def switch(remote: Remote, host: Observation, progress: Progress, instances: lis
             f"After the reboot its GPUs have {found}:\n{tail(journal)}".strip(),
             "See `nvidia-smi mig -lgip` on the node. If the mode stays pending, power the machine off and on.",
         )
-    remote.module("gpu_units", {"units": [BOOT_UNIT]})
+    remote.call(AwaitUnits(units=[BOOT_UNIT]))

@@ -16,7 +16,7 @@ def _close_restore_point(context: Context) -> None:
     """Remove the restore point, unless the change is not proved."""
     outcome = context.record.outcome
     if not outcome.failure and (outcome.result != "inconclusive" or outcome.keeps_proof):
-        context.remote.module("node_journal", {"action": "close"})
+        context.remote.module("host_journal", {"action": "close"})
 
 
 def _remove_state(context: Context) -> None:
@@ -59,7 +59,7 @@ def take(context: Context, operation: op.HostOperation) -> None:
             _close_restore_point(context)
         case op.RestoreOriginal():
             args = {"action": "uninstall", "timeout": settings.install_timeout, **asdict(operation)}
-            record.outcome.note_kept(remote.module("node_journal", args)["kept"])
+            record.outcome.note_kept(remote.module("host_journal", args)["kept"])
         case op.RemoveDriverImages():
             supplying.drop_images(remote)
         case op.RemoveState():

@@ -27,7 +27,7 @@ def take(context: Context, step: Step) -> None:
     operation = step.operation
     if isinstance(operation, ModuleCall):
         with heartbeat(step.id, context.progress):
-            result = context.remote.module(operation.module, operation.arguments)
+            result = context.remote.call(operation)
         if step.builds:
             _check_build(step.builds, result["module"])
     elif isinstance(operation, HostOperation):

@@ -66,8 +66,9 @@ def reboot(
         raise CollectionError(
             "Something else has rebooted it since it was read, so its plan may be out of date.", "Run again."
         )
+    args = {"action": "reboot", "into_deployment": into_deployment, "into": into}
     try:
-        refused = remote.module("node_reboot", {"into_deployment": into_deployment, "into": into}).get("refused")
+        refused = remote.module("host_boot", args).get("refused")
     except CollectionError as error:
         # The shutdown usually takes the connection before the module can answer.
         refused, lost = None, f" Asking it to reboot gave: {error.cause}"

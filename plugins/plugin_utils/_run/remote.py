@@ -16,6 +16,7 @@ from ansible.errors import AnsibleConnectionFailure, AnsibleError
 from ...module_utils._system import tail
 from ...module_utils._types import Json
 from .._errors import CollectionError
+from .._model.module_calls import ModuleCall
 from .._model.observation import Observation
 from .base import RunAction, plain
 
@@ -87,6 +88,9 @@ class Remote:
         with self._connected():
             result = self._action._execute_module(f"{COLLECTION}.{name}", dict(args), task_vars=self._variables())
         return _checked(name, result)
+
+    def call(self, operation: ModuleCall) -> Json:
+        return self.module(operation.module, operation.arguments)
 
     def action(self, name: str, args: Json) -> Json:
         parent = self._action

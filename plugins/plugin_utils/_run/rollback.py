@@ -11,7 +11,7 @@ from .._cluster.api import ApiError
 from .._cluster.profiles import advertised
 from .._cluster.proof import Inconclusive, Proof
 from .._errors import CollectionError
-from .._model.module_calls import ArmRestorePoint
+from .._model.module_calls import ArmRestorePoint, AwaitUnits
 from .._model.node_operations import Prove, Proving, Relabeling, SetTaint
 from .._model.report import RollbackResult
 from .._model.step import Step
@@ -97,12 +97,12 @@ class Rollback:
             self._reboot(into=way_back)
         failed = booted if facts["ostree"] and way_back != booted else None
         args = {"action": "roll-back", "failed_deployment": failed, "timeout": self.host.settings.install_timeout}
-        answer = self.remote.module("node_journal", args)
+        answer = self.remote.module("host_journal", args)
         self.record.outcome.note_kept(answer["kept"])
         self.remote.observe()
         self._bring_up(answer["restored"])
         self.remote.observe()
-        self.remote.module("node_journal", {"action": "close"})
+        self.remote.module("host_journal", {"action": "close"})
 
     def _bring_up(self, restored: list[str]) -> None:
         facts, before = self.host.facts, self.record.before.facts
@@ -122,8 +122,8 @@ class Rollback:
             mig.switch(self.remote, self.host, self.progress, before["mig"][0]["instances"], self.host.facts)
         elif _paths.BOOT_UNIT_FILE in present and (installed or _paths.CONTAINER_UNIT_FILE in present):
             daemons = [unit for unit, path in services.LINKS.items() if path in present]
-            args = {"units": [_paths.BOOT_UNIT, *daemons], "start": True, "timeout": self.host.settings.install_timeout}
-            self.remote.module("gpu_units", args)
+            timeout = self.host.settings.install_timeout
+            self.remote.call(AwaitUnits(units=[_paths.BOOT_UNIT, *daemons], start=True, timeout=timeout))
 
     def _restore_labels(self, has_operator: bool) -> None:
         k8s_node, snapshot = self.context.k8s_node, self.record.plan.snapshot

@@ -46,7 +46,7 @@ def obtain(
     """`tools` installs a compiler, should it fall to this node to use one."""
     source = supplier(builder, settings, progress)
     if tools:
-        source.prepare = lambda: builder.module(tools.module, tools.arguments)
+        source.prepare = lambda: builder.call(tools)
     try:
         for package_file in package_files:
             source.file(package_file)

@@ -1,4 +1,4 @@
 ---
 - name: Ask the doctor
-  gpuready.k8s.examine_node:
+  gpuready.k8s.examine_host:
     after_failure: true

@@ -1,6 +1,6 @@
 ---
 - name: Read the logs, judge and report  # noqa: run-once[task]
-  gpuready.k8s.judge_nodes:
+  gpuready.k8s.judge_hosts:
     offline: true
   register: __gpu_doctor_run
   run_once: true

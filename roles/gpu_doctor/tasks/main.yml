@@ -1,9 +1,9 @@
 ---
 - name: Read the node
-  gpuready.k8s.examine_node:
+  gpuready.k8s.examine_host:
 
 - name: Read the cluster, judge and report  # noqa: run-once[task]
-  gpuready.k8s.judge_nodes:
+  gpuready.k8s.judge_hosts:
   register: __gpu_doctor_run
   run_once: true
 

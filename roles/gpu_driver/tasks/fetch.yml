@@ -4,5 +4,5 @@
     phase: fetch
 
 - name: Read the node with it
-  gpuready.k8s.observe_node:
+  gpuready.k8s.observe_host:
     again: true

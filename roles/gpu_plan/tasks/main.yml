@@ -1,6 +1,6 @@
 ---
 - name: Check the variables and read the node
-  gpuready.k8s.observe_node:
+  gpuready.k8s.observe_host:
 
 - name: Plan the run  # noqa: run-once[task]
   gpuready.k8s.plan_run:

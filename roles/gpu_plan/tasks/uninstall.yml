@@ -1,6 +1,6 @@
 ---
 - name: Check the variables and read the node
-  gpuready.k8s.observe_node:
+  gpuready.k8s.observe_host:
     uninstall: true
 
 - name: Plan the run  # noqa: run-once[task]

@@ -1,5 +1,5 @@
 ---
 # Only check mode leaves one behind.
 - name: Remove the temporary Python
-  gpuready.k8s.node_python:
+  gpuready.k8s.host_python:
     state: returned

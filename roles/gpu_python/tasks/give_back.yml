@@ -1,4 +1,4 @@
 ---
 - name: Remove a temporary Python
-  gpuready.k8s.node_python:
+  gpuready.k8s.host_python:
     state: returned

@@ -1,4 +1,4 @@
 ---
 - name: Give the node a Python
-  gpuready.k8s.node_python:
+  gpuready.k8s.host_python:
   notify: Remove the temporary Python

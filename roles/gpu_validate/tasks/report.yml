@@ -4,4 +4,4 @@
   run_once: true
 
 - name: Fail the nodes that failed or were blocked
-  gpuready.k8s.node_result:
+  gpuready.k8s.host_result:

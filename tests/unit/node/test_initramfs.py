@@ -31,7 +31,7 @@ def rebuild(tmp_path, monkeypatch):
 
     def rebuild(listing):
         (tmp_path / "next").write_text(listing)
-        return _initramfs.ensure("6.12", str(tmp_path / "next"), 60, check_mode=False)
+        return _initramfs.ensure("6.12", str(tmp_path / "next"), 60)
 
     return rebuild
 

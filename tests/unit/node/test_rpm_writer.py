@@ -11,8 +11,8 @@ def test_real_rpm_checks_installs_and_verifies_it(tmp_path):
     package, root = str(tmp_path / "a.rpm"), tmp_path / "root"
     parts = {"name": "gpuready-test", "summary": "A test", "path": "/usr/lib/rpm/macros.d/macros.test"}
     parts.update(content="%test 1\n", check="exit 1\n")
-    assert _rpm_writer.ensure(package, False, **parts)["changed"]
-    assert not _rpm_writer.ensure(package, False, **parts)["changed"]
+    assert _rpm_writer.ensure(package, **parts)["changed"]
+    assert not _rpm_writer.ensure(package, **parts)["changed"]
 
     def rpm(*words):
         argv = ["rpm", "--root", str(root), "--dbpath", "/db", *words]

@@ -22,3 +22,9 @@ def options_of(module):
 def test_an_operation_has_only_options_of_its_module_and_all_that_it_requires(operation):
     options, names = options_of(operation.module), {field.name for field in fields(operation)}
     assert {name for name, option in options.items() if option.get("required")} <= names <= set(options)
+    if "action" in names:
+        assert operation.action in options["action"]["choices"]
+
+
+def test_ansible_doc_lists_few_modules():
+    assert len(list(MODULES.glob("*.py"))) <= 12

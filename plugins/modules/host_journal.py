@@ -4,12 +4,11 @@
 from __future__ import annotations
 
 DOCUMENTATION = r"""
-module: node_journal
-short_description: Keep a node's restore points, and return to them (internal)
-version_added: 0.1.0
+module: host_journal
+short_description: Keep a host's lock and restore points, and return to those (internal)
 author: gpuready.k8s maintainers (@gpuready)
 description:
-  - Works on C(/var/lib/gpuready/journal.json).
+  - Works on C(/var/lib/gpuready/journal.json) and C(lock.json) beside it.
   - The collection's roles call this module. It is not a public interface, and can change in any release.
 extends_documentation_fragment: [gpuready.k8s._attributes]
 attributes:
@@ -25,12 +24,25 @@ options:
     type: str
     required: true
     choices:
+      lock: Take or renew the lease that keeps other runs off the host.
+      unlock: Release it.
       begin: Open the point for a change.
       arm: Note what is booted, and pin that deployment.
       close: Forget the point, since its change is to stay.
       leave: Take back the preparations for a change that never began.
       roll-back: Restore the packages and files of the open point.
       uninstall: Restore those from before the first run.
+  run:
+    description: With V(lock) and V(unlock), who asks, with an C(id).
+    type: dict
+  seconds:
+    description: With V(lock), how long the lease lasts.
+    type: int
+  as_read:
+    description:
+      - With the first V(lock), the C(boot_id) and the journal's C(runs) on which the plan rests, and the C(dead_run)
+        whose lock may be broken.
+    type: dict
   requests:
     description: With V(begin), the packages that are about to be layered.
     type: list
@@ -69,11 +81,19 @@ options:
 
 EXAMPLES = r"""
 - name: Record a restore point
-  gpuready.k8s.node_journal:
+  gpuready.k8s.host_journal:
     action: begin
 """
 
 RETURN = r"""
+taken:
+  description: Whether the run has the lock.
+  returned: for the lock
+  type: bool
+holder:
+  description: The run that has it instead, or null if the host has only changed since it was read.
+  returned: when it was not taken
+  type: dict
 restored:
   description: The files that were put back or removed.
   returned: after a restore
@@ -88,6 +108,7 @@ kept:
 
 from ansible.module_utils.basic import AnsibleModule
 
+from ..module_utils import _lock
 from ..module_utils._journal import restore_points
 from ..module_utils._module import execute
 
@@ -98,8 +119,11 @@ def main() -> None:
             "action": {
                 "type": "str",
                 "required": True,
-                "choices": ["begin", "arm", "close", "leave", "roll-back", "uninstall"],
+                "choices": ["lock", "unlock", "begin", "arm", "close", "leave", "roll-back", "uninstall"],
             },
+            "run": {"type": "dict"},
+            "seconds": {"type": "int"},
+            "as_read": {"type": "dict"},
             "requests": {"type": "list", "elements": "str", "default": []},
             "kernel_arguments": {"type": "list", "elements": "str", "default": []},
             "files": {"type": "list", "elements": "path", "default": []},
@@ -109,10 +133,13 @@ def main() -> None:
             "failed_deployment": {"type": "str"},
             "timeout": {"type": "int", "default": 3600},
         },
+        required_if=[("action", "lock", ["run", "seconds"]), ("action", "unlock", ["run"])],
         supports_check_mode=False,
     )
     given = module.params
     actions = {
+        "lock": lambda: _lock.take(given["run"], given["seconds"], given["as_read"]),
+        "unlock": lambda: _lock.release(given["run"]),
         "begin": lambda: restore_points.begin(given["requests"], given["kernel_arguments"], given["anew"]),
         "arm": restore_points.arm,
         "close": restore_points.close,

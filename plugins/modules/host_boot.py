@@ -1,0 +1,106 @@
+#!/usr/bin/python
+# SPDX-License-Identifier: Apache-2.0
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: host_boot
+short_description: Prepare a host's boot, start it, and wait for its GPUs (internal)
+author: gpuready.k8s maintainers (@gpuready)
+description:
+  - The collection's roles call this module. It is not a public interface, and can change in any release.
+extends_documentation_fragment: [gpuready.k8s._attributes]
+attributes:
+  check_mode:
+    support: none
+  diff_mode:
+    support: none
+  idempotent:
+    support: none
+options:
+  action:
+    description: What to do.
+    type: str
+    required: true
+    choices:
+      initramfs: Rebuild an initramfs that is too old. The new file replaces the old one only when it is whole.
+      reboot: Start a reboot, unless it would activate someone else's rpm-ostree deployment. It does not wait.
+      units: Wait until the units are active, and check the device nodes and that C(nvidia-smi) reaches the GPUs.
+  kernel:
+    description: With V(initramfs), the kernel release.
+    type: str
+  newer_than:
+    description: With V(initramfs), the file that the image must be newer than.
+    type: path
+  into_deployment:
+    description: With V(reboot), unlock and boot the deployment that we have staged, and refuse if it has gone.
+    type: bool
+    default: false
+  into:
+    description: With V(reboot), the earlier deployment to boot, or on other systems the kernel.
+    type: str
+  units:
+    description: With V(units), the systemd units, in order.
+    type: list
+    elements: str
+  start:
+    description: With V(units), start them. Otherwise they must come up by themselves, as after a boot.
+    type: bool
+    default: false
+  timeout:
+    description: Seconds that the work may take.
+    type: int
+    default: 300
+"""
+
+EXAMPLES = r"""
+- name: Check that the boot brought the GPUs up
+  gpuready.k8s.host_boot:
+    action: units
+    units: [gpuready-devices.service, nvidia-persistenced.service]
+"""
+
+RETURN = r"""
+refused:
+  description: Why no reboot was started.
+  returned: when none was
+  type: str
+gpus:
+  description: The lines of C(nvidia-smi -L).
+  returned: when the units are active
+  type: list
+  elements: str
+"""
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils import _gpu_units, _initramfs, _reboot
+from ..module_utils._module import execute
+
+
+def main() -> None:
+    module = AnsibleModule(
+        argument_spec={
+            "action": {"type": "str", "required": True, "choices": ["initramfs", "reboot", "units"]},
+            "kernel": {"type": "str"},
+            "newer_than": {"type": "path"},
+            "into_deployment": {"type": "bool", "default": False},
+            "into": {"type": "str"},
+            "units": {"type": "list", "elements": "str"},
+            "start": {"type": "bool", "default": False},
+            "timeout": {"type": "int", "default": 300},
+        },
+        required_if=[("action", "initramfs", ["kernel", "newer_than"]), ("action", "units", ["units"])],
+        supports_check_mode=False,
+    )
+    given = module.params
+    actions = {
+        "initramfs": lambda: _initramfs.ensure(given["kernel"], given["newer_than"], given["timeout"]),
+        "reboot": lambda: _reboot.start(given["into_deployment"], given["into"]),
+        "units": lambda: _gpu_units.ensure(given["units"], given["start"], given["timeout"]),
+    }
+    execute(module, actions[given["action"]])
+
+
+if __name__ == "__main__":
+    main()
