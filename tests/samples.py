@@ -12,6 +12,7 @@ from ansible_collections.gpuready.k8s.plugins.plugin_utils._plan import requirem
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._plan.cluster_state import ClusterState
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._plan.host import plan_host
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._plan.run import plan_node, plan_run
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._platforms.registry import life_cycle_of
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._settings.load import load
 
 T4, V100, K80, B200, H100, FERMI = "1eb8", "1db4", "102d", "2901", "2330", "1091"
@@ -198,6 +199,10 @@ def observe(facts, published=None, host="gpu-0", inputs=None, **variables):
     if question := requirements.question(node):
         node.survey = _answer(question, {**world(facts), **(published or {})})
     return node
+
+
+def container_of(host, kernel):
+    return life_cycle_of(host.facts).build_container(host, kernel)
 
 
 def plan(facts, published=None, **variables):

@@ -8,8 +8,9 @@ from ..module_utils._types import Json
 from ..plugin_utils._errors import CollectionError
 from ..plugin_utils._model.module_calls import FetchOsUpdate
 from ..plugin_utils._model.observation import Observation
-from ..plugin_utils._plan import os_update, requirements
+from ..plugin_utils._plan import requirements
 from ..plugin_utils._plan.run import plan_node
+from ..plugin_utils._platforms.registry import life_cycle_of
 from ..plugin_utils._run import bootstrap, lease, settle
 from ..plugin_utils._run.base import RunAction
 from ..plugin_utils._run.remote import Remote
@@ -48,7 +49,7 @@ class ActionModule(RunAction):
         has_work = not self._task.check_mode and (requirements.question(host) or plan_node(host).steps)
         if has_work and settle.await_machine_config(host, self.progress):
             remote.observe()
-        host.facts, host.survey = os_update.as_updated(host), {}
+        host.facts, host.survey = life_cycle_of(host.facts).as_updated(host), {}
         if question := requirements.question(host):
             self.progress("asking the repositories what they hold")
             host.survey = remote.module("repository_survey", question)["survey"]

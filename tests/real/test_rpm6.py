@@ -9,15 +9,11 @@ import pytest
 from rpm_systems import supply
 from rpm_systems.chroot import Chroot
 from rpm_systems.supply import OWN, SERVER
-from samples import fcos, observe
+from samples import container_of, fcos, observe
 
-from ansible_collections.gpuready.k8s.plugins.plugin_utils._plan import (
-    build_container,
-    fedora_headers,
-    headers,
-    repositories,
-)
-from ansible_collections.gpuready.k8s.plugins.plugin_utils._plan.repositories import Repository
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._platforms import repositories
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._platforms.ostree import fedora_headers, headers
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._platforms.repositories import Repository
 from lab import cache
 from lab.archive import KEYRING, source
 from lab.distro.rpms import Link, Package, Repo, write_files
@@ -171,7 +167,7 @@ def test_dnf5_refuses_what_another_key_has_signed(root, repository, package, wor
 def test_a_build_container_gets_its_tools(root, tmp_path, place, is_signed, allows_unsigned, refusal):
     variables = {"gpu_driver_method": "prebuilt", "gpu_allow_unsigned_headers": allows_unsigned}
     node = observe(FACTS, gpu_mirrors=MIRRORS, **variables)
-    found, served = build_container.of(node, KERNEL), root.upper / "srv"
+    found, served = container_of(node, KERNEL), root.upper / "srv"
     if place == "archive":
         write_files(served, {"fedora_updates_archive/44/x86_64": Link("/srv/signed")})
     else:

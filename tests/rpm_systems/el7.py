@@ -12,11 +12,11 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
-from samples import mutable, observe
+from samples import container_of, mutable, observe
 
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._data.pins import TOOLKIT_PACKAGES
-from ansible_collections.gpuready.k8s.plugins.plugin_utils._plan import build_container, repositories
-from ansible_collections.gpuready.k8s.plugins.plugin_utils._plan.repositories import Repository
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._platforms import repositories
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._platforms.repositories import Repository
 from lab import prepare, real_programs
 from lab.distro import el7, etc, nvidia
 from lab.distro.platforms import EL7_KERNEL, PLATFORMS
@@ -109,7 +109,7 @@ def _toolkit(version, **more):
 def _workshop(root):
     """The commands that give CentOS 7's build container its compiler."""
     facts = mutable("centos", "7", "yum", EL7_KERNEL)
-    found = build_container.of(observe(facts, gpu_mirrors={"centos_vault": f"{SERVER}/vault"}), EL7_KERNEL)
+    found = container_of(observe(facts, gpu_mirrors={"centos_vault": f"{SERVER}/vault"}), EL7_KERNEL)
     files = {"/build/repos/gpuready.repo": found.repositories, "/srv/vault/7.9.2009/os/x86_64": Link("/srv/os")}
     write_files(root, {**files, "/etc/pki/rpm-gpg/RPM-GPG-KEY-CentOS-7": Link("/srv/keys/redhat")})
     return f"exec >/dev/null; {found.attempts[1]}"

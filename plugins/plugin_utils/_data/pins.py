@@ -60,18 +60,6 @@ PROOF_IMAGES = {
     "11.7": "nvidia/k8s/cuda-sample:vectoradd-cuda11.7.1-ubuntu20.04",
     "10.2": "nvidia/k8s/cuda-sample:vectoradd-cuda10.2",
 }
-# By the ID in os-release. {release} is the major release, and {version} the whole VERSION_ID.
-BUILD_IMAGES = {
-    "almalinux": "docker.io/library/almalinux:{release}",
-    "centos": "quay.io/centos/centos:stream{release}",
-    "centos7": "quay.io/centos/centos:7",
-    "debian": "docker.io/library/debian:{release}",
-    "fedora": "registry.fedoraproject.org/fedora:{release}",
-    "rhel": "registry.access.redhat.com/ubi{release}/ubi",
-    "rocky": "quay.io/rockylinux/rockylinux:{release}",
-    "scos": "quay.io/centos/centos:stream{release}",
-    "ubuntu": "docker.io/library/ubuntu:{version}",
-}
 
 MIRRORS = {
     "almalinux_vault": "https://vault.almalinux.org",

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
+from typing import Literal
 
 from ...module_utils._facts.types import Facts
 from ...module_utils._versions import version_key
@@ -14,39 +15,40 @@ from .._errors import Blocker
 class Platform:
     name: str
     os_ids: tuple[str, ...]
-    variant: str | None
-    immutable: bool
     first_release: int
     last_release: int | None
     architectures: tuple[str, ...]
-    provider: str
-    # MiB that must be free to install the driver, with room for its build.
-    space: dict[str, int]
+    # Its package manager, which names its folder under _platforms.
+    provider: Literal["rpm-ostree", "yum", "dnf", "apt"]
+    # In which the driver is compiled. {release} is the major release, and {version} the whole VERSION_ID.
+    build_image: str
     # Whether the distribution's own repositories have closed, so that the vault stands in for them.
     vault: bool = False
     # Whose packages it takes: `fedora`, `el`, `debian` or `ubuntu`.
     family: str = "el"
 
     @property
+    def is_coreos(self) -> bool:
+        return self.provider == "rpm-ostree"
+
+    @property
     def package_kind(self) -> str:
         return "deb" if self.provider == "apt" else "rpm"
 
 
-_MUTABLE_SPACE = {"/var": 1536, "/usr": 2048}
-_OSTREE_SPACE = {"/var": 3072}
-_BOTH = ("x86_64", "aarch64")
+_X86, _BOTH = ("x86_64",), ("x86_64", "aarch64")
+_FEDORA, _STREAM = "registry.fedoraproject.org/fedora:{release}", "quay.io/centos/centos:stream{release}"
+_UBI = "registry.access.redhat.com/ubi{release}/ubi"
 PLATFORMS = (
-    Platform(
-        "Fedora CoreOS", ("fedora",), "coreos", True, 35, None, _BOTH, "rpm-ostree", _OSTREE_SPACE, family="fedora"
-    ),
-    Platform("CentOS Stream CoreOS", ("centos", "scos"), "coreos", True, 9, 10, _BOTH, "rpm-ostree", _OSTREE_SPACE),
-    Platform("RHEL", ("rhel",), None, False, 7, 7, ("x86_64",), "yum", _MUTABLE_SPACE),
-    Platform("CentOS", ("centos",), None, False, 7, 7, ("x86_64",), "yum", _MUTABLE_SPACE, vault=True),
-    Platform("RHEL", ("rhel",), None, False, 8, 10, _BOTH, "dnf", _MUTABLE_SPACE),
-    Platform("Rocky Linux", ("rocky",), None, False, 8, 10, _BOTH, "dnf", _MUTABLE_SPACE),
-    Platform("AlmaLinux", ("almalinux",), None, False, 8, 10, _BOTH, "dnf", _MUTABLE_SPACE),
-    Platform("Debian", ("debian",), None, False, 12, None, _BOTH, "apt", _MUTABLE_SPACE, family="debian"),
-    Platform("Ubuntu", ("ubuntu",), None, False, 22, None, _BOTH, "apt", _MUTABLE_SPACE, family="ubuntu"),
+    Platform("Fedora CoreOS", ("fedora",), 35, None, _BOTH, "rpm-ostree", _FEDORA, family="fedora"),
+    Platform("CentOS Stream CoreOS", ("centos", "scos"), 9, 10, _BOTH, "rpm-ostree", _STREAM),
+    Platform("RHEL", ("rhel",), 7, 7, _X86, "yum", _UBI),
+    Platform("CentOS", ("centos",), 7, 7, _X86, "yum", "quay.io/centos/centos:7", vault=True),
+    Platform("RHEL", ("rhel",), 8, 10, _BOTH, "dnf", _UBI),
+    Platform("Rocky Linux", ("rocky",), 8, 10, _BOTH, "dnf", "quay.io/rockylinux/rockylinux:{release}"),
+    Platform("AlmaLinux", ("almalinux",), 8, 10, _BOTH, "dnf", "docker.io/library/almalinux:{release}"),
+    Platform("Debian", ("debian",), 12, None, _BOTH, "apt", "docker.io/library/debian:{release}", family="debian"),
+    Platform("Ubuntu", ("ubuntu",), 22, None, _BOTH, "apt", "docker.io/library/ubuntu:{version}", family="ubuntu"),
 )
 # Under these IDs, VERSION_ID is the cluster's version.
 _NAMED_BY_CLUSTER = ("scos", "rhcos")
@@ -96,34 +98,38 @@ def _matches(platform: Platform, facts: Facts) -> bool:
     system, release = facts["os"], release_of(facts)
     return (
         system.get("id") in platform.os_ids
-        and bool(system.get("immutable")) == platform.immutable
-        and (platform.variant is None or system.get("variant", platform.variant) == platform.variant)
+        and bool(system.get("immutable")) == platform.is_coreos
+        and (not platform.is_coreos or system.get("variant", "coreos") == "coreos")
         and platform.first_release <= release <= (platform.last_release or release)
         and facts.get("architecture") in (None, *platform.architectures)
     )
 
 
+def find(facts: Facts) -> Platform | None:
+    return next((platform for platform in PLATFORMS if _matches(platform, facts)), None)
+
+
 def is_ours(facts: Facts) -> bool:
-    return any(_matches(platform, facts) for platform in PLATFORMS)
+    return bool(find(facts))
 
 
 def describe(facts: Facts) -> str:
     system = facts["os"]
-    known = next((platform.name for platform in PLATFORMS if _matches(platform, facts)), None)
-    if known:
-        return f"{known} {release_of(facts) if system['id'] in _NAMED_BY_CLUSTER else system['version']}"
+    if known := find(facts):
+        return f"{known.name} {release_of(facts) if system['id'] in _NAMED_BY_CLUSTER else system['version']}"
     return str(system.get("name") or f"{system.get('id') or 'an unknown OS'} {system.get('version') or ''}".strip())
 
 
 def _releases(platform: Platform) -> str:
     first, last = platform.first_release, platform.last_release
-    return f"{first} and later" if last is None else str(first) if last == first else f"{first} to {last}"
+    if last is None:
+        return f"{first} and later"
+    return str(first) if last == first else f"{first} to {last}"
 
 
 def platform_of(facts: Facts) -> Platform:
-    for platform in PLATFORMS:
-        if _matches(platform, facts):
-            return platform
+    if platform := find(facts):
+        return platform
     if is_rhcos(facts):
         raise Blocker(
             f"It runs RHCOS ({describe(facts)}), which NVIDIA's GPU Operator supports.",

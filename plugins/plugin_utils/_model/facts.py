@@ -32,3 +32,13 @@ def runtime_of(facts: Facts) -> Json:
     if not facts["runtime"]:
         raise Blocker("None of containerd, CRI-O and Docker is on this node.", "Start the runtime that kubelet uses.")
     return facts["runtime"]
+
+
+def damage(facts: Facts) -> dict[str, str | None]:
+    """Facts that were saved for a bundle may not tell."""
+    return dict(facts.get("damage") or {})
+
+
+def half_installed(facts: Facts) -> set[str]:
+    """The packages whose unpacking was cut off. They count as ours, and must be installed again."""
+    return set(facts.get("half_installed") or ())

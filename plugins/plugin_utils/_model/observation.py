@@ -10,6 +10,7 @@ from .._errors import CollectionError
 from .._settings.schema import Settings
 from .facts import unread
 from .supply import Inputs
+from .target import Target
 
 
 @dataclass
@@ -31,6 +32,17 @@ class Observation:
     uninstalls: bool = False
     # This run has looked for a newer OS, and staged it if there is one.
     os_fetched: bool = False
+    # Only where it is not the running kernel with the GPUs on the bus.
+    other_target: Target | None = None
+
+    @property
+    def target(self) -> Target:
+        return self.other_target or Target.as_observed(self.facts)
+
+    @property
+    def runs_target_kernel(self) -> bool:
+        """Whether what the facts say of modules and headers holds for the target."""
+        return self.target.kernel == self.facts["kernel"]
 
     @property
     def is_concerned(self) -> bool:

@@ -7,12 +7,14 @@ from dataclasses import replace
 from ...module_utils import _paths
 from ...module_utils._facts.types import Facts
 from ...module_utils._types import Json
+from .._driver import container, services
+from .._model import files
 from .._model.host_operations import Reboot
 from .._model.module_calls import AwaitUnits, InstallPackages
 from .._model.observation import Observation
+from .._model.requirements import Packages, Requirements
 from .._model.step import Step
-from . import cdi_spec, container, files, services
-from .provider import Packages, Requirements
+from . import cdi_spec
 
 
 def _files(host: Observation, units: list[Json]) -> list[Step]:

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
 
-from .._data import pins, platforms
+from .._data import pins
+from .._driver import container, delivery, prebuilt
 from .._errors import Blocker
 from .._model.driver import Driver
 from .._model.observation import Observation
 from .._model.supply import FABRIC_MANAGER, PackageFile
-from . import container, delivery, prebuilt, proving, requirements, takeover
-from .catalog import Catalog
-from .provider import Requirements
+from .._platforms.registry import life_cycle_of
+from . import proving, requirements, takeover
 
 
 @dataclass
@@ -42,7 +42,8 @@ def share_of(host: Observation) -> Share:
     driver = required.settled
     package_files = []
     if driver and required.method == "prebuilt":
-        package_files.append(prebuilt.package_file(host, driver, requirements.provider_of(host.facts).kernel_of(host)))
+        driver_file = prebuilt.package_file(host, driver, life_cycle_of(host.facts).kernel_of(host))
+        package_files.append(requirements.with_container(host, driver_file))
     if driver and host.facts["nvswitches"] and required.method != "container":
         package_files.append(delivery.plain_package_file(host, FABRIC_MANAGER, str(driver.version)))
     if toolkit := required.toolkit or requirements.toolkit_version(host.facts):
@@ -60,13 +61,11 @@ def check(host: Observation, share: Share, is_at_hand: bool) -> None:
     """`is_at_hand` says that the node itself is connected. Nothing is installed on it for a bundle's sake."""
     lacking = [package_file for package_file in share.package_files if package_file.filename not in host.inputs.at_hand]
     compiled = [package_file for package_file in lacking if delivery.must_compile(host, package_file)]
-    if compiled and not host.settings.driver_builder:
-        is_mutable = not platforms.platform_of(host.facts).immutable
-        tools = Requirements(share.driver, None, reboot=False, compiles_here=True)
-        if not is_at_hand or (is_mutable and Catalog(host, tools).is_needed):
-            raise Blocker(
-                f"The {delivery.describe(compiled)} must be compiled, and the node cannot do it"
-                f"{' without a compiler and headers' if is_at_hand else ' from here'}.",
-                "Name a host with podman and internet access in gpu_driver_builder. localhost will do.",
-            )
+    must_do_it = compiled and not host.settings.driver_builder
+    if must_do_it and (not is_at_hand or life_cycle_of(host.facts).lacks_build_tools(host, share.driver)):
+        raise Blocker(
+            f"The {delivery.describe(compiled)} must be compiled, and the node cannot do it"
+            f"{' without a compiler and headers' if is_at_hand else ' from here'}.",
+            "Name a host with podman and internet access in gpu_driver_builder. localhost will do.",
+        )
     delivery.check_makeable(host, lacking)

@@ -7,9 +7,9 @@ from __future__ import annotations
 
 from ...module_utils import _paths
 from ...module_utils._types import Json
+from .._model import files
 from .._model.observation import Observation
 from .._model.step import Step
-from . import files
 
 _SWITCH = "# Written by gpuready.k8s. While this file exists, /var/run/cdi/nvidia.yaml is written at every boot.\n"
 

@@ -4,36 +4,22 @@ from __future__ import annotations
 
 from ...module_utils import _paths
 from .._cluster.profiles import needs_management_pods
-from .._data import platforms
+from .._driver import container, prebuilt, services
 from .._model.host_operations import KeepPython
 from .._model.observation import Observation
 from .._model.plan import NodePlan
+from .._model.requirements import Requirements
 from .._model.step import Step
-from . import (
-    boot,
-    cdi_spec,
-    container,
-    journal,
-    method,
-    mig,
-    mps,
-    prebuilt,
-    repair,
-    requirements,
-    runtime,
-    services,
-    takeover,
-    versions,
-)
+from .._platforms.registry import life_cycle_of
+from . import boot, cdi_spec, journal, method, mig, mps, repair, requirements, runtime, takeover, versions
 from .guard import guarded
-from .provider import Requirements
 
 
 def _driver_home(host: Observation, required: Requirements) -> str:
     machine = host.facts["architecture"].replace("_", "-")
     if required.method == "container":
         return f"container-{machine}" if "ubuntu" in container.image(host).rpartition("/")[2] else "container"
-    return machine if platforms.platform_of(host.facts).provider == "apt" else ""
+    return life_cycle_of(host.facts).library_home(host.facts)
 
 
 def _keep_python(host: Observation) -> list[Step]:
@@ -53,7 +39,7 @@ def plan_host(host: Observation) -> NodePlan:
     required, replaced = requirements.assess(host), takeover.incumbents(host)
     manages = host.settings.uses_operator or needs_management_pods(host.settings)
     engine = None if delegated else runtime.plan(facts, required, manages, host.settings.nvidia_handler)
-    packages = repair.add(host, required, requirements.provider_of(facts).plan(host, required))
+    packages = repair.add(host, required, life_cycle_of(facts).install(host, required))
     mig.check_driver(host, packages.driver)
     steps = [
         *(container.pull(host, required) if required.method == "container" else []),

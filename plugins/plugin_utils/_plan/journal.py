@@ -11,8 +11,9 @@ from .._model.host_operations import CloseRestorePoint, KeepPython, Unlock
 from .._model.module_calls import ArmRestorePoint, DropUnusedPreparations, KeepStaged, OpenRestorePoint
 from .._model.observation import Observation
 from .._model.plan import NodePlan
+from .._model.requirements import Packages
 from .._model.step import Step
-from .provider import Packages
+from .._platforms.registry import life_cycle_of
 
 
 def _state(host: Observation) -> JournalFacts:
@@ -24,19 +25,15 @@ def check(host: Observation) -> None:
         raise Blocker(error)
 
 
-def way_back(host: Observation) -> str | None:
-    """The deployment or kernel from before a change that is not proved, unless someone has updated the OS since."""
-    name, state = _state(host).get("way_back"), host.facts["ostree"]
-    if not state:
-        return name if host.settings.update_os or name == host.facts["kernel"] else None
-    base = {**state["other_bases"], state["booted"]["name"]: state["booted"]["base"]}.get(name or "")
-    return name if base and (host.settings.update_os or base == state["booted"]["base"]) else None
+def is_unproved(host: Observation) -> bool:
+    """Whether an earlier run has changed it, and a rollback could still take that back."""
+    return bool(life_cycle_of(host.facts).previous_boot(host))
 
 
 def has_unproved_software(host: Observation) -> bool:
-    """Whether an earlier run has changed the driver, the toolkit or the runtime, and no proof has passed since."""
-    name, state = way_back(host), host.facts["ostree"]
-    return bool(name and (_state(host).get("has_changed_software") or (state and state["booted"]["name"] != name)))
+    """Whether that change was one of the driver, the toolkit or the runtime."""
+    has_changed = _state(host).get("has_changed_software")
+    return is_unproved(host) and (has_changed or life_cycle_of(host.facts).changes_software_by_boot(host))
 
 
 def closing(host: Observation, changes: bool = False) -> list[Step]:
@@ -54,9 +51,9 @@ def closing(host: Observation, changes: bool = False) -> list[Step]:
 def around(host: Observation, steps: list[Step], packages: Packages) -> list[Step]:
     if not any(step.phase in ("stage", "activate") for step in steps):
         return [*steps, *closing(host)]
-    anew = bool(_state(host).get("way_back")) and not way_back(host)
+    anew = bool(_state(host).get("way_back")) and not is_unproved(host)
     begin = OpenRestorePoint(requests=packages.requests, kernel_arguments=packages.kernel_arguments, anew=anew)
-    arm = "Pin the booted deployment" if host.facts["os"]["immutable"] else "Note the running kernel"
+    arm = life_cycle_of(host.facts).ARMING
     return [
         Step("journal.record", "stage", f"Record a restore point in {_paths.JOURNAL}", begin),
         Step("journal.arm", "activate", f"{arm}, to return to", ArmRestorePoint(), keeps_proof=True),
@@ -71,15 +68,15 @@ def stage_only(host: Observation, plan: NodePlan) -> None:
     What is staged stays so, unless the staging itself fails.
     """
     plan.owed = [step for step in plan.steps if step.phase == "activate" and not step.does(ArmRestorePoint)]
-    state = host.facts["ostree"]
+    platform = life_cycle_of(host.facts)
     what = f"driver {plan.driver}, toolkit {plan.toolkit}, gpu_update_os {host.settings.update_os}"
     has_staging = any(
         step.phase in ("fetch", "stage") and not step.does(OpenRestorePoint | KeepPython) for step in plan.steps
     )
-    is_staged = _state(host).get("staged") == what and (not state or state["pending"])
+    is_staged = _state(host).get("staged") == what and platform.keeps_staging(host.facts)
     notice = f"It must reboot, which gpu_reboot forbids. Owed: {'; '.join(step.summary for step in plan.owed)}."
-    if has_staging and state and plan.driver:
-        notice += " Its OS is not updated meanwhile, and a reboot by hand only discards the staged deployment."
+    if has_staging and plan.driver:
+        notice = f"{notice} {platform.while_staged()}".strip()
     plan.notices.append(notice)
     if is_staged or not has_staging or not plan.driver:
         plan.steps = []

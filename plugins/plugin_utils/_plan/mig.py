@@ -6,14 +6,14 @@ from ...module_utils import _paths
 from ...module_utils._facts.types import Facts
 from .._data import gpus, mig
 from .._errors import Blocker
+from .._model import files
 from .._model.driver import Driver
-from .._model.facts import ostree_of
 from .._model.host_operations import SwitchMig
 from .._model.module_calls import ChangeFiles
 from .._model.observation import Observation
+from .._model.requirements import Requirements
 from .._model.step import Step
-from . import files
-from .provider import Requirements
+from .._platforms.registry import life_cycle_of
 
 _OURS = (_paths.MIG_UNIT_LINK, _paths.MIG_UNIT_FILE, _paths.MIG_SCRIPT, _paths.MIG_LAYOUT)
 _UNSET = "Unset gpu_mig_layout for this host."
@@ -25,7 +25,7 @@ def describe(instances: list[str]) -> str:
 
 def check(host: Observation) -> None:
     """Raises Blocker if the GPUs cannot have the layout. It needs no driver."""
-    layout, cards = host.settings.mig_layout, gpus.usable(host.facts)
+    layout, cards = host.settings.mig_layout, host.target.gpus
     if not layout or not cards:
         return
     for gpu in cards:
@@ -54,7 +54,7 @@ def check(host: Observation) -> None:
 
 
 def check_driver(host: Observation, driver: Driver) -> None:
-    for gpu in gpus.usable(host.facts):
+    for gpu in host.target.gpus:
         for name, shape in mig.shapes(gpu).items():
             if name in host.settings.mig_layout and driver.branch < shape.first_branch:
                 raise Blocker(
@@ -92,22 +92,13 @@ def _files(host: Observation, placed: list[tuple[str, int]]) -> list[Step]:
     return files.write("driver.mig", "activate", summary, wanted, host.facts)
 
 
-def _check_pending(host: Observation) -> None:
-    """gpu_pending_deployment acts where a deployment is staged, and here none is."""
-    if host.facts["os"]["immutable"] and (foreign := ostree_of(host.facts)["foreign_changes"]):
-        raise Blocker(
-            f"Someone else's deployment is pending, with {', '.join(foreign)}. The reboot for MIG would activate it.",
-            "Let it finish first, or drop it with `rpm-ostree cleanup --pending`.",
-        )
-
-
 def around(host: Observation, required: Requirements, booting: list[Step]) -> list[Step]:
     """`booting` are the steps that bring the driver up. Raises Blocker."""
     check(host)
     facts, layout = host.facts, host.settings.mig_layout
     if not layout and _paths.MIG_LAYOUT not in facts["files"]:
         return booting
-    gpu = gpus.usable(facts)[0]
+    gpu = host.target.gpus[0]
     placed = mig.place(gpu, layout) or []
     instances = [name for name, _start in placed]
     reloads = not required.kept_driver or required.reboot
@@ -115,7 +106,7 @@ def around(host: Observation, required: Requirements, booting: list[Step]) -> li
     found = [*(_files(host, placed) if layout or switches else []), *booting]
     if switches:
         if not reloads and not required.toolkit:
-            _check_pending(host)
+            life_cycle_of(facts).check_reboot(host, "MIG")
         summary = f"Reboot to give each GPU {describe(instances)}" if layout else "Reboot to turn MIG off"
         summary += ", unless that is so by then" if reloads else ""
         found.append(Step("boot.mig", "activate", summary, SwitchMig(instances), disruption="reboot", evicts=True))

@@ -13,7 +13,7 @@ _OLD_CLIENTS, _CLIENTS = 16, 48
 
 def check(host: Observation) -> None:
     slices = host.settings.mps_slices
-    for gpu in gpus.usable(host.facts):
+    for gpu in host.target.gpus:
         most = _OLD_CLIENTS if gpu["architecture"] in _OLD_ARCHITECTURES else _CLIENTS
         if slices > most:
             raise Blocker(

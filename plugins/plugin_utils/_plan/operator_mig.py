@@ -14,7 +14,7 @@ from ...module_utils._types import Json
 from .._cluster import nodes
 from .._cluster.documents import get, merged
 from .._cluster.operands import DEPLOY, MIG_LABEL
-from .._data import gpus, mig
+from .._data import mig
 from .._errors import Blocker
 from .._model.observation import Observation
 from .._model.plan import NodePlan
@@ -38,7 +38,7 @@ def _may_be_on(host: Observation, plan: NodePlan) -> bool:
     """It has a driver that could not be asked."""
     driver = host.facts["driver"]
     is_unread = host.facts.get("mig") is None and (driver["loaded"] or driver["installed"])
-    return bool(is_unread) and "driver" not in plan.delegated and any(map(mig.shapes, gpus.usable(host.facts)))
+    return bool(is_unread) and "driver" not in plan.delegated and any(map(mig.shapes, host.target.gpus))
 
 
 def _without_layout(host: Observation, plan: NodePlan, k8s_node: Json) -> dict[str, str | None]:

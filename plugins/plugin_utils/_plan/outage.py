@@ -24,7 +24,7 @@ def snapshot(host: Observation, k8s_node: Json, cluster: ClusterState) -> NodeSn
         platform=platforms.describe(host.facts),
         is_idle=not (serves_gpus or pods.evictable(running)),
         serves_gpus=serves_gpus,
-        is_unproved=bool(journal.way_back(host)),
+        is_unproved=journal.is_unproved(host),
         is_control_plane=nodes.is_control_plane(k8s_node),
         cordoned_by_us=nodes.cordoned_by_us(k8s_node),
         labels=nodes.labels(k8s_node),

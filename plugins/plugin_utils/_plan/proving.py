@@ -7,7 +7,7 @@ from ...module_utils._versions import branch_of
 from .._cluster import daemon_sets, nodes, operands
 from .._cluster.applying import Change
 from .._cluster.profiles import advertised
-from .._data import gpus, pins
+from .._data import pins
 from .._model.driver import Driver
 from .._model.host_operations import ConfigureRuntime
 from .._model.node_operations import AwaitExporter, AwaitOperator, Prove, PublishFeatures, PullImages
@@ -32,7 +32,7 @@ def proof_image(host: Observation, driver: Driver | None) -> str:
     """CUDA 11 dropped the first Kepler chips and 12 the rest. A sample's PTX needs a driver as new as its CUDA."""
     if host.settings.proof_image:
         return host.settings.proof_image
-    is_kepler = any(gpu["architecture"] == "kepler" for gpu in gpus.usable(host.facts))
+    is_kepler = any(gpu["architecture"] == "kepler" for gpu in host.target.gpus)
     loaded = host.facts["driver"]["loaded"]
     # The operator's driver may not be there yet, and no release of it that we take has had an older one.
     branch = driver.branch if driver else branch_of(loaded["version"]) if loaded else 515

@@ -2,53 +2,39 @@
 
 from __future__ import annotations
 
-import re
 from dataclasses import replace
 
 from ...module_utils._facts.types import Facts
 from ...module_utils._types import Json
-from ...module_utils._versions import OWN_DRIVER, branch_of, version_key
+from ...module_utils._versions import branch_of, version_key
 from .._data import gpus, pins, platforms
+from .._driver import choice, container, delivery, prebuilt, secure_boot, services
 from .._errors import Blocker, CollectionError
 from .._model.driver import Driver
+from .._model.facts import damage, half_installed
 from .._model.observation import Observation
+from .._model.requirements import Requirements
+from .._model.supply import PackageFile
+from .._platforms.registry import life_cycle_of
 from .._settings.load import unaccepted_cves
 from .._settings.schema import Settings
-from . import (
-    choice,
-    container,
-    debian,
-    delivery,
-    method,
-    mutable,
-    os_update,
-    ostree,
-    prebuilt,
-    repair,
-    secure_boot,
-    services,
-    takeover,
-)
-from .provider import Provider, Requirements
+from . import method, takeover
 
 _TOOLKIT_SPACE = {"/var": 256}
 
 
-def provider_of(facts: Facts) -> Provider:
-    return ostree if platforms.platform_of(facts).immutable else mutable
-
-
-def _working_driver(facts: Facts, settings: Settings) -> Driver | None:
-    module = facts["driver"]["installed"]
-    damage = repair.damage(facts)
+def _working_driver(host: Observation) -> Driver | None:
+    facts, damaged = host.facts, damage(host.facts)
+    module = facts["driver"]["installed"] if host.runs_target_kernel else None
     # What an installed package has, a repair brings back. Anything else is a driver that is not whole.
-    if not module or None in damage.values():
+    if not module or None in damaged.values():
         return None
-    if module["version"] != facts["driver"]["library_version"] and not any("libnvidia-ml" in path for path in damage):
+    if module["version"] != facts["driver"]["library_version"] and not any("libnvidia-ml" in path for path in damaged):
         return None
     driver = Driver(branch_of(module["version"]), module["flavor"], module["version"])
     proven = facts["driver"]["loaded"] == {"version": driver.version, "flavor": driver.flavor}
-    return driver if choice.is_as_pinned(driver, settings) and (proven or not choice.misfit(driver, facts)) else None
+    fits = proven or not choice.misfit(driver, host.target)
+    return driver if fits and choice.is_as_pinned(driver, host.settings) else None
 
 
 def toolkit_version(facts: Facts) -> str | None:
@@ -57,7 +43,7 @@ def toolkit_version(facts: Facts) -> str | None:
 
 
 def _toolkit_to_install(facts: Facts, settings: Settings) -> str | None:
-    is_cut = not repair.half_installed(facts).isdisjoint(pins.TOOLKIT_PACKAGES)
+    is_cut = not half_installed(facts).isdisjoint(pins.TOOLKIT_PACKAGES)
     installed = None if is_cut else toolkit_version(facts)
     if settings.toolkit_version:
         return None if installed == settings.toolkit_version else settings.toolkit_version
@@ -65,37 +51,25 @@ def _toolkit_to_install(facts: Facts, settings: Settings) -> str | None:
     return None if installed and is_safe and not unaccepted_cves(settings, installed) else pins.TOOLKIT_VERSION
 
 
-def _check_gpus(facts: Facts) -> None:
-    if not gpus.usable(facts):
+def _check_gpus(host: Observation) -> None:
+    if not host.target.gpus:
         raise Blocker(
             "Every NVIDIA GPU here is bound to vfio-pci or pci-stub, for virtual machines.",
             "Release one, or take the host out of gpu_nodes.",
         )
 
 
-def _is_half_installed(host: Observation, driver: Driver) -> bool:
-    """Whether dpkg was cut off in one of the driver's packages.
-
-    One that we would not install again must not count, or each run would reboot.
-    """
-    for name in repair.half_installed(host.facts):
-        family = debian.family(host, driver)
-        if name in (OWN_DRIVER, *family.helpers) or re.fullmatch(family.names, name):
-            return True
-    return False
-
-
 def _staying_driver(host: Observation, chosen: str, came_by: str | None) -> Driver | None:
-    facts = host.facts
+    facts, platform = host.facts, life_cycle_of(host.facts)
     if chosen == "container":
         container.check(host)
-        return container.working_driver(host)
-    driver = _working_driver(facts, host.settings)
+        return container.working_driver(host, is_unproved=bool(platform.previous_boot(host)))
+    driver = _working_driver(host)
     if chosen == "preinstalled":
         return driver
     # After a transaction that was cut off, packages can look whole whose scriptlets have not run.
     is_cut = (facts["journal"] or {}).get("transaction") == "cut"
-    if not driver or chosen != came_by or is_cut or _is_half_installed(host, driver) or os_update.applies(host):
+    if not driver or chosen != came_by or is_cut or platform.outdates(host, driver):
         return None
     return None if chosen == "prebuilt" and prebuilt.is_outdated(host, driver) else driver
 
@@ -121,7 +95,7 @@ def _supplied_driver(host: Observation, chosen: str) -> Driver | None:
         )
     if chosen == "container":
         return container.choose(host)
-    return prebuilt.choose(host.facts, host.settings) if chosen == "prebuilt" else None
+    return prebuilt.choose(host) if chosen == "prebuilt" else None
 
 
 def _check_os_update(host: Observation, chosen: str) -> None:
@@ -135,7 +109,7 @@ def _check_os_update(host: Observation, chosen: str) -> None:
             "gpu_update_os is set, but its driver was installed in another way, so we cannot build it for a kernel.",
             "Unset gpu_update_os for this host.",
         )
-    if chosen == "container" or not (platform.immutable or (platform.provider, chosen) == ("yum", "packages")):
+    if not life_cycle_of(host.facts).updates_os(chosen):
         raise Blocker(
             f"gpu_update_os does not serve {platform.name} with the method {chosen}.",
             "Unset it for this host. Update and reboot the node in your usual way, and then run again.",
@@ -152,49 +126,54 @@ def _check_space(facts: Facts, needed: dict[str, int]) -> None:
 
 
 def _toolkit_comes_as_files(host: Observation, chosen: str) -> bool:
-    has_none = platforms.platform_of(host.facts).provider == "apt" or bool(host.settings.bundle)
-    return has_none or chosen == "prebuilt" or (chosen != "packages" and method.lacks_repositories(host.facts))
+    has_repository = life_cycle_of(host.facts).has_toolkit_repository(host, chosen)
+    return bool(host.settings.bundle) or chosen == "prebuilt" or not has_repository
+
+
+def with_container(host: Observation, package_file: PackageFile) -> PackageFile:
+    """The driver's package, with the container in which to compile it unless the host does that itself."""
+    platform = life_cycle_of(host.facts)
+    if not package_file.build or (platform.COMPILES_ON_HOST and not host.settings.driver_builder):
+        return package_file
+    return replace(package_file, build_container=platform.build_container(host, package_file.build.kernel))
 
 
 def _must_reboot(host: Observation, driver: Driver | None) -> bool:
     facts, loaded = host.facts, host.facts["driver"]["loaded"]
     stale = loaded is not None and (not driver or loaded != {"version": driver.version, "flavor": driver.flavor})
     rival = not loaded and bool({"nouveau", "nova_core"} & set(facts["modules"]))
-    lost = facts["driver"]["in_container"] and None in repair.damage(facts).values()
-    return stale or rival or lost or takeover.has_driver_container(facts) or os_update.awaits_fetch(host)
+    lost = facts["driver"]["in_container"] and None in damage(facts).values()
+    return stale or rival or lost or takeover.has_driver_container(facts) or life_cycle_of(facts).awaits_update(host)
 
 
 def assess(host: Observation) -> Requirements:
     facts, settings = host.facts, host.settings
-    platform, provider = platforms.platform_of(facts), provider_of(facts)
+    platforms.platform_of(facts)  # Raises Blocker for an OS that has no row.
+    platform = life_cycle_of(facts)
     unread = [name for name in ("kernel", "modules", "packages", "blacklist_arguments") if facts[name] is None]
     if unread:
         raise Blocker(
             f"The node's {' and '.join(unread)} could not be read.", "Check that sudo and its package manager work."
         )
     takeover.incumbents(host)
-    _check_gpus(facts)
-    came_by = method.present(facts, provider)
+    _check_gpus(host)
+    came_by = method.present(facts)
     chosen = method.choose(host, came_by)
     _check_os_update(host, chosen)
     driver = _staying_driver(host, chosen, came_by)
     toolkit = None if "toolkit" in takeover.delegated(host) else _toolkit_to_install(facts, settings)
-    required = Requirements(
-        driver, toolkit, _must_reboot(host, driver), settings.update_os and not platform.immutable, chosen
-    )
+    required = Requirements(driver, toolkit, _must_reboot(host, driver), chosen)
     services.check_guest(host, required)
     supplied = None if driver else _supplied_driver(host, chosen)
     secure_boot.check(host, required)
-    _check_space(facts, platform.space if not driver else _TOOLKIT_SPACE if toolkit else {})
-    package_file = (
-        prebuilt.package_file(host, supplied, provider.kernel_of(host)) if supplied and chosen == "prebuilt" else None
-    )
-    compiles_here = bool(
-        package_file and not package_file.build_container and delivery.must_compile(host, package_file)
-    )
-    return replace(
-        required, supplied=supplied, toolkit_as_files=_toolkit_comes_as_files(host, chosen), compiles_here=compiles_here
-    )
+    if toolkit or not driver:
+        _check_space(facts, _TOOLKIT_SPACE if driver else platform.SPACE)
+    required = replace(required, supplied=supplied, toolkit_as_files=_toolkit_comes_as_files(host, chosen))
+    if not supplied or chosen != "prebuilt":
+        return required
+    driver_file = with_container(host, prebuilt.to_install(host, supplied, platform.kernel_of(host)))
+    compiles_here = not driver_file.build_container and delivery.must_compile(host, driver_file)
+    return replace(required, driver_file=driver_file, compiles_here=compiles_here)
 
 
 def question(host: Observation) -> Json | None:
@@ -202,7 +181,7 @@ def question(host: Observation) -> Json | None:
     if host.uninstalls or host.settings.host_layer == "absent" or "driver" in takeover.delegated(host):
         return None
     try:
-        return provider_of(host.facts).question(host, assess(host))
+        return life_cycle_of(host.facts).question(host, assess(host))
     except CollectionError:
         return None
 
@@ -212,11 +191,11 @@ def known_driver(facts: Facts, settings: Settings) -> Driver:
     if not gpus.usable(facts):
         raise Blocker(f"There is no NVIDIA GPU to choose a driver for on this {platforms.describe(facts)} node.")
     try:
-        platform = platforms.platform_of(facts)
+        platforms.platform_of(facts)
     except CollectionError as error:
         names = ", ".join(dict.fromkeys(map(gpus.full_name, gpus.usable(facts))))
         raise Blocker(f"No driver can be chosen for {names}: {error.cause}", error.fix) from error
-    if method.for_fresh_node(facts, settings) == "prebuilt":
-        return prebuilt.choose(facts, settings)
-    choose = choice.choose if platform.immutable else choice.choose_steady
-    return choose(provider_of(facts).known_offers(facts), facts, settings)
+    host = Observation("", settings, facts=facts)
+    return (
+        prebuilt.choose(host) if method.for_fresh_host(host) == "prebuilt" else life_cycle_of(facts).known_driver(host)
+    )

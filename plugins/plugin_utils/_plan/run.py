@@ -13,8 +13,9 @@ from .._model.observation import Observation
 from .._model.plan import NodePlan, RunPlan
 from .._model.step import Phase, Step
 from .._operator.policy import Fleet
+from .._platforms.registry import life_cycle_of
 from .._settings.load import disagreements
-from . import journal, membership, never_upgrade, operator, ostree, runtime_class, takeover, uninstall
+from . import journal, membership, never_upgrade, operator, runtime_class, takeover, uninstall
 from .batches import batches
 from .cluster_state import ClusterState
 from .host import plan_host
@@ -38,7 +39,7 @@ def plan_node(host: Observation) -> NodePlan:
     if plan.reboots and host.settings.reboot == "never":
         journal.stage_only(host, plan)
     if plan.blockers and host.os_fetched:
-        plan.steps = [ostree.tidy_up(host)]
+        plan.steps = life_cycle_of(host.facts).abandon(host)
     return plan
 
 

@@ -12,14 +12,14 @@ from ...module_utils._types import Json
 from ...module_utils._versions import version_key
 from .._data import cdi
 from .._errors import Blocker, CollectionError
+from .._model import files
 from .._model.facts import runtime_of
 from .._model.host_operations import ConfigureRuntime
+from .._model.requirements import Requirements
 from .._model.step import Step
 from .._runtime import providers
 from .._runtime.edit import Edit
 from .._runtime.toolkit import edit_toolkit_config, is_operators
-from . import files
-from .provider import Requirements
 
 _SUMMARIES = {
     "cdi": "Set {} up for CDI",

@@ -6,9 +6,10 @@ from ...module_utils._facts.types import Facts
 from ...module_utils._paths import CONTAINER_UNIT_FILE, UNIT_OFF_NAME
 from .._data import pins, platforms
 from .._errors import Blocker
+from .._model import files
 from .._model.observation import Observation
 from .._model.step import Step
-from . import files, runtime
+from . import runtime
 
 _OFF = "# Written by gpuready.k8s: the driver is on the host now. Delete this file to let the unit start again.\n"
 _PARTS = {"nothing": (), "toolkit": ("toolkit",), "driver-and-toolkit": ("driver", "toolkit")}

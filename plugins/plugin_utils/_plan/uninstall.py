@@ -7,7 +7,6 @@ import re
 from ...module_utils import _paths
 from ...module_utils._versions import MODULE_PACKAGES
 from .._cluster import nodes, operands
-from .._model.facts import ostree_of
 from .._model.host_operations import Reboot, RemoveDriverImages, RemoveState, RestoreOriginal, TurnMigOff
 from .._model.module_calls import StageDeployment
 from .._model.node_operations import LabelForOperator, StopPlugin, Unmark
@@ -15,7 +14,9 @@ from .._model.observation import Observation
 from .._model.plan import NodePlan, RunPlan
 from .._model.step import Step, any_does
 from .._operator import leftovers
-from . import journal, operator_mig, ostree, outage, removal, traces
+from .._platforms import traces
+from .._platforms.registry import life_cycle_of
+from . import journal, operator_mig, outage, removal
 from .cluster_state import ClusterState
 from .guard import guarded
 
@@ -25,29 +26,12 @@ _NO_RECORD = (
 )
 
 
-def _deployment(host: Observation) -> list[Step]:
-    facts = host.facts
-    if not facts["os"]["immutable"]:
-        return []
-    added = (facts["journal"] or {}).get("kernel_arguments", [])
-    requests = removal.layered(host)
-    if traces.has_lost_record(facts):
-        added = list(dict.fromkeys([*added, *ostree.KERNEL_ARGUMENTS]))
-    arguments = [word for word in added if word in facts["blacklist_arguments"]]
-    if not requests and not arguments:
-        return [ostree.tidy_up(host)] if ostree.needs_tidying(host) else []
-    ostree.check_pending(host)
-    if not arguments and not removal.our_requests(host, ostree_of(host.facts)["booted"]):
-        return [ostree.tidy_up(host)]  # Our layer was only staged.
-    return [*ostree.drop_unwanted_update(host), removal.unlayer(host, requests, arguments), ostree.tidy_up(host)]
-
-
 def _unrecorded(host: Observation, unlayers: bool) -> RestoreOriginal:
     """Our files and packages of which the journal knows nothing."""
     facts = host.facts
     if not traces.lacks_record(facts):
         return RestoreOriginal(files=[], packages=[])
-    packages = [] if facts["os"]["immutable"] else traces.packages(host)
+    packages = life_cycle_of(facts).unrecorded_packages(host)
     has_driver = unlayers or any(re.fullmatch(MODULE_PACKAGES, name) for name in packages)
     return RestoreOriginal(files=traces.files(facts, has_driver), packages=packages)
 
@@ -64,7 +48,7 @@ def _restore(host: Observation, paths: list[str], packages: list[str], unrecorde
 def _host_steps(host: Observation) -> list[Step]:
     facts, state = host.facts, host.facts["journal"] or {}
     journal.check(host)
-    deployment, runtime = _deployment(host), removal.release_runtime(facts)
+    deployment, runtime = life_cycle_of(facts).uninstall(host), removal.release_runtime(facts)
     unlayers = any_does(deployment, StageDeployment)
     ends_mig = _paths.MIG_LAYOUT in facts["files"] and bool(facts["driver"]["loaded"])
     steps = [*deployment, *runtime]

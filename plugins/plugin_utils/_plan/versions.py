@@ -5,10 +5,10 @@ from __future__ import annotations
 from ...module_utils._facts.types import Facts
 from ...module_utils._versions import branch_of, version_key
 from .._data import pins
+from .._driver import choice
 from .._model.driver import Driver
 from .._model.observation import Observation
 from .._settings.load import unaccepted_cves
-from . import choice
 
 
 def installed_driver(facts: Facts) -> Driver | None:
@@ -30,15 +30,13 @@ def installed_toolkit(facts: Facts) -> str | None:
 
 def _of_driver(host: Observation, present: Driver) -> str:
     settings = host.settings
-    unmet = {
-        f"driver_{name}": value for name, value in choice.pins(settings).items() if getattr(present, name) != value
-    }
+    unmet = {f"driver_{name}": value for name, value in choice.pins(settings).items() if vars(present)[name] != value}
     if unmet:
         return " and ".join(f"gpu_{name} is {value}" for name, value in unmet.items())
-    named = next((name for name in ("driver_image", "driver_run", "update_os") if getattr(settings, name)), None)
+    named = next((name for name in ("driver_image", "driver_run", "update_os") if vars(settings)[name]), None)
     if named:
         return f"gpu_{named} is set"
-    return choice.misfit(present, host.facts) or "the present one is incomplete, or came by another method"
+    return choice.misfit(present, host.target) or "the present one is incomplete, or came by another method"
 
 
 def _of_toolkit(host: Observation, present: str) -> str:

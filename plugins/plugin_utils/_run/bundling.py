@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from ...module_utils._types import Json
+from .._driver import delivery
 from .._errors import CollectionError
 from .._model.facts import unread
 from .._model.observation import Observation
@@ -14,7 +15,7 @@ from .._model.plan import NodePlan, RunPlan
 from .._model.step import FillBundle, Step
 from .._operator import helm
 from .._operator.chart_images import chart_images
-from .._plan import bundling, delivery
+from .._plan import bundling
 from .._settings.load import load
 from .._settings.schema import Settings
 from .._supply import bundle, inputs, saved_facts

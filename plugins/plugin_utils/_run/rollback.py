@@ -10,14 +10,16 @@ from .._cluster import applying, drain, nodes, operands, remediation
 from .._cluster.api import ApiError
 from .._cluster.profiles import advertised
 from .._cluster.proof import Inconclusive, Proof
+from .._driver import services
 from .._errors import CollectionError
 from .._model.module_calls import ArmRestorePoint, AwaitUnits
 from .._model.node_operations import Prove, Proving, Relabeling, SetTaint
 from .._model.report import RollbackResult
 from .._model.step import Step
 from .._operator import readiness
-from .._plan import journal, services
+from .._plan import journal
 from .._plan.proving import proof_image
+from .._platforms.registry import life_cycle_of
 from . import mig
 from .context import Context
 from .reboot import reboot
@@ -29,7 +31,7 @@ _OPERATOR_LABELS = (operands.DEPLOY, operands.SHARING_LABEL, operands.MIG_LABEL)
 def _changed_host(record: Record) -> bool:
     """Whether the host has changed: in this run, or in one that was interrupted before its proof."""
     outcome = record.outcome
-    return outcome.has_done(ArmRestorePoint) or (outcome.has_begun(Proving) and bool(journal.way_back(record.before)))
+    return outcome.has_done(ArmRestorePoint) or (outcome.has_begun(Proving) and journal.is_unproved(record.before))
 
 
 def is_due(record: Record, cluster_steps: list[Step]) -> bool:
@@ -88,14 +90,13 @@ class Rollback:
 
     def _restore_host(self) -> None:
         """The files only after the old deployment has booted, since each deployment has its own /etc."""
-        facts = self.host.facts
-        booted = facts["ostree"]["booted"]["name"] if facts["ostree"] else facts["kernel"]
-        way_back = (facts["journal"] or {}).get("way_back")
-        if not way_back:
+        facts, platform = self.host.facts, life_cycle_of(self.host.facts)
+        previous = (facts["journal"] or {}).get("way_back")
+        if not previous:
             raise CollectionError(f"{_paths.JOURNAL} no longer has the restore point.")
-        if way_back != booted:
-            self._reboot(into=way_back)
-        failed = booted if facts["ostree"] and way_back != booted else None
+        if previous != platform.booted(facts):
+            self._reboot(into=previous)
+        failed = platform.failed_deployment(facts, previous)
         args = {"action": "roll-back", "failed_deployment": failed, "timeout": self.host.settings.install_timeout}
         answer = self.remote.module("host_journal", args)
         self.record.outcome.note_kept(answer["kept"])
@@ -146,7 +147,7 @@ class Rollback:
             k8s_node.taint(snapshot.has_our_taint)
         k8s_node.await_ready(self.host.facts["boot_id"])
         image = proof_image(self.host, None)
-        if snapshot.offered and not has_driver and not journal.way_back(self.record.before):
+        if snapshot.offered and not has_driver and not journal.is_unproved(self.record.before):
             raise CollectionError(
                 "Its earlier driver is not loaded.", "See `journalctl -b -u gpuready-devices` on the node."
             )

@@ -9,9 +9,9 @@ from samples import blocker, el7, ids, member, plan, plan_in, pod, step, with_dr
 
 from ansible_collections.gpuready.k8s.plugins.module_utils import _paths
 from ansible_collections.gpuready.k8s.plugins.module_utils._runtime.runtimes import RUNTIMES
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._model import files
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._model.host_operations import ConfigureRuntime
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._model.module_calls import ArmRestorePoint
-from ansible_collections.gpuready.k8s.plugins.plugin_utils._plan import files
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._plan.cluster_state import ClusterState
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._runtime.toolkit import ENVVAR_KEY, MOUNTS_KEY
 

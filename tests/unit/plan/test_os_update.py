@@ -10,7 +10,7 @@ from samples import blocker, fcos, observe, plan, step, with_driver
 from ansible_collections.gpuready.k8s.plugins.module_utils._errors import NodeError
 from ansible_collections.gpuready.k8s.plugins.module_utils._ostree import layer, status, stream
 from ansible_collections.gpuready.k8s.plugins.module_utils._system import Result
-from ansible_collections.gpuready.k8s.plugins.plugin_utils._plan import os_update
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._platforms.ostree import os_update
 
 IMAGE = "quay.io/fedora/fedora-coreos"
 REMOTE, SIGNED = "fedora:fedora/x86_64/coreos/stable", f"ostree-image-signed:docker://{IMAGE}:stable"

@@ -24,9 +24,10 @@ from ansible_collections.gpuready.k8s.plugins.plugin_utils._model.node_operation
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._model.plan import NodePlan, NodeSnapshot, Pool
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._model.step import Step
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._plan import journal as way
-from ansible_collections.gpuready.k8s.plugins.plugin_utils._plan import os_update
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._plan.batches import batches
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._plan.cluster_state import ClusterState
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._platforms.ostree import os_update
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._platforms.registry import life_cycle_of
 
 NEWER = "3.10.0-1160.2.1.el7.x86_64"
 GPU = [{"name": "main", "image": "app", "resources": {"limits": {"nvidia.com/gpu": "1"}}}]
@@ -138,10 +139,10 @@ def test_an_os_that_follows_no_stream_is_not_updated():
 def test_an_old_way_back_never_undoes_someone_elses_os_update():
     facts = {**fcos(), "journal": journal(open=True, way_back="old.0")}
     facts["ostree"]["other_bases"] = {"old.0": BASE["base"]}
-    assert way.way_back(observe(facts)) == "old.0"
+    assert life_cycle_of(facts).previous_boot(observe(facts)) == "old.0"
     facts["ostree"]["other_bases"] = {"old.0": "an earlier base"}
     assert step(plan(facts), "journal.record").operation.anew
-    assert not way.way_back(observe({**el7(kernel=NEWER), "journal": journal(open=True, way_back=EL7_KERNEL)}))
+    assert not way.is_unproved(observe({**el7(kernel=NEWER), "journal": journal(open=True, way_back=EL7_KERNEL)}))
 
 
 def test_the_lock_of_a_run_that_died_after_its_last_step_is_removed():

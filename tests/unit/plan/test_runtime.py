@@ -4,8 +4,8 @@ import tomllib
 
 from ansible_collections.gpuready.k8s.plugins.module_utils._runtime.runtimes import RUNTIMES
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._errors import CollectionError
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._model.requirements import Requirements
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._plan import runtime
-from ansible_collections.gpuready.k8s.plugins.plugin_utils._plan.provider import Requirements
 
 NOTHING = Requirements(None, None, reboot=False)
 GLIBC = "/lib64/libc.so.6: version `GLIBC_2.27' not found"

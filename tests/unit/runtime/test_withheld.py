@@ -19,7 +19,7 @@ from ansible_collections.gpuready.k8s.plugins.module_utils._runtime import apply
 from ansible_collections.gpuready.k8s.plugins.module_utils._runtime.mask import Masked
 from ansible_collections.gpuready.k8s.plugins.module_utils._runtime.runtimes import RUNTIMES
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._errors import CollectionError
-from ansible_collections.gpuready.k8s.plugins.plugin_utils._plan import files
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._model import files
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._runtime import json_document
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._runtime.document import Document, parse
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._runtime.providers import PROVIDERS

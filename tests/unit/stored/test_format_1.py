@@ -16,7 +16,7 @@ from ansible_collections.gpuready.k8s.plugins.plugin_utils._cluster import nodes
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._doctor import offline
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._doctor.output import report
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._model.supply import RECIPE, Inputs
-from ansible_collections.gpuready.k8s.plugins.plugin_utils._plan import traces
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._platforms import traces
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._run import bundling
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._supply.bundle import Bundle
 

@@ -5,10 +5,10 @@ import subprocess
 import tarfile
 
 import pytest
-from samples import fcos, mutable, observe
+from samples import container_of, fcos, mutable, observe
 
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._errors import CollectionError
-from ansible_collections.gpuready.k8s.plugins.plugin_utils._plan import build_container, prebuilt
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._plan import requirements
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._supply import compiling
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._supply.run_archive import Unpacked
 from lab.distro import container, signing
@@ -36,7 +36,7 @@ def trusted_by_dnf(facts, files, root):
     database = f"--dbpath={root}/db"
     write(root / "bin/rpmkeys", f'#!/bin/sh\nexec {shutil.which("rpmkeys")} {database} "$@"\n', 0o755)
     write(root / "bin/dnf", f"#!/bin/sh\n{shutil.which('rpm')} {database} -qa --qf '%{{VERSION}}\\n'; exit 1\n", 0o755)
-    attempt = build_container.of(observe(facts, gpu_driver_method="prebuilt"), facts["kernel"]).attempts[1]
+    attempt = container_of(observe(facts, gpu_driver_method="prebuilt"), facts["kernel"]).attempts[1]
     for folder in ("/etc/pki/", "/usr/share/pki/"):
         attempt = attempt.replace(folder, f"{root}{folder}")
     result = subprocess.run(["/bin/sh", "-c", attempt], env={"PATH": root / "bin"}, capture_output=True, check=False)
@@ -70,7 +70,7 @@ def test_the_key_of_another_release_is_not_trusted(key, tmp_path):
 
 def test_no_option_stands_between_the_packages_where_dnf5_would_refuse_it():
     node = observe(fcos(44), gpu_driver_method="prebuilt", gpu_allow_unsigned_headers=True)
-    _, *attempts = build_container.of(node, node.facts["kernel"]).attempts
+    _, *attempts = container_of(node, node.facts["kernel"]).attempts
     assert [" --" in attempt.partition(" install ")[2] for attempt in attempts] == [False] * 3
 
 
@@ -91,7 +91,7 @@ class WithoutHeaders:
 )
 def test_missing_headers_name_the_unsigned_ones_where_those_were_not_tried(facts, allowed, would_help, tmp_path):
     node = observe(facts, gpu_driver_method="prebuilt", gpu_driver_builder="b", gpu_allow_unsigned_headers=allowed)
-    package_file = prebuilt.package_file(node, prebuilt.choose(facts, node.settings), facts["kernel"])
+    package_file = requirements.assess(node).driver_file
     write(tmp_path / "kernel-open/Makefile", "")
     job = (Unpacked(tmp_path, package_file.version, []), package_file.build, package_file.build_container)
     with pytest.raises(CollectionError, match="no headers") as refusal:
