@@ -11,7 +11,10 @@ LAB_NODES = (AKMODS,)
 
 
 def test_headers_that_have_left_the_repositories(lab, site, tmp_path):
-    path, guard = "plugins/plugin_utils/_plan/headers.py", "next(found, None) or _from_koji(host, distribution, kernel)"
+    path, guard = (
+        "plugins/plugin_utils/_platforms/ostree/headers.py",
+        "next(found, None) or _from_koji(host, distribution, kernel)",
+    )
     run = without_guard(lab, tmp_path, path, guard, 'Headers(["kernel-devel"])').run().expect(**{AKMODS: "failed"})
     assert run.nodes[AKMODS]["failure"]["step"] == "driver.layer"
     assert "kernel-devel" in run.nodes[AKMODS]["failure"]["cause"]

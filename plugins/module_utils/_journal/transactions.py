@@ -46,10 +46,11 @@ def _versions(listing: list[list[str]]) -> dict[str, str]:
 
     In a package of our own, the release tells the flavor, the kernel and the signer apart.
     """
-    return {
-        "-".join(row) if row[0] in SIDE_BY_SIDE else row[0]: "-".join(row[1:]) if "gpuready" in row[0] else row[1]
-        for row in listing
-    }
+    found = {}
+    for name, version, release in listing:
+        key = f"{name}-{version}-{release}" if SIDE_BY_SIDE.fullmatch(name) else name
+        found[key] = f"{version}-{release}" if "gpuready" in name else version
+    return found
 
 
 def versions() -> dict[str, str]:

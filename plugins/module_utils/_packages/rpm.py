@@ -12,7 +12,7 @@ from .._versions import split_request
 from . import versionlock
 from .base import Manager, Package
 
-SIDE_BY_SIDE = ("kernel", "kernel-core", "kernel-modules", "kernel-modules-core", "kernel-devel", "gpg-pubkey")
+SIDE_BY_SIDE = re.compile(r"kernel(?:-(?:uek|rt|64k|debug))?(?:-core|-modules|-modules-core|-devel)?|gpg-pubkey")
 _FORMAT = r"%{NAME} %{EPOCH} %{VERSION} %{RELEASE} %{ARCH}\n"
 
 
@@ -100,7 +100,7 @@ class Rpm(Manager):
     def repair(self, before: list[list[str]]) -> None:
         """RPM installs all new versions before it erases any old one, so a transaction that was cut leaves both."""
         now = self.listing()
-        renewed = {row[0] for row in now if row not in before} - set(SIDE_BY_SIDE)
+        renewed = {row[0] for row in now if row not in before and not SIDE_BY_SIDE.fullmatch(row[0])}
         versions_of = {name: {tuple(row) for row in now if row[0] == name} for name in renewed}
         stale = sorted({"-".join(row) for row in before if row in now and len(versions_of.get(row[0], ())) > 1})
         if stale:

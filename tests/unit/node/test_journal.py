@@ -6,7 +6,7 @@ import pytest
 
 from ansible_collections.gpuready.k8s.plugins.module_utils import _disk, _dkms, _host_files, _lock
 from ansible_collections.gpuready.k8s.plugins.module_utils._errors import NodeError
-from ansible_collections.gpuready.k8s.plugins.module_utils._journal import restore_points, store
+from ansible_collections.gpuready.k8s.plugins.module_utils._journal import restore_points, store, transactions
 from ansible_collections.gpuready.k8s.plugins.module_utils._system import boot_id
 
 
@@ -242,3 +242,8 @@ def test_what_was_rolled_back_is_not_ours_to_uninstall(tmp_path):
     restore("pending")
     (tmp_path / "config").write_text("the same")
     assert (restore("original")["restored"], store.read()["original"]["requests"]) == ([], [])
+
+
+@pytest.mark.parametrize("name", ["kernel-devel", "kernel-uek-devel", "kernel-rt-devel", "kernel-64k-devel"])
+def test_the_headers_of_two_kernels_are_two_packages(name):
+    assert len(transactions._versions([[name, "5.15.0", "205"], [name, "5.15.0", "206"]])) == 2
