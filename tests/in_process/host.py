@@ -201,7 +201,7 @@ class Host:
         for request in packages:
             name, version = request.split("=") if "=" in request else split_request(request)
             installed[name] = version or "1.0"
-            self.facts["driver"]["headers"] |= name.startswith(("kernel-devel", "linux-headers"))
+            self.facts["driver"]["headers"] |= name.startswith(("kernel-devel", "kernel-uek-devel", "linux-headers"))
             if re.fullmatch(DKMS_PACKAGES, name):
                 installed.setdefault("dkms", "3.0")
                 self.facts["driver"]["library_version"] = version

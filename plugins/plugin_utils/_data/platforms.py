@@ -47,6 +47,8 @@ PLATFORMS = (
     Platform("RHEL", ("rhel",), 8, 10, _BOTH, "dnf", _UBI),
     Platform("Rocky Linux", ("rocky",), 8, 10, _BOTH, "dnf", "quay.io/rockylinux/rockylinux:{release}"),
     Platform("AlmaLinux", ("almalinux",), 8, 10, _BOTH, "dnf", "docker.io/library/almalinux:{release}"),
+    Platform("Oracle Linux", ("ol",), 9, 9, _BOTH, "dnf", "container-registry.oracle.com/os/oraclelinux:{release}"),
+    Platform("CentOS Stream", ("centos",), 9, 10, _BOTH, "dnf", _STREAM),
     Platform("Debian", ("debian",), 12, None, _BOTH, "apt", "docker.io/library/debian:{release}", family="debian"),
     Platform("Ubuntu", ("ubuntu",), 22, None, _BOTH, "apt", "docker.io/library/ubuntu:{version}", family="ubuntu"),
 )

@@ -61,13 +61,12 @@ def test_rhcos_is_left_to_the_operator(node, capture):
         choose_driver(node(capture))
 
 
-@pytest.mark.parametrize("capture", ["centos_stream_9", "fedora37Server"])
-def test_mutable_relatives_are_not_taken_for_coreos(node, capture):
-    assert "is not supported" in blocker(plan(node(capture)))
+def test_mutable_fedora_is_not_taken_for_coreos(node):
+    assert "is not supported" in blocker(plan(node("fedora37Server")))
 
 
-@pytest.mark.parametrize("capture", ["redhat_9", "redhat_10"])
-def test_mutable_rhel_is_not_taken_for_rhcos(node, capture):
+@pytest.mark.parametrize("capture", ["redhat_9", "redhat_10", "centos_stream_9"])
+def test_mutable_enterprise_linux_is_not_taken_for_coreos(node, capture):
     assert platform_of(node(capture)).provider == "dnf"
 
 

@@ -1,4 +1,4 @@
-"""RHEL, Rocky Linux and AlmaLinux 8 to 10: the compute half of NVIDIA's DKMS packages."""
+"""RHEL 8 to 10 and its relatives: the compute half of NVIDIA's DKMS packages."""
 
 from __future__ import annotations
 
@@ -8,8 +8,10 @@ from ....module_utils._facts.types import Facts
 from ....module_utils._types import Json
 from ....module_utils._versions import DNF_HOLDS
 from ..._data import gpus, platforms
+from ..._errors import Blocker
 from ..._model.driver import Driver
 from ..._model.observation import Observation
+from ..._model.requirements import Requirements
 from ..._model.supply import BuildContainer
 from .. import repositories, rpm_container
 from ..mutable.distribution import Family, both_flavors, offers_of
@@ -25,6 +27,7 @@ _COMPUTE = (
 _COMPUTE_ALONE_FROM, _DESKTOP = 560, "nvidia-driver|nvidia-driver-libs"
 _FROM_EPEL = ("dkms", "egl-gbm", "egl-wayland", "egl-x11", "ocl-icd", "opencl-filesystem")
 _HEADERS = ("kernel-devel", "kernel-devel-matched")
+_UEK = re.compile(r"\.el\d+uek")
 _LAST_WITH_STREAMS = 9
 # Later branches are known only in the streams open-dkms and latest-dkms.
 _LAST_OWN_STREAM = 580
@@ -32,11 +35,16 @@ _LAST_OWN_STREAM = 580
 _VAULT_KEYS = {"rocky": ("rockyofficial", "Rocky"), "almalinux": ("AlmaLinux", "AlmaLinux")}
 
 
+def _headers_of(kernel: str) -> tuple[str, ...]:
+    """The package with its headers, and then any that go with it. Oracle's own kernel has another name."""
+    return ("kernel-uek-devel",) if _UEK.search(kernel) else _HEADERS
+
+
 class EnterpriseLinux(RpmDistribution):
     PACKAGES = "|".join(_KMODS)
     SURVEYED = f"{PACKAGES}|{_COMPUTE}|{_DESKTOP}"
     HOLDS = (DNF_HOLDS,)
-    KERNELS = ("kernel", "kernel-core", "kernel-modules*")
+    KERNELS = ("kernel", "kernel-core", "kernel-modules*", "kernel-uek", "kernel-uek-core", "kernel-uek-modules*")
     DKMS_NEEDS_HEADERS = True
     ADVICE = "Check that BaseOS and AppStream are enabled, and on RHEL `subscription-manager status`."
     NEXT_KERNEL_ADVICE = "Reboot it first, or run `grubby --set-default /boot/vmlinuz-{kernel}`."
@@ -64,7 +72,7 @@ class EnterpriseLinux(RpmDistribution):
         ]
 
     def os_sources(self, host: Observation) -> list[Repository]:
-        """Unlike RHEL, its rebuilds keep only the current point release in their repositories."""
+        """Rocky Linux and AlmaLinux keep only the current point release in their repositories."""
         system, release = host.facts["os"]["id"], platforms.release_of(host.facts)
         if system not in _VAULT_KEYS:
             return []
@@ -81,14 +89,27 @@ class EnterpriseLinux(RpmDistribution):
             )
         ]
 
+    def headers_name(self, kernel: str) -> str:
+        return _headers_of(kernel)[0]
+
     def headers(self, host: Observation, found: list[Json]) -> list[str]:
         """Left to itself, dnf would meet DKMS's need for kernel-devel-matched with a new kernel without modules."""
         kernel = host.target.kernel
-        names = [name for name in _HEADERS if repositories.has_kernel_package(found, name, kernel)]
-        return [f"{name}-{kernel}" for name in names] if _HEADERS[0] in names else []
+        names = [name for name in _headers_of(kernel) if repositories.has_kernel_package(found, name, kernel)]
+        return [f"{name}-{kernel}" for name in names] if self.headers_name(kernel) in names else []
 
     def patterns(self, host: Observation) -> list[str]:
-        return list(_HEADERS)
+        return list(_headers_of(host.target.kernel))
 
     def build_container(self, host: Observation, kernel: str) -> BuildContainer:
-        return self.container_with(rpm_container.DNF, host, kernel)
+        more = ["--enablerepo=ol9_UEKR7"] if _UEK.search(kernel) else []
+        return self.container_with((*rpm_container.DNF, *more), host, kernel)
+
+    def check(self, host: Observation, required: Requirements) -> None:
+        kernel, compiles = host.target.kernel, not required.kept_driver and required.method != "container"
+        if compiles and _UEK.search(kernel) and not kernel.startswith("5.15."):
+            raise Blocker(
+                f"Modules for the Unbreakable Enterprise Kernel {kernel} need a gcc-toolset, and we compile with the "
+                "system's gcc.",
+                "Boot UEK R7 or the Red Hat Compatible Kernel, or install the driver yourself.",
+            )
