@@ -5,8 +5,8 @@ import copy
 import yaml
 from samples import fcos, member, observe, pod
 
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._offering.cluster_state import ClusterState
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._operator.model import Chart, Installation, OperatorState
-from ansible_collections.gpuready.k8s.plugins.plugin_utils._plan.cluster_state import ClusterState
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._plan.run import plan_node, plan_run
 
 VERSIONS = ("1.11.1", "23.9.2", "26.7.0")

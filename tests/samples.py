@@ -8,8 +8,8 @@ from ansible_collections.gpuready.k8s.plugins.module_utils._gpu_ids import archi
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._data import pins
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._model.observation import Observation
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._model.supply import Inputs
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._offering.cluster_state import ClusterState
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._plan import requirements
-from ansible_collections.gpuready.k8s.plugins.plugin_utils._plan.cluster_state import ClusterState
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._plan.host import plan_host
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._plan.run import plan_node, plan_run
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._platforms.registry import life_cycle_of

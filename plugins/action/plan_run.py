@@ -22,13 +22,14 @@ def _plan(records: dict[str, Record]) -> RunPlan:
     observed = {host: record.host for host, record in records.items()}
     plans = {host: plan_node(node) for host, node in observed.items()}
     run = plan_run(observed, plans, cluster_reading.read(observed, plans))
-    if run.settings.bundle and run.playbook == "site" and not run.blocked and any(p.steps for p in plans.values()):
-        run.blockers += Bundle(run.settings.bundle).problems()
-    run.blockers += _report_file.problems(run.settings.report_dir)
+    if run.settings.bundle and run.playbook == "site" and not run.blocked and any(p.steps for p in run.nodes.values()):
+        run = replace(run, blockers=Bundle(run.settings.bundle).problems())
+    run = replace(run, blockers=[*run.blockers, *_report_file.problems(run.settings.report_dir)])
     for host, record in records.items():
-        run.nodes[host].steps[:0] = [step for step in record.plan.steps if step.id in record.outcome.done]
-        record.plan, record.planned = run.nodes[host], deepcopy(record.host)
-    return run
+        done = [step for step in record.plan.steps if step.id in record.outcome.done]
+        record.plan = replace(run.nodes[host], steps=[*done, *run.nodes[host].steps])
+        record.planned = deepcopy(record.host)
+    return replace(run, nodes={host: record.plan for host, record in records.items()})
 
 
 def _diffs(run: RunPlan) -> list[Json]:

@@ -7,7 +7,7 @@ from copy import deepcopy
 from pathlib import Path
 
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._model.observation import Observation
-from ansible_collections.gpuready.k8s.plugins.plugin_utils._plan.cluster_state import ClusterState
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._offering.cluster_state import ClusterState
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._plan.run import plan_node, plan_run
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._settings.options import settings_from
 

@@ -65,11 +65,6 @@ class NodeClient:
         }
         return list(self.api.items(pods.path(self.settings.namespace), **selectors))
 
-    def plugin_pods(self) -> list[Json]:
-        if self.settings.uses_operator:
-            return operands.among(pods.on_node(self.api, self.name), operands.PLUGIN)
-        return self.our_pods(manifests.PLUGIN)
-
     def _is_outdated(self, pod: Json) -> bool:
         owner = next(iter(pod["metadata"].get("ownerReferences", [])), None)
         scope = f"/apis/apps/v1/namespaces/{self.settings.namespace}/daemonsets"

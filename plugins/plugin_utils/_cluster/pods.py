@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections import Counter
+
 from ...module_utils._types import Json
 from .._errors import CollectionError
 from . import addons
@@ -94,14 +96,16 @@ def other_device_plugins(pods: list[Json], namespace: str) -> list[Json]:
     return [pod for pod in pods if not is_ours(pod) and any(map(is_plugin, pod["spec"]["containers"]))]
 
 
-def requested_gpus(pod: Json, resource: str | None = None) -> int:
-    """Of one resource, or of whole GPUs and MIG instances together."""
+def requested_gpus(pod: Json) -> dict[str, int]:
+    """By extended resource. Its init containers run one at a time, before the others."""
 
-    def asked(kind: str) -> list[int]:
-        limits = [gpu_resources(c.get("resources", {}).get("limits", {})) for c in pod["spec"].get(kind, [])]
-        return [each.get(resource, 0) if resource else sum(each.values()) for each in limits]
+    def asked(kind: str) -> list[Counter[str]]:
+        return [Counter(gpu_resources(c.get("resources", {}).get("limits", {}))) for c in pod["spec"].get(kind, [])]
 
-    return max([sum(asked("containers")), *asked("initContainers")])
+    found = sum(asked("containers"), Counter[str]())
+    for limits in asked("initContainers"):
+        found |= limits
+    return dict(found)
 
 
 def container_state(pod: Json, kind: str) -> Json:

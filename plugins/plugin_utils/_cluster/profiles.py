@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from dataclasses import dataclass, field
 
-from ...module_utils._facts.types import Facts
 from ...module_utils._paths import CONTAINER_ROOT
 from ...module_utils._types import Json
-from .._data import gpus, mig
 from .._settings.schema import Settings
 from .nodes import GPU, MIG_PREFIX
 
@@ -60,7 +57,7 @@ class Variant:
 
     @classmethod
     def of(cls, profile_name: str, settings: Settings, driver_home: str = "") -> Variant:
-        strategy = _mig_strategy(settings)
+        strategy = mig_strategy_of(settings)
         sliced = sorted(settings.mig_layout) if strategy == "mixed" and settings.time_slices > 1 else []
         home = driver_home if driver_home and PROFILES[profile_name].uses_cdi else ""
         return cls(profile_name, settings.time_slices, settings.mps_slices, strategy, tuple(sliced), home)
@@ -106,22 +103,8 @@ class Variant:
         return config
 
 
-def _mig_strategy(settings: Settings) -> str:
+def mig_strategy_of(settings: Settings) -> str:
     return {0: "none", 1: "single"}.get(len(settings.mig_layout), "mixed")
-
-
-def advertised(facts: Facts, settings: Settings) -> dict[str, int]:
-    """What the node's plugin must offer, by resource."""
-    instances = sum(len(gpu["instances"]) for gpu in facts.get("mig") or [])
-    if instances and settings.uses_operator and not settings.mig_layout:
-        # Somebody else's, which the operator offers by its own strategy. The planner refuses any but `single`.
-        return {GPU: instances * settings.time_slices}
-    is_mixed = _mig_strategy(settings) == "mixed"
-    found: Counter[str] = Counter()
-    for gpu in gpus.usable(facts):
-        for name, count in (mig.counts(gpu, settings.mig_layout) or {"": 1}).items():
-            found[MIG_PREFIX + name if is_mixed and name else GPU] += count * settings.time_slices * settings.mps_slices
-    return dict(found)
 
 
 def needs_management_pods(settings: Settings) -> bool:

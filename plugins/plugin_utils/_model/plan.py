@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
 from ...module_utils._types import Json
@@ -47,7 +47,7 @@ class NodeSnapshot:
     pool: Pool | None = None
 
 
-@dataclass
+@dataclass(frozen=True)
 class NodePlan:
     steps: list[Step] = field(default_factory=list)
     blockers: list[CollectionError] = field(default_factory=list)
@@ -74,6 +74,12 @@ class NodePlan:
     # The steps that gpu_reboot: never leaves for a later run.
     owed: list[Step] = field(default_factory=list)
 
+    def noting(self, *notices: str) -> NodePlan:
+        return replace(self, notices=[*self.notices, *notices])
+
+    def blocked_by(self, *blockers: CollectionError) -> NodePlan:
+        return replace(self, blockers=[*self.blockers, *blockers])
+
     def has(self, *phases: Phase) -> bool:
         return any(step.phase in phases for step in self.steps)
 
@@ -96,7 +102,7 @@ class NodePlan:
         return any(step.disruption == "reboot" for step in self.steps)
 
 
-@dataclass
+@dataclass(frozen=True)
 class RunPlan:
     settings: Settings
     nodes: dict[str, NodePlan]

@@ -10,6 +10,7 @@ from .._errors import Blocker
 from .._model.driver import Driver
 from .._model.observation import Observation
 from .._model.supply import FABRIC_MANAGER, PackageFile
+from .._offering.registry import offering_of
 from .._platforms.registry import life_cycle_of
 from . import proving, requirements, takeover
 
@@ -24,10 +25,7 @@ class Share:
 
 def _cluster_images(host: Observation, proof: str) -> list[str]:
     settings = host.settings
-    if settings.cluster_mode == "host-only" or settings.uses_operator:
-        return [proof] if settings.uses_operator else []
-    exporter = settings.image(f"{pins.EXPORTER_IMAGE}:{settings.dcgm_exporter_tag}")
-    return [settings.plugin_image, proof, *([exporter] if settings.dcgm_exporter else [])]
+    return [] if settings.cluster_mode == "host-only" else [*offering_of(settings).images(settings), proof]
 
 
 def share_of(host: Observation) -> Share:

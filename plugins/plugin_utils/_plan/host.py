@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from ...module_utils import _paths
-from .._cluster.profiles import needs_management_pods
 from .._driver import container, prebuilt, services
 from .._model.host_operations import KeepPython
 from .._model.observation import Observation
 from .._model.plan import NodePlan
 from .._model.requirements import Requirements
 from .._model.step import Step
+from .._offering.registry import offering_of
 from .._platforms.registry import life_cycle_of
 from . import boot, cdi_spec, journal, method, mig, mps, repair, requirements, runtime, takeover, versions
 from .guard import guarded
@@ -37,7 +37,8 @@ def plan_host(host: Observation) -> NodePlan:
     if "driver" in delegated:
         return NodePlan(delegated=delegated)
     required, replaced = requirements.assess(host), takeover.incumbents(host)
-    manages = host.settings.uses_operator or needs_management_pods(host.settings)
+    offering = offering_of(host.settings)
+    manages = offering.has_management_pods(host.settings)
     engine = None if delegated else runtime.plan(facts, required, manages, host.settings.nvidia_handler)
     packages = repair.add(host, required, life_cycle_of(facts).install(host, required))
     mig.check_driver(host, packages.driver)
@@ -45,7 +46,7 @@ def plan_host(host: Observation) -> NodePlan:
         *(container.pull(host, required) if required.method == "container" else []),
         *packages.steps,
         *(engine.steps if engine else []),
-        *(runtime.operator_hook(facts, engine.profile) if engine and host.settings.uses_operator else []),
+        *(offering.host_steps(facts, engine.profile) if engine else []),
         *takeover.steps(host),
         *mig.around(host, required, boot.steps(host, required, packages)),
     ]

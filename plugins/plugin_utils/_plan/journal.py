@@ -62,28 +62,23 @@ def around(host: Observation, steps: list[Step], packages: Packages) -> list[Ste
     ]
 
 
-def stage_only(host: Observation, plan: NodePlan) -> None:
-    """Cut the plan down to its staging, for gpu_reboot: never.
+def stage_only(host: Observation, plan: NodePlan) -> NodePlan:
+    """The plan cut down to its staging, for gpu_reboot: never.
 
     What is staged stays so, unless the staging itself fails.
     """
-    plan.owed = [step for step in plan.steps if step.phase == "activate" and not step.does(ArmRestorePoint)]
     platform = life_cycle_of(host.facts)
+    owed = [step for step in plan.steps if step.phase == "activate" and not step.does(ArmRestorePoint)]
+    staging = [step for step in plan.steps if step.phase in ("fetch", "stage")]
     what = f"driver {plan.driver}, toolkit {plan.toolkit}, gpu_update_os {host.settings.update_os}"
-    has_staging = any(
-        step.phase in ("fetch", "stage") and not step.does(OpenRestorePoint | KeepPython) for step in plan.steps
-    )
-    is_staged = _state(host).get("staged") == what and platform.keeps_staging(host.facts)
-    notice = f"It must reboot, which gpu_reboot forbids. Owed: {'; '.join(step.summary for step in plan.owed)}."
-    if has_staging and plan.driver:
+    notice = f"It must reboot, which gpu_reboot forbids. Owed: {'; '.join(step.summary for step in owed)}."
+    steps = []
+    if plan.driver and not all(step.does(OpenRestorePoint | KeepPython) for step in staging):
         notice = f"{notice} {platform.while_staged()}".strip()
-    plan.notices.append(notice)
-    if is_staged or not has_staging or not plan.driver:
-        plan.steps = []
-    else:
-        plan.steps = [
-            *(step for step in plan.steps if step.phase in ("fetch", "stage")),
-            Step("driver.keep", "stage", "Keep that for a run that may reboot", KeepStaged(staged=what)),
-            *(replace(step, unless=KeepStaged) for step in plan.steps if step.phase == "finish"),
-        ]
-    plan.result = "staged"
+        if _state(host).get("staged") != what or not platform.keeps_staging(host.facts):
+            steps = [
+                *staging,
+                Step("driver.keep", "stage", "Keep that for a run that may reboot", KeepStaged(staged=what)),
+                *(replace(step, unless=KeepStaged) for step in plan.steps if step.phase == "finish"),
+            ]
+    return replace(plan, steps=steps, owed=owed, result="staged").noting(notice)

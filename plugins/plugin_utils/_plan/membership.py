@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from ...module_utils._types import Json
 from .._cluster import nodes, operands, pods, tolerations
 from .._cluster.profiles import PROFILES
@@ -11,9 +13,10 @@ from .._model.node_operations import Drain, LabelForOperator, LabelForPlugin, St
 from .._model.observation import Observation
 from .._model.plan import NodePlan
 from .._model.step import any_does
+from .._offering.cluster_state import ClusterState
+from .._offering.registry import offering_of
 from .._operator import dra
-from . import node_object, operator_mig, other_plugin, outage, proving, runtime, takeover
-from .cluster_state import ClusterState
+from . import node_object, other_plugin, outage, proving, runtime, takeover
 
 _RUNTIME_NAMES = {"cri-o": "crio"}
 
@@ -27,13 +30,7 @@ def _check_runtime(host: Observation, k8s_node: Json) -> None:
         )
 
 
-def _check_rivals(host: Observation, k8s_node: Json, running: list[Json]) -> None:
-    is_theirs = operands.is_served(k8s_node) and not operands.is_given(k8s_node)
-    if is_theirs and not host.settings.uses_operator and not host.settings.takeover:
-        raise Blocker(
-            "The GPU Operator's device plugin serves it, and two would hand out the same GPUs.",
-            "Keep that plugin with gpu_cluster_mode: operator, or replace it with gpu_takeover: true.",
-        )
+def _check_rivals(host: Observation, running: list[Json]) -> None:
     rivals = [pod for pod in pods.other_device_plugins(running, host.settings.namespace) if not operands.role(pod)]
     if rivals:
         raise Blocker(
@@ -42,46 +39,63 @@ def _check_rivals(host: Observation, k8s_node: Json, running: list[Json]) -> Non
         )
 
 
-def join(host: Observation, plan: NodePlan, cluster: ClusterState) -> None:
-    """Add to a host's plan. Raises Blocker."""
+def locate(host: Observation, plan: NodePlan, cluster: ClusterState) -> NodePlan:
     k8s_node = cluster.identities.match(host.facts)
-    plan.node_name, plan.snapshot = nodes.name(k8s_node), outage.snapshot(host, k8s_node, cluster)
-    running = cluster.pods.get(plan.node_name, [])
+    return replace(plan, node_name=nodes.name(k8s_node), snapshot=outage.snapshot(host, k8s_node, cluster))
+
+
+def _check(host: Observation, plan: NodePlan, k8s_node: Json, cluster: ClusterState) -> None:
+    running = cluster.pods.get(nodes.name(k8s_node), [])
     if plan.profile:
         _check_runtime(host, k8s_node)
     if plan.gets_plugin:
         dra.check_node(cluster.operator, running)
-        _check_rivals(host, k8s_node, running)
-        operator_mig.check_without_operator(host)
+        offering_of(host.settings).check(host, k8s_node)
+        _check_rivals(host, running)
         tolerations.check(k8s_node, host.settings)
     if plan.takes_over:
         takeover.check_stoppable(host, set(map(operands.role, running)))
-    changes_plugin = node_object.changes_plugin(host, plan, k8s_node, cluster)
-    opening, closing = outage.steps(host, plan, k8s_node, running, changes_plugin)
+
+
+def join(host: Observation, plan: NodePlan, cluster: ClusterState) -> NodePlan:
+    """A host's plan, between its drain and its proof. Raises Blocker."""
+    k8s_node, running = cluster.identities.match(host.facts), cluster.pods.get(str(plan.node_name), [])
+    _check(host, plan, k8s_node, cluster)
+    away = outage.plan_outage(host, plan, k8s_node, running, node_object.changes_plugin(host, plan, k8s_node, cluster))
     marks = node_object.steps(host, plan, k8s_node, cluster)
-    proof = proving.steps(host, plan, k8s_node, any_does(marks, LabelForPlugin | LabelForOperator), cluster)
-    before = [step for step in marks if step.does(StopPlugin)]
-    after = [step for step in marks if not step.does(StopPlugin)]
-    changes, rest = ([s for s in plan.steps if (s.phase == "prove") == late] for late in (False, True))
-    pulls = proving.fetch_images(host, plan, k8s_node, any_does(opening, Drain))
-    plan.steps = [*pulls, *opening, *before, *changes, *after, *proof, *rest, *closing]
-    # Last, so that the user sees the plan that needs the consent.
-    outage.check_consent(host, plan, running)
+    proof = proving.plan_proof(host, plan, k8s_node, any_does(marks, LabelForPlugin | LabelForOperator), cluster)
+    plan = replace(plan, renews_plugin=proof.renews_plugin, result="proved" if proof.is_proved else plan.result)
+    steps = [
+        *proving.fetch_images(host, plan, k8s_node, any_does(away.opening, Drain)),
+        *away.opening,
+        *(step for step in marks if step.does(StopPlugin)),
+        *(step for step in plan.steps if step.phase != "prove"),
+        *(step for step in marks if not step.does(StopPlugin)),
+        *proof.steps,
+        *(step for step in plan.steps if step.phase == "prove"),
+        *away.closing,
+    ]
+    return replace(plan, steps=steps).noting(*away.notices)
 
 
-def _leave_the_plugin_to_the_user(host: Observation, plan: NodePlan, profile: str) -> None:
-    other_plugin.check(host, profile)
-    strategy = PROFILES[profile].strategy
-    plan.notices.append(f"A device plugin here needs DEVICE_LIST_STRATEGY={strategy}; see docs/cluster.md.")
-    plan.result = "host-only"
+def wait_staged(host: Observation, plan: NodePlan, cluster: ClusterState) -> NodePlan:
+    """The plan of a host that only stages its change, and so keeps its place in the cluster."""
+    k8s_node = cluster.identities.match(host.facts)
+    if nodes.cordoned_by_us(k8s_node):
+        plan = plan.noting("An earlier run has cordoned it, and it stays so until a run has finished its change.")
+    return replace(plan, node_name=nodes.name(k8s_node))
 
 
-def stay_out(host: Observation, plan: NodePlan) -> None:
-    """Complete a host's plan in a run without a cluster."""
+def stay_out(host: Observation, plan: NodePlan, cluster: ClusterState) -> NodePlan:
+    """A host's plan in a run without a cluster."""
     if plan.takes_over:
         takeover.check_stoppable(host, set())
     if plan.takes_over and runtime.operator_toolkit(host.facts):
         raise Blocker("A host-only run cannot stop the operator's toolkit.", "Give a kubeconfig with gpu_kubeconfig.")
     if plan.profile:
-        _leave_the_plugin_to_the_user(host, plan, plan.profile)
-    outage.go_without_cluster(host, plan)
+        other_plugin.check(host, plan.profile)
+        notice = (
+            f"A device plugin here needs DEVICE_LIST_STRATEGY={PROFILES[plan.profile].strategy}; see docs/cluster.md."
+        )
+        plan = replace(plan, result="host-only").noting(notice)
+    return outage.go_without_cluster(host, plan)

@@ -5,8 +5,8 @@ from __future__ import annotations
 from .._errors import Blocker, CollectionError
 from .._model.observation import Observation
 from .._model.plan import NodePlan
+from .._offering.cluster_state import ClusterState
 from .._settings.schema import Settings
-from .cluster_state import ClusterState
 
 _FIX = "Run site.yml for it without gpu_never_upgrade."
 

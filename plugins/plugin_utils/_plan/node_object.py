@@ -6,24 +6,16 @@ from collections.abc import Mapping
 
 from ...module_utils._types import Json
 from .._cluster import nodes, operands
-from .._cluster.profiles import Variant
-from .._model.node_operations import LabelForOperator, LabelForPlugin, SetTaint, StopPlugin
+from .._model.node_operations import SetTaint, StopPlugin
 from .._model.observation import Observation
 from .._model.plan import NodePlan
 from .._model.step import Step
-from .._operator.policy import sharing_of
-from . import operator_node
-from .cluster_state import ClusterState
-
-
-def _wanted_plugin(host: Observation, plan: NodePlan) -> str | None:
-    if host.settings.uses_operator:
-        return operands.SERVED if plan.gets_plugin else None
-    return Variant.of(plan.profile, host.settings, plan.driver_home).name if plan.profile else None
+from .._offering.cluster_state import ClusterState
+from .._offering.registry import offering_of
 
 
 def _stops_plugin(host: Observation, plan: NodePlan, k8s_node: Json, cluster: ClusterState) -> bool:
-    present, wanted = nodes.labels(k8s_node).get(nodes.PROFILE_LABEL), _wanted_plugin(host, plan)
+    present, wanted = nodes.labels(k8s_node).get(nodes.PROFILE_LABEL), offering_of(host.settings).variant(host, plan)
     if present not in (None, wanted):
         return True
     if not cluster.operator.policy or operands.is_held(k8s_node) or "driver" in plan.delegated:
@@ -34,9 +26,7 @@ def _stops_plugin(host: Observation, plan: NodePlan, k8s_node: Json, cluster: Cl
 
 def changes_plugin(host: Observation, plan: NodePlan, k8s_node: Json, cluster: ClusterState) -> bool:
     """Whether a plugin that may serve the node now is to go, or to divide the GPUs in another way."""
-    sharing = nodes.labels(k8s_node).get(operands.SHARING_LABEL)
-    is_ours = host.settings.uses_operator and (not sharing or sharing in cluster.operator.sharing)
-    divides_anew = is_ours and sharing != sharing_of(host.settings).sharing_name
+    divides_anew = offering_of(host.settings).divides_anew(host, k8s_node, cluster)
     return divides_anew or _stops_plugin(host, plan, k8s_node, cluster)
 
 
@@ -46,11 +36,7 @@ def _shown(labels: Mapping[str, str | None]) -> str:
 
 
 def _labels(host: Observation, plan: NodePlan, k8s_node: Json, cluster: ClusterState, stops: bool) -> list[Step]:
-    operation: LabelForOperator | LabelForPlugin
-    if host.settings.uses_operator:
-        operation = LabelForOperator(operator_node.labels(host, plan, k8s_node, cluster))
-    else:
-        operation = LabelForPlugin(nodes.labels_for(str(_wanted_plugin(host, plan))))
+    operation = offering_of(host.settings).labels(host, plan, k8s_node, cluster)
     if not stops and all(nodes.labels(k8s_node).get(key) == value for key, value in operation.labels.items()):
         return []
     return [Step("labels.node", "activate", f"Label {nodes.name(k8s_node)} {_shown(operation.labels)}", operation)]

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass, replace
+
 from ...module_utils._types import Json
 from .._cluster import drain, nodes, openshift, pods, remediation
 from .._data import platforms
@@ -10,11 +12,20 @@ from .._model.node_operations import AwaitMachineConfig, Drain, PauseRemediation
 from .._model.observation import Observation
 from .._model.plan import NodePlan, NodeSnapshot
 from .._model.step import Step
+from .._offering.cluster_state import ClusterState
+from .._offering.registry import offering_of
 from .._waiting import NotYet
 from . import journal
-from .cluster_state import ClusterState
 
 UNDRAINED = "It is not drained, as gpu_skip_drain allows."
+
+
+@dataclass(frozen=True)
+class Outage:
+    # The steps before the node's change, and those after its proof.
+    opening: list[Step]
+    closing: list[Step]
+    notices: list[str]
 
 
 def snapshot(host: Observation, k8s_node: Json, cluster: ClusterState) -> NodeSnapshot:
@@ -28,7 +39,7 @@ def snapshot(host: Observation, k8s_node: Json, cluster: ClusterState) -> NodeSn
         is_control_plane=nodes.is_control_plane(k8s_node),
         cordoned_by_us=nodes.cordoned_by_us(k8s_node),
         labels=nodes.labels(k8s_node),
-        offered=nodes.offered_gpus(k8s_node),
+        offered=offering_of(host.settings).offered(k8s_node),
         has_our_taint=nodes.has_our_taint(k8s_node),
         healers=tuple(cluster.healers.get(nodes.name(k8s_node), [])),
         pool=cluster.pools.get(nodes.name(k8s_node)),
@@ -39,18 +50,20 @@ def ends_pods(plan: NodePlan) -> bool:
     return plan.reboots or plan.takes_over or any(step.evicts for step in plan.steps)
 
 
-def _machine_config(plan: NodePlan, k8s_node: Json, goes_out: bool) -> list[Step]:
-    if not (plan.has("activate") and openshift.is_managed(k8s_node)):
-        return []
+def _machine_config_notices(k8s_node: Json) -> list[str]:
     try:
         openshift.require_done(k8s_node)
     except NotYet as state:
-        plan.notices.append(f"The machine-config-operator is not done with it, so its plan may change: {state}")
+        return [f"The machine-config-operator is not done with it, so its plan may change: {state}"]
+    return []
+
+
+def _machine_config(plan: NodePlan, goes_out: bool) -> Step:
     summary = "Check that the machine-config-operator is done with it"
     pool, needs_room = plan.snapshot.pool, False
     if goes_out and pool and pool.filled_by:
         summary, needs_room = f"{summary}, and wait for room in the pool {pool.name}", True
-    return [Step("drain.machine-config", "activate", summary, AwaitMachineConfig(needs_room))]
+    return Step("drain.machine-config", "activate", summary, AwaitMachineConfig(needs_room))
 
 
 def _pause_remediation(host: Observation, plan: NodePlan) -> Step:
@@ -72,10 +85,8 @@ def _drain(host: Observation, k8s_node: Json, running: list[Json], only_gpu_pods
     return Step("drain.node", "activate", summary, Drain(only_gpu_pods))
 
 
-def steps(
-    host: Observation, plan: NodePlan, k8s_node: Json, running: list[Json], changes_plugin: bool
-) -> tuple[list[Step], list[Step]]:
-    """Those before the node's change, and those after its proof.
+def plan_outage(host: Observation, plan: NodePlan, k8s_node: Json, running: list[Json], changes_plugin: bool) -> Outage:
+    """Whether and how far it is drained.
 
     With `changes_plugin`, another plugin names the devices differently, so kubelet would hand out those in use.
     """
@@ -84,33 +95,40 @@ def steps(
     has_jobs = bool(nodes.offered_gpus(k8s_node, "capacity")) or any(map(pods.holds_gpu, running))
     goes_out = ends_pods(plan) or (troubles_jobs and has_jobs)
     drains = goes_out and not host.settings.skip_drain
-    opening = [*_machine_config(plan, k8s_node, goes_out), *([_pause_remediation(host, plan)] if goes_out else [])]
+    opening, notices = [], []
+    if plan.has("activate") and openshift.is_managed(k8s_node):
+        opening.append(_machine_config(plan, goes_out))
+        notices += _machine_config_notices(k8s_node)
+    if goes_out:
+        opening.append(_pause_remediation(host, plan))
     if drains:
         opening.append(_drain(host, k8s_node, running, only_gpu_pods=not ends_pods(plan)))
     elif goes_out:
-        plan.notices.append(UNDRAINED)
+        notices.append(UNDRAINED)
 
     closing = []
     # Someone else's cordon may be gone by the node's turn, and then there will be one of ours.
     if nodes.cordoned_by_us(k8s_node) or drains:
         closing.append(Step("release.node", "prove", f"Lift our cordon from {nodes.name(k8s_node)}", Uncordon()))
     if k8s_node["spec"].get("unschedulable") and not nodes.cordoned_by_us(k8s_node):
-        plan.notices.append("Someone else has cordoned it, and it stays cordoned.")
+        notices.append("Someone else has cordoned it, and it stays cordoned.")
     if goes_out or remediation.is_paused(k8s_node):
         summary = "Let autoscalers and health checks act on it again"
         closing.append(Step("release.shield", "prove", summary, ResumeRemediation()))
-    return opening, closing
+    return Outage(opening, closing, notices)
 
 
-def check_consent(host: Observation, plan: NodePlan, running: list[Json]) -> None:
+def with_consent(host: Observation, plan: NodePlan, cluster: ClusterState) -> NodePlan:
+    running = cluster.pods.get(str(plan.node_name), [])
     for step in plan.steps:
         if isinstance(step.operation, Drain):
             _, leaving = drain.sort(running, host.settings, step.operation.only_gpu_pods)
             drain.check_consent(host.settings, plan.snapshot.serves_gpus, running, leaving)
+    return plan
 
 
-def go_without_cluster(host: Observation, plan: NodePlan) -> None:
-    plan.snapshot = NodeSnapshot(platforms.describe(host.facts), is_idle=not host.facts["kubelet_running"])
+def go_without_cluster(host: Observation, plan: NodePlan) -> NodePlan:
+    plan = replace(plan, snapshot=NodeSnapshot(platforms.describe(host.facts), not host.facts["kubelet_running"]))
     if ends_pods(plan) and host.facts["kubelet_running"]:
         if not host.settings.skip_drain:
             raise Blocker(
@@ -118,4 +136,5 @@ def go_without_cluster(host: Observation, plan: NodePlan) -> None:
                 "host-only run cannot drain it.",
                 "Give a kubeconfig with gpu_kubeconfig, or drain it yourself and set gpu_skip_drain: true.",
             )
-        plan.notices.append(UNDRAINED)
+        return plan.noting(UNDRAINED)
+    return plan

@@ -2,21 +2,31 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
+
 from ...module_utils._types import Json
 from ...module_utils._versions import branch_of
 from .._cluster import daemon_sets, nodes, operands
 from .._cluster.applying import Change
-from .._cluster.profiles import advertised
 from .._data import pins
 from .._model.driver import Driver
 from .._model.host_operations import ConfigureRuntime
-from .._model.node_operations import AwaitExporter, AwaitOperator, Prove, PublishFeatures, PullImages
+from .._model.node_operations import Prove, PublishFeatures, PullImages
 from .._model.observation import Observation
 from .._model.plan import NodePlan
 from .._model.step import Step
+from .._offering.cluster_state import ClusterState
+from .._offering.operator import operator_node
+from .._offering.registry import offering_of
 from .._operator.model import SHARING_CONFIG
-from . import operator_node
-from .cluster_state import ClusterState
+
+
+@dataclass(frozen=True)
+class ProofPlan:
+    steps: list[Step]
+    # An earlier proof holds, and no new one is due.
+    is_proved: bool = False
+    renews_plugin: bool = False
 
 
 def _host_changes(plan: NodePlan) -> list[Step]:
@@ -35,9 +45,11 @@ def proof_image(host: Observation, driver: Driver | None) -> str:
     is_kepler = any(gpu["architecture"] == "kepler" for gpu in host.target.gpus)
     loaded = host.facts["driver"]["loaded"]
     # The operator's driver may not be there yet, and no release of it that we take has had an older one.
-    branch = driver.branch if driver else branch_of(loaded["version"]) if loaded else 515
-    cuda = "10.2" if is_kepler or branch < 515 else "11.7" if branch < 555 else "12.5"
-    return host.settings.image(pins.PROOF_IMAGES[cuda])
+    present = branch_of(loaded["version"]) if loaded else 515
+    branch = driver.branch if driver else present
+    if is_kepler or branch < 515:
+        return host.settings.image(pins.PROOF_IMAGES["10.2"])
+    return host.settings.image(pins.PROOF_IMAGES["11.7" if branch < 555 else "12.5"])
 
 
 def _program_changed(change: Change, k8s_node: Json) -> str | None:
@@ -52,24 +64,16 @@ def _program_changed(change: Change, k8s_node: Json) -> str | None:
     return names.get(name) if kind in ("DaemonSet", "ConfigMap") else None
 
 
-def _proof_steps(
-    host: Observation, plan: NodePlan, cluster: ClusterState, restart: bool, is_change: bool, holds: bool
-) -> list[Step]:
-    steps, operator, image = [], cluster.operator.target, proof_image(host, plan.driver)
-    if operator:
-        wait = AwaitOperator(operator.namespace, restart)
-        steps.append(Step("proof.operator", "prove", "Wait until the operator has made it ready", wait))
-    prove = Prove(image, restart_plugin=restart and not operator, is_change=is_change, holds=holds)
-    steps.append(Step("proof.pods", "prove", f"Prove it with {image}", prove))
-    if host.settings.dcgm_exporter and not operator:
-        steps.append(Step("proof.exporter", "prove", "Wait for the DCGM exporter", AwaitExporter()))
-    return steps
+def _publish_features(host: Observation, k8s_node: Json, cluster: ClusterState) -> list[Step]:
+    step = Step("proof.features", "prove", "Publish the labels of GPU feature discovery", PublishFeatures())
+    return [] if operator_node.will_have_feature_discovery(host, k8s_node, cluster) else [step]
 
 
-def steps(host: Observation, plan: NodePlan, k8s_node: Json, is_new: bool, cluster: ClusterState) -> list[Step]:
+def plan_proof(host: Observation, plan: NodePlan, k8s_node: Json, is_new: bool, cluster: ClusterState) -> ProofPlan:
     """`is_new` says that the node gets a device plugin that it does not have yet."""
     if not plan.gets_plugin:
-        return []
+        return ProofPlan([])
+    offering = offering_of(host.settings)
     proved, key, snapshot = nodes.proof(k8s_node), nodes.proof_key(host.facts, host.settings), plan.snapshot
     reached = [(program, change) for change in cluster.outdated if (program := _program_changed(change, k8s_node))]
     is_lagging = nodes.name(k8s_node) in cluster.with_outdated_plugins and not host.settings.never_upgrade
@@ -78,27 +82,20 @@ def steps(host: Observation, plan: NodePlan, k8s_node: Json, is_new: bool, clust
     changes_host = not all(map(_is_light, changes))
     changes_pods = any(program in (daemon_sets.PLUGIN, daemon_sets.MPS) for program, _ in reached)
     voids = any((is_new, changes_host, changes_pods, is_other_plugin, cluster.alters_operands, snapshot.is_unproved))
-    # The operator's plugin need not use CDI on a node that could.
-    uses_cdi = str(plan.profile).startswith("cdi") and not host.settings.uses_operator
-    lacks_spec = uses_cdi and host.facts.get("has_usable_plugin_spec") is False
-    is_in_doubt = lacks_spec or snapshot.cordoned_by_us or bool(plan.toolkit and host.facts.get("toolkit_faults"))
-    is_serving = nodes.is_ready(k8s_node) and nodes.offered_gpus(k8s_node) == advertised(host.facts, host.settings)
+    has_lost_state = offering.has_lost_state(host.facts, plan.profile)
+    is_in_doubt = has_lost_state or snapshot.cordoned_by_us or bool(plan.toolkit and host.facts.get("toolkit_faults"))
+    is_serving = nodes.is_ready(k8s_node) and offering.offered(k8s_node) == offering.expected(host.facts, host.settings)
     holds = is_serving and proved == key and not (voids or is_in_doubt)
     has_leftovers = nodes.name(k8s_node) in cluster.with_proof_pods
-    found = []
+    publishing = _publish_features(host, k8s_node, cluster)
     if holds and not (host.settings.prove_again or changes or reached or cluster.changes_operator or has_leftovers):
-        plan.result = "proved"
-    else:
-        plan.renews_plugin = is_other_plugin or any(change.before for _, change in reached)
-        # The plugin reads the driver and writes its CDI spec only when it starts.
-        restart = (changes_host or lacks_spec) and not plan.reboots and not is_new
-        found = _proof_steps(host, plan, cluster, restart, is_change=voids or bool(changes), holds=holds)
-    features = nodes.feature_labels(host.facts)
-    is_published = operator_node.will_have_feature_discovery(host, k8s_node, cluster)
-    if not is_published and (found or not features.items() <= nodes.labels(k8s_node).items()):
-        summary = "Publish the labels of GPU feature discovery"
-        found.append(Step("proof.features", "prove", summary, PublishFeatures()))
-    return found
+        has_features = nodes.feature_labels(host.facts).items() <= nodes.labels(k8s_node).items()
+        return ProofPlan([] if has_features else publishing, is_proved=True)
+    # The plugin reads the driver only when it starts.
+    restart = (changes_host or has_lost_state) and not plan.reboots and not is_new
+    prove = Prove(proof_image(host, plan.driver), restart, is_change=voids or bool(changes), holds=holds)
+    renews_plugin = is_other_plugin or any(change.before for _, change in reached)
+    return ProofPlan([*offering.proof_steps(host, cluster, prove), *publishing], renews_plugin=renews_plugin)
 
 
 def fetch_images(host: Observation, plan: NodePlan, k8s_node: Json, drains: bool) -> list[Step]:
@@ -106,11 +103,11 @@ def fetch_images(host: Observation, plan: NodePlan, k8s_node: Json, drains: bool
     if not (plan.gets_plugin and nodes.is_ready(k8s_node)) or plan.snapshot.cordoned_by_us:
         return []
     # A rollback leaves no record of a proof.
-    is_ours = nodes.proof(k8s_node) or (nodes.PROFILE_LABEL in nodes.labels(k8s_node) and nodes.offered_gpus(k8s_node))
+    is_ours = nodes.proof(k8s_node) or (nodes.PROFILE_LABEL in nodes.labels(k8s_node) and plan.snapshot.offered)
     if not (drains or (is_ours and (_host_changes(plan) or plan.renews_plugin))):
         return []
     images = [proof_image(host, plan.driver)]
-    images += [host.settings.plugin_image] if plan.renews_plugin and not host.settings.uses_operator else []
+    images += offering_of(host.settings).early_images(host.settings) if plan.renews_plugin else []
     # Where our pods have not run before, their namespace may come only with this run.
     return [
         Step("images.fetch", "stage" if is_ours else "activate", f"Pull {' and '.join(images)}", PullImages(images))

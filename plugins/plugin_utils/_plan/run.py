@@ -2,25 +2,29 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import get_args
 
-from .._cluster import documents, manifests, nodes
+from .._cluster import documents, manifests
 from .._cluster.applying import Change
 from .._errors import Blocker, CollectionError
 from .._model.cluster_operations import Apply, Delete, ResumeHealer, SetPolicy
 from .._model.observation import Observation
 from .._model.plan import NodePlan, RunPlan
 from .._model.step import Phase, Step
+from .._offering.cluster_state import ClusterState
+from .._offering.interface import Deployment
+from .._offering.registry import offering_of
 from .._operator.policy import Fleet
 from .._platforms.registry import life_cycle_of
 from .._settings.load import disagreements
-from . import journal, membership, never_upgrade, operator, runtime_class, takeover, uninstall
+from . import journal, membership, never_upgrade, outage, runtime_class, takeover, uninstall
 from .batches import batches
-from .cluster_state import ClusterState
 from .host import plan_host
 from .removal import plan_removal
 
+_Stage = Callable[[Observation, NodePlan, ClusterState], NodePlan]
 _LEFT_OUT = "Left out: draining, the device plugin, GPU feature discovery, node labels and the proof."
 
 
@@ -35,11 +39,11 @@ def _plan_goal(host: Observation) -> NodePlan:
 
 def plan_node(host: Observation) -> NodePlan:
     plan = _plan_goal(host)
-    plan.blockers += never_upgrade.blockers(host, plan)
+    plan = plan.blocked_by(*never_upgrade.blockers(host, plan))
     if plan.reboots and host.settings.reboot == "never":
-        journal.stage_only(host, plan)
+        plan = journal.stage_only(host, plan)
     if plan.blockers and host.os_fetched:
-        plan.steps = life_cycle_of(host.facts).abandon(host)
+        return replace(plan, steps=life_cycle_of(host.facts).abandon(host))
     return plan
 
 
@@ -60,28 +64,6 @@ def _cluster_steps(cluster: ClusterState) -> list[Step]:
     return [*map(_change_step, cluster.outdated), *deletions]
 
 
-def _refuse_twins(plans: dict[str, NodePlan]) -> None:
-    first: dict[str, str] = {}
-    for host, plan in plans.items():
-        if plan.node_name and first.setdefault(plan.node_name, host) != host:
-            cause = f"It is the same machine as {first[plan.node_name]}: both are the Node {plan.node_name}."
-            plan.blockers.append(Blocker(cause, "List each machine once in gpu_nodes."))
-
-
-def _plan_operator(run: RunPlan, observed: dict[str, Observation], cluster: ClusterState) -> None:
-    fleet, target = Fleet.of(observed, run.nodes, cluster.nodes), cluster.operator.target
-    if not target or not fleet.hosts:
-        return
-    run.operator = {"source": target.source, "namespace": target.namespace, "version": target.version}
-    try:
-        found = operator.plan(run.settings, fleet, cluster, target)
-    except CollectionError as error:
-        run.blockers.append(error)
-        return
-    run.steps += found.steps
-    run.notices += found.notices
-
-
 def _with_operator_changes(cluster: ClusterState, steps: list[Step]) -> ClusterState:
     """A plugin's config only divides the GPUs of the nodes that are labelled for it."""
     found = cluster.operator
@@ -93,54 +75,85 @@ def _with_operator_changes(cluster: ClusterState, steps: list[Step]) -> ClusterS
     return replace(cluster, changes_operator=True, alters_operands=alters or found.installed != found.target)
 
 
-def _place(host: Observation, plan: NodePlan, cluster: ClusterState) -> None:
-    if plan.result == "staged" and not cluster.host_only:
-        found = cluster.identities.match(host.facts)
-        plan.node_name = nodes.name(found)
-        if nodes.cordoned_by_us(found):
-            plan.notices.append("An earlier run has cordoned it, and it stays so until a run has finished its change.")
-    elif plan.takes_part and plan.result != "staged":
-        if cluster.host_only:
-            membership.stay_out(host, plan)
-        else:
-            (uninstall.leave if host.uninstalls else membership.join)(host, plan, cluster)
+def _resume_healers(cluster: ClusterState) -> list[Step]:
+    summary = "Resume {title}, which was paused for a Node that has gone"
+    return [
+        Step(f"cluster.resume-{token}", "cluster", summary.format_map(healer), ResumeHealer(healer, token))
+        for healer, token in cluster.forgotten_healers
+    ]
+
+
+def _stages(host: Observation, plan: NodePlan, cluster: ClusterState) -> list[_Stage]:
+    """The consent comes last, so that the user sees the plan that needs it."""
+    if plan.result == "staged":
+        return [] if cluster.host_only else [membership.wait_staged]
+    if not plan.takes_part:
+        return []
+    if cluster.host_only:
+        return [membership.stay_out]
+    return [membership.locate, uninstall.leave if host.uninstalls else membership.join, outage.with_consent]
+
+
+def _place(host: Observation, plan: NodePlan, cluster: ClusterState) -> NodePlan:
+    """A host's plan with what its Node needs, as far as the first blocker."""
+    try:
+        for stage in _stages(host, plan, cluster):
+            plan = stage(host, plan, cluster)
+    except CollectionError as error:
+        plan = plan.blocked_by(error)
+    return replace(plan, steps=sorted(plan.steps, key=lambda step: get_args(Phase).index(step.phase)))
+
+
+def _refuse_twins(plans: dict[str, NodePlan]) -> dict[str, NodePlan]:
+    first: dict[str, str] = {}
+    twins = {}
+    for host, plan in plans.items():
+        if plan.node_name and first.setdefault(plan.node_name, host) != host:
+            cause = f"It is the same machine as {first[plan.node_name]}: both are the Node {plan.node_name}."
+            twins[host] = plan.blocked_by(Blocker(cause, "List each machine once in gpu_nodes."))
+    return plans | twins
+
+
+def _blockers(observed: dict[str, Observation], first: Observation, cluster: ClusterState) -> list[CollectionError]:
+    found = disagreements({name: host.settings for name, host in observed.items() if not host.problems})
+    if cluster.problem:
+        found.append(cluster.problem)
+    if cluster.host_only and first.settings.uses_operator and not first.uninstalls:
+        cause = f"gpu_cluster_mode is operator, but {cluster.host_only}."
+        found.append(Blocker(cause, "Give a kubeconfig with gpu_kubeconfig, or set gpu_cluster_mode: host-only."))
+    return found
+
+
+def _notices(first: Observation, cluster: ClusterState) -> list[str]:
+    if cluster.host_only and first.uninstalls:
+        return [f"Host-only run, because {cluster.host_only}. What we added to a cluster stays there."]
+    if cluster.host_only and not first.settings.uses_operator:
+        return [f"Host-only run, because {cluster.host_only}. {_LEFT_OUT}"]
+    return []
 
 
 def plan_run(observed: dict[str, Observation], plans: dict[str, NodePlan], cluster: ClusterState) -> RunPlan:
-    """Complete the hosts' plans with what the cluster needs."""
+    """The hosts' plans with what the cluster needs."""
     first = next(iter(observed.values()))
-    plans |= runtime_class.replan(observed, plans, cluster, plan_node)
-    run = RunPlan(first.settings, plans, playbook="uninstall" if first.uninstalls else "site")
-    run.blockers = disagreements({name: host.settings for name, host in observed.items() if not host.problems})
-    if cluster.problem:
-        run.blockers.append(cluster.problem)
-    if cluster.host_only and first.uninstalls:
-        run.notices.append(f"Host-only run, because {cluster.host_only}. What we added to a cluster stays there.")
-    elif cluster.host_only and not run.settings.uses_operator:
-        run.notices.append(f"Host-only run, because {cluster.host_only}. {_LEFT_OUT}")
-    elif cluster.host_only:
-        cause = f"gpu_cluster_mode is operator, but {cluster.host_only}."
-        run.blockers.append(
-            Blocker(cause, "Give a kubeconfig with gpu_kubeconfig, or set gpu_cluster_mode: host-only.")
-        )
-    run.steps = _cluster_steps(cluster)
-    if not run.blockers:
-        _plan_operator(run, observed, cluster)
-    if run.blockers:
+    settings, playbook = first.settings, "uninstall" if first.uninstalls else "site"
+    plans = plans | runtime_class.replan(observed, plans, cluster, plan_node)
+    blockers, notices = _blockers(observed, first, cluster), _notices(first, cluster)
+    run = RunPlan(settings, plans, _cluster_steps(cluster), blockers, notices, playbook=playbook)
+    if blockers:
         return run
+    try:
+        deployment = offering_of(settings).deploy(settings, Fleet.of(observed, plans, cluster.nodes), cluster)
+    except CollectionError as error:
+        return replace(run, blockers=[error])
 
-    cluster = _with_operator_changes(cluster, run.steps)
-    for name, plan in plans.items():
-        try:
-            _place(observed[name], plan, cluster)
-        except CollectionError as error:
-            plan.blockers.append(error)
-        plan.steps.sort(key=lambda step: get_args(Phase).index(step.phase))
-    _refuse_twins(plans)
-    for healer, token in cluster.forgotten_healers:
-        summary = f"Resume {healer['title']}, which was paused for a Node that has gone"
-        run.steps.append(Step(f"cluster.resume-{token}", "cluster", summary, ResumeHealer(healer, token)))
-    run.batches = batches(plans, run.settings.max_unavailable)
-    if run.playbook == "uninstall":
-        uninstall.clear_cluster(run, cluster)
-    return run
+    cluster = _with_operator_changes(cluster, deployment.steps)
+    plans = _refuse_twins({name: _place(observed[name], plan, cluster) for name, plan in plans.items()})
+    clearing = uninstall.clear_cluster(plans, cluster) if first.uninstalls else Deployment()
+    return replace(
+        run,
+        nodes=plans,
+        steps=[*run.steps, *deployment.steps, *_resume_healers(cluster), *clearing.steps],
+        notices=[*notices, *deployment.notices, *clearing.notices],
+        batches=batches(plans, settings.max_unavailable),
+        operator=deployment.operator,
+    )

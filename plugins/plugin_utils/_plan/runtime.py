@@ -65,13 +65,6 @@ def operator_toolkit(facts: Facts) -> bool:
         return False
 
 
-def operator_hook(facts: Facts, profile: str) -> list[Step]:
-    """Once any node has the operator's toolkit, its plugin names that toolkit's hook in every node's CDI spec."""
-    link = files.link(_paths.OPERATOR_CDI_HOOK, "/usr/bin/nvidia-cdi-hook")
-    summary = "Link our CDI hook to where the operator's plugin looks for it"
-    return files.write("toolkit.hook", "activate", summary, [link], facts) if profile.startswith("cdi") else []
-
-
 def _title(runtime: Json) -> str:
     return str(runtime.get("distribution") or RUNTIMES[runtime["name"]].TITLE)
 

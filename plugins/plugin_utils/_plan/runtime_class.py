@@ -12,7 +12,7 @@ from .._cluster.profiles import PROFILES
 from .._model.module_calls import ChangeFiles
 from .._model.observation import Observation
 from .._model.plan import NodePlan
-from .cluster_state import ClusterState
+from .._offering.cluster_state import ClusterState
 
 _LACKS = "Pods that name the RuntimeClass nvidia cannot start on it"
 
@@ -26,11 +26,11 @@ def _with_handler(host: Observation, plan: NodePlan, planner: Callable[[Observat
     """The runtime must restart for it, which is no reason to take a node out of service."""
     wanted = planner(replace(host, settings=replace(host.settings, nvidia_handler=True)))
     if wanted.blockers:
-        plan.notices.append(f"{_LACKS}. {wanted.blockers[0].cause}")
-    elif _disrupts(plan):
+        return plan.noting(f"{_LACKS}. {wanted.blockers[0].cause}")
+    if _disrupts(plan):
         return wanted
-    elif _disrupts(wanted):
-        plan.notices.append(f"{_LACKS} until a run restarts its runtime. gpu_nvidia_handler: true does that now.")
+    if _disrupts(wanted):
+        return plan.noting(f"{_LACKS} until a run restarts its runtime. gpu_nvidia_handler: true does that now.")
     return plan
 
 

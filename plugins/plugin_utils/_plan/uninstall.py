@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from dataclasses import replace
 
 from ...module_utils import _paths
 from ...module_utils._versions import MODULE_PACKAGES
@@ -11,13 +12,15 @@ from .._model.host_operations import Reboot, RemoveDriverImages, RemoveState, Re
 from .._model.module_calls import StageDeployment
 from .._model.node_operations import LabelForOperator, StopPlugin, Unmark
 from .._model.observation import Observation
-from .._model.plan import NodePlan, RunPlan
+from .._model.plan import NodePlan
 from .._model.step import Step, any_does
+from .._offering.cluster_state import ClusterState
+from .._offering.interface import Deployment
+from .._offering.operator import operator_mig
 from .._operator import leftovers
 from .._platforms import traces
 from .._platforms.registry import life_cycle_of
-from . import journal, operator_mig, outage, removal
-from .cluster_state import ClusterState
+from . import journal, outage, removal
 from .guard import guarded
 
 _NO_RECORD = (
@@ -79,12 +82,12 @@ def plan_host(host: Observation) -> NodePlan:
     return NodePlan(steps=steps, notices=notices, result="uninstalled")
 
 
-def leave(host: Observation, plan: NodePlan, cluster: ClusterState) -> None:
-    """Add to a host's plan. Raises Blocker."""
+def leave(host: Observation, plan: NodePlan, cluster: ClusterState) -> NodePlan:
+    """A host's plan, between its drain and the removal of our marks. Raises Blocker."""
     k8s_node = cluster.identities.match(host.facts)
-    plan.node_name, plan.snapshot = nodes.name(k8s_node), outage.snapshot(host, k8s_node, cluster)
-    running, has_plugin = cluster.pods.get(plan.node_name, []), nodes.PROFILE_LABEL in nodes.labels(k8s_node)
-    opening, closing = outage.steps(host, plan, k8s_node, running, has_plugin)
+    running, has_plugin = cluster.pods.get(nodes.name(k8s_node), []), nodes.PROFILE_LABEL in nodes.labels(k8s_node)
+    away = outage.plan_outage(host, plan, k8s_node, running, has_plugin)
+    opening, closing = list(away.opening), list(away.closing)
     if has_plugin:
         stop = StopPlugin(has_operator=operands.is_given(k8s_node))
         opening.append(Step("drain.plugin", "activate", f"Stop the device plugin on {plan.node_name}", stop))
@@ -97,19 +100,18 @@ def leave(host: Observation, plan: NodePlan, cluster: ClusterState) -> None:
     if lasting and has_plugin:
         label = LabelForOperator({**lasting, operands.HOLD: None})
         closing.insert(0, Step("labels.mig", "activate", "Keep the operator's MIG manager off it", label))
-    plan.steps = [*opening, *plan.steps, *closing]
-    outage.check_consent(host, plan, running)
+    return replace(plan, steps=[*opening, *plan.steps, *closing]).noting(*away.notices)
 
 
-def clear_cluster(run: RunPlan, cluster: ClusterState) -> None:
-    """Add the steps that remove our objects after the nodes, unless another node still needs them."""
-    leaving = {plan.node_name for plan in run.nodes.values() if plan.result == "uninstalled"}
+def clear_cluster(plans: dict[str, NodePlan], cluster: ClusterState) -> Deployment:
+    """The steps that remove our objects after the nodes, unless another node still needs them."""
+    leaving = {plan.node_name for plan in plans.values() if plan.result == "uninstalled"}
     found = cluster.leftovers
     if users := [name for name in found.users if name not in leaving]:
-        run.notices.append(f"Our objects stay in the cluster, since {', '.join(users)} still use them.")
-        return
-    run.notices += found.notices
+        return Deployment(notices=[f"Our objects stay in the cluster, since {', '.join(users)} still use them."])
     labelled = [nodes.name(one) for one in cluster.nodes if any(map(operands.is_own_label, nodes.labels(one)))]
-    for title, operation in leftovers.removals(found, labelled):
-        step_id = f"cluster.{re.sub(r'[^a-z0-9.]+', '-', title.lower())}"
-        run.steps.append(Step(step_id, "cluster", f"Remove {title}", operation))
+    steps = [
+        Step(f"cluster.{re.sub(r'[^a-z0-9.]+', '-', title.lower())}", "cluster", f"Remove {title}", operation)
+        for title, operation in leftovers.removals(found, labelled)
+    ]
+    return Deployment(steps, found.notices)

@@ -2,23 +2,20 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
-from ...module_utils._types import Json
 from ...module_utils._versions import version_key
-from .._cluster import admission, exporter, machine_pools, manifests, nodes, openshift, pods, remediation, stragglers
+from .._cluster import exporter, machine_pools, manifests, nodes, openshift, pods, remediation, stragglers
 from .._cluster.api import Api, kubeconfig_of
 from .._cluster.applying import change_of
-from .._cluster.profiles import Variant
 from .._data import pins
 from .._errors import CollectionError
 from .._model.observation import Observation
 from .._model.plan import NodePlan
-from .._operator import leftovers, objects
+from .._offering.cluster_state import ClusterState
+from .._offering.registry import offering_of
+from .._operator import leftovers
 from .._operator import reading as operator
 from .._operator.policy import Fleet
 from .._plan import never_upgrade, node_object, outage
-from .._plan.cluster_state import ClusterState
 from .._settings.schema import Settings
 
 
@@ -47,15 +44,6 @@ def _check_rights(api: Api, settings: Settings, state: ClusterState, drains: boo
         )
 
 
-def _wanted(settings: Settings, fleet: Fleet, state: ClusterState, on_openshift: bool, version: str) -> list[Json]:
-    if state.operator.target and fleet.hosts:
-        return objects.wanted(settings, fleet, state.operator, state.operator.target)
-    variants = [Variant.of(plan.profile, host.settings, plan.driver_home) for host, plan in fleet.hosts if plan.profile]
-    if admission.is_magnums(state.nodes):
-        variants = [replace(variant, is_kubelet_blind=True) for variant in variants]
-    return manifests.components(settings, variants, on_openshift, admission.has_magnums_policy(version, state.nodes))
-
-
 def _read(settings: Settings, observed: dict[str, Observation], plans: dict[str, NodePlan]) -> ClusterState:
     if settings.cluster_mode == "host-only":
         return ClusterState(host_only="gpu_cluster_mode says so")
@@ -66,15 +54,15 @@ def _read(settings: Settings, observed: dict[str, Observation], plans: dict[str,
     if version_key(version) < version_key(pins.KUBERNETES_OLDEST):
         return ClusterState(host_only=f"Kubernetes {version} is older than {pins.KUBERNETES_OLDEST}")
 
-    state = ClusterState(api.server, list(api.items("/api/v1/nodes")))
+    state = ClusterState(api.server, list(api.items("/api/v1/nodes")), version=version)
     state.forgotten_healers = remediation.forgotten(api, state.nodes)
     uninstalls = any(host.uninstalls for host in observed.values())
     if uninstalls:
         state.leftovers = leftovers.read(api, settings, state.nodes)
     else:
-        on_openshift = openshift.is_served(api)
-        state.operator = operator.read(api, settings, version, on_openshift)
-        wanted = _wanted(settings, Fleet.of(observed, plans, state.nodes), state, on_openshift, version)
+        state.is_openshift = openshift.is_served(api)
+        state.operator = operator.read(api, settings, version, state.is_openshift)
+        wanted = offering_of(settings).objects(settings, Fleet.of(observed, plans, state.nodes), state)
         state.outdated = list(filter(None, (change_of(api, manifest) for manifest in wanted)))
         state.unwanted = exporter.unwanted(api, settings)
         state.with_proof_pods = stragglers.with_proof_pods(api, settings.namespace)

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from ...module_utils._types import Json
 from .._cluster.api import ApiError
-from .._cluster.proof import Inconclusive
 from .._doctor import survey
 from .._doctor.logs.reading import scan_text
 from .._doctor.output import report
 from .._model.module_calls import AwaitUnits
 from .._model.node_operations import Proving
+from .._offering.proof import Inconclusive
 from .examine import examine
 from .remote import Remote
 from .store import Record

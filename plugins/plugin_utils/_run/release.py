@@ -6,10 +6,10 @@ from contextlib import suppress
 
 from .._cluster import nodes, remediation
 from .._cluster.node_client import NodeClient
-from .._cluster.proof import Inconclusive, Proof
 from .._errors import CollectionError
 from .._model.module_calls import ArmRestorePoint
 from .._model.node_operations import Clearing, StopPlugin
+from .._offering.proof import Inconclusive, Proof
 from .._plan.proving import proof_image
 from .remote import Remote
 from .store import Record

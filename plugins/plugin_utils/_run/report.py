@@ -5,7 +5,6 @@ from __future__ import annotations
 import time
 from collections import Counter
 
-from .._cluster.proof import Inconclusive
 from .._data import gpus, platforms
 from .._errors import CollectionError
 from .._model.node_operations import Drain, Uncordon
@@ -13,6 +12,7 @@ from .._model.observation import Observation
 from .._model.plan import Result, RunPlan
 from .._model.report import Installed, NodeEntry, Problem, Report, StepEntry, driver_entry
 from .._model.step import Step, any_does
+from .._offering.proof import Inconclusive
 from .._plan import versions
 from .._report_file import FORMAT, write
 from . import text

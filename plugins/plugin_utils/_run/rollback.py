@@ -5,17 +5,16 @@ from __future__ import annotations
 from dataclasses import replace
 
 from ...module_utils import _paths
-from ...module_utils._types import Json
 from .._cluster import applying, drain, nodes, operands, remediation
 from .._cluster.api import ApiError
-from .._cluster.profiles import advertised
-from .._cluster.proof import Inconclusive, Proof
 from .._driver import services
 from .._errors import CollectionError
 from .._model.module_calls import ArmRestorePoint, AwaitUnits
 from .._model.node_operations import Prove, Proving, Relabeling, SetTaint
 from .._model.report import RollbackResult
 from .._model.step import Step
+from .._offering.proof import Inconclusive, Proof
+from .._offering.registry import offering_of
 from .._operator import readiness
 from .._plan import journal
 from .._plan.proving import proof_image
@@ -159,7 +158,7 @@ class Rollback:
             self._restore_labels(has_operator)
         mode = "operator" if profile in (None, operands.SERVED) else "device-plugin"
         earlier = replace(k8s_node, settings=replace(k8s_node.settings, cluster_mode=mode))
-        wanted: Json = snapshot.offered or advertised(self.host.facts, k8s_node.settings)
+        wanted = snapshot.offered or offering_of(k8s_node.settings).expected(self.host.facts, k8s_node.settings)
         if mode == "operator":
             readiness.restart_operands(earlier, everything=not self.has_rebooted)
         Proof(earlier, self.host.facts, image).of_gpus(wanted, restart_plugin=not self.has_rebooted)

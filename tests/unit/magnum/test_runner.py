@@ -7,8 +7,8 @@ from ansible_collections.gpuready.k8s.plugins.plugin_utils._cluster import nodes
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._cluster.applying import Change
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._errors import CollectionError
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._in_cluster import manifest, marks, variables
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._offering.cluster_state import ClusterState
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._plan import never_upgrade
-from ansible_collections.gpuready.k8s.plugins.plugin_utils._plan.cluster_state import ClusterState
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._plan.run import plan_node
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._settings.options import settings_from
 

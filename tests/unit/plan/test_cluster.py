@@ -4,7 +4,7 @@ from samples import blocker, el7, fcos, ids, member, plan, plan_in, pod, step, w
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._cluster import nodes, remediation
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._errors import CollectionError
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._model.node_operations import Drain, SetTaint
-from ansible_collections.gpuready.k8s.plugins.plugin_utils._plan.cluster_state import ClusterState
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._offering.cluster_state import ClusterState
 
 ELSEWHERE = {"bootID": "boot-2", "machineID": "machine-2", "systemUUID": "uuid-2"}
 

@@ -11,7 +11,7 @@ from ansible_collections.gpuready.k8s.plugins.plugin_utils._errors import Collec
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._model.host_operations import KeepPython
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._model.plan import NodePlan, RunPlan
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._model.step import Step
-from ansible_collections.gpuready.k8s.plugins.plugin_utils._plan.cluster_state import ClusterState
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._offering.cluster_state import ClusterState
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._plan.run import plan_node, plan_run
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._run import play_hosts
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._run.store import Record

@@ -12,7 +12,7 @@ from ansible_collections.gpuready.k8s.plugins.module_utils._runtime.runtimes imp
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._model import files
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._model.host_operations import ConfigureRuntime
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._model.module_calls import ArmRestorePoint
-from ansible_collections.gpuready.k8s.plugins.plugin_utils._plan.cluster_state import ClusterState
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._offering.cluster_state import ClusterState
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._runtime.toolkit import ENVVAR_KEY, MOUNTS_KEY
 
 HOST_ONLY = ClusterState(host_only="there is no kubeconfig")

@@ -7,7 +7,7 @@ from samples import fcos, member, plan_in, step
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._cluster import machine_pools, nodes, openshift
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._model.node_operations import AwaitMachineConfig
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._model.plan import Pool
-from ansible_collections.gpuready.k8s.plugins.plugin_utils._plan.cluster_state import ClusterState
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._offering.cluster_state import ClusterState
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._waiting import NotYet
 
 POOLS = "/apis/machineconfiguration.openshift.io/v1/machineconfigpools"

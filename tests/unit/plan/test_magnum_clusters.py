@@ -15,7 +15,7 @@ from ansible_collections.gpuready.k8s.plugins.plugin_utils._cluster import admis
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._cluster.api import Api
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._cluster.profiles import Variant
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._errors import CollectionError
-from ansible_collections.gpuready.k8s.plugins.plugin_utils._plan.cluster_state import ClusterState
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._offering.cluster_state import ClusterState
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._settings.schema import Settings
 
 ADD_ONS = Path(__file__).parents[3] / "molecule/magnum/add-ons.yml"

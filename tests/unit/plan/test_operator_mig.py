@@ -4,10 +4,10 @@ import pytest
 from operator_samples import OPERANDS, adopted, by_helm, given_values, plan_with, run_blocker, spec_of
 from samples import H100, blocker, fcos, ids, member, observe, step, with_driver
 
-from ansible_collections.gpuready.k8s.plugins.plugin_utils._cluster.profiles import advertised
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._model.node_operations import Unmark
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._offering.cluster_state import ClusterState
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._offering.registry import offering_of
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._operator.model import Installation, OperatorState
-from ansible_collections.gpuready.k8s.plugins.plugin_utils._plan.cluster_state import ClusterState
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._plan.run import plan_node, plan_run
 from lab.operator import labels as operator_labels
 from lab.operator import nfd
@@ -73,7 +73,7 @@ def test_our_own_operator_spares_the_nodes_outside_the_run_too(shared_data, vers
 def test_the_proof_expects_the_instances_that_the_operator_offers():
     def expected(**variables):
         node = observe(divided(HALVES, HALVES), **variables)
-        return advertised(node.facts, node.settings)
+        return offering_of(node.settings).expected(node.facts, node.settings)
 
     assert expected(gpu_cluster_mode="operator") == {"nvidia.com/gpu": 4}
     assert expected(gpu_cluster_mode="operator", gpu_time_slices=3) == {"nvidia.com/gpu": 12}

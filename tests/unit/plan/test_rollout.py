@@ -23,9 +23,9 @@ from ansible_collections.gpuready.k8s.plugins.plugin_utils._model.host_operation
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._model.node_operations import Drain, PauseRemediation
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._model.plan import NodePlan, NodeSnapshot, Pool
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._model.step import Step
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._offering.cluster_state import ClusterState
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._plan import journal as way
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._plan.batches import batches
-from ansible_collections.gpuready.k8s.plugins.plugin_utils._plan.cluster_state import ClusterState
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._platforms.ostree import os_update
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._platforms.registry import life_cycle_of
 

@@ -9,8 +9,8 @@ from samples import fcos, observe
 
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._cluster import nodes
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._model.plan import NodePlan
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._offering.cluster_state import ClusterState
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._plan import proving
-from ansible_collections.gpuready.k8s.plugins.plugin_utils._plan.cluster_state import ClusterState
 
 CUDA, NVML, CTK = "/usr/lib64/libcuda.so.550.90.07", "/usr/lib64/libnvidia-ml.so.550.90.07", "/usr/bin/nvidia-ctk"
 OWN, TOOLKIT = "gpuready-nvidia-driver", "nvidia-container-toolkit-base"
@@ -103,7 +103,7 @@ def test_the_operators_plugin_need_have_no_such_spec():
     key = nodes.proof_key(node.facts, node.settings)
     member["metadata"]["annotations"][nodes.PROOF_ANNOTATION] = json.dumps({"format": 1, "key": key})
     plan = NodePlan(profile="cdi")
-    assert (proving.steps(node, plan, member, False, ClusterState()), plan.result) == ([], "proved")
+    assert proving.plan_proof(node, plan, member, False, ClusterState()) == proving.ProofPlan([], is_proved=True)
 
 
 def test_a_toolkit_that_does_not_answer_voids_the_proof():

@@ -2,28 +2,21 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
-
-from ...module_utils._types import Json
-from ...module_utils._versions import version_key
-from .._cluster import documents, nodes, operands
-from .._cluster.operands import STRATEGY
-from .._data import operator as releases
-from .._errors import Blocker
-from .._model.cluster_operations import HoldOperands, InstallBundle, InstallChart, SetPolicy
-from .._model.step import Step
-from .._operator import dra, images, olm, policy, values
-from .._operator.model import Installation, OperatorState
-from .._operator.policy import Fleet
-from .._settings.schema import Settings
+from ....module_utils._types import Json
+from ....module_utils._versions import version_key
+from ..._cluster import documents, nodes, operands
+from ..._cluster.operands import STRATEGY
+from ..._data import operator as releases
+from ..._errors import Blocker
+from ..._model.cluster_operations import HoldOperands, InstallBundle, InstallChart, SetPolicy
+from ..._model.step import Step
+from ..._operator import dra, images, olm, policy, values
+from ..._operator.model import Installation, OperatorState
+from ..._operator.policy import Fleet
+from ..._settings.schema import Settings
+from ..cluster_state import ClusterState
+from ..interface import Deployment
 from . import operator_mig
-from .cluster_state import ClusterState
-
-
-@dataclass
-class OperatorPlan:
-    steps: list[Step] = field(default_factory=list)
-    notices: list[str] = field(default_factory=list)
 
 
 def _holds(fleet: Fleet, found: OperatorState) -> list[Step]:
@@ -160,7 +153,7 @@ def _support_notices(found: OperatorState, target: Installation) -> list[str]:
     return [f"NVIDIA validated operator {target.version} on Kubernetes {first} to {last}, and not {found.kubernetes}."]
 
 
-def plan(settings: Settings, fleet: Fleet, cluster: ClusterState, target: Installation) -> OperatorPlan:
+def plan(settings: Settings, fleet: Fleet, cluster: ClusterState, target: Installation) -> Deployment:
     """Raises Blocker."""
     found = cluster.operator
     dra.check_values(settings.operator_values)
@@ -187,4 +180,5 @@ def plan(settings: Settings, fleet: Fleet, cluster: ClusterState, target: Instal
         notices.append(f"gpu_operator_values sets {STRATEGY} to {used}, but the nodes are set up for {ours}.")
     steps = [*install, *_set_policy(found, target, spec, bool(install))]
     holds = _holds(fleet, found)
-    return OperatorPlan([*holds, *steps], [*notices, *_support_notices(found, target)])
+    operator = {"source": target.source, "namespace": target.namespace, "version": target.version}
+    return Deployment([*holds, *steps], [*notices, *_support_notices(found, target)], operator)

@@ -8,18 +8,18 @@ from __future__ import annotations
 
 from collections import Counter
 
-from ...module_utils._facts.types import MigState
-from ...module_utils._paths import MIG_LAYOUT
-from ...module_utils._types import Json
-from .._cluster import nodes
-from .._cluster.documents import get, merged
-from .._cluster.operands import DEPLOY, MIG_LABEL
-from .._data import mig
-from .._errors import Blocker
-from .._model.observation import Observation
-from .._model.plan import NodePlan
-from .._operator.model import OperatorState
-from .._operator.policy import Fleet
+from ....module_utils._facts.types import MigState
+from ....module_utils._paths import MIG_LAYOUT
+from ....module_utils._types import Json
+from ..._cluster import nodes
+from ..._cluster.documents import get, merged
+from ..._cluster.operands import DEPLOY, MIG_LABEL
+from ..._data import mig
+from ..._errors import Blocker
+from ..._model.observation import Observation
+from ..._model.plan import NodePlan
+from ..._operator.model import OperatorState
+from ..._operator.policy import Fleet
 
 _MANAGER = f"{DEPLOY}mig-manager"
 _DISABLED = "all-disabled"
@@ -106,7 +106,7 @@ def check_offer(fleet: Fleet, operator: OperatorState, spec: Json) -> None:
 def check_without_operator(host: Observation) -> None:
     """Our own plugin offers instances only for gpu_mig_layout, and a whole GPU with MIG on runs no CUDA."""
     found = _theirs(host)
-    if found and all(gpu["enabled"] for gpu in found) and not host.settings.uses_operator:
+    if found and all(gpu["enabled"] for gpu in found):
         raise Blocker("Somebody else has turned MIG on. It stays on, so no pod could use its GPUs.", _advice(found))
 
 

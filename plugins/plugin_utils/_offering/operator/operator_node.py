@@ -4,17 +4,17 @@ from __future__ import annotations
 
 import re
 
-from ...module_utils._types import Json
-from .._cluster import nodes, operands
-from .._cluster.operands import DEPLOY
-from .._data import operator as releases
-from .._errors import Blocker
-from .._model.observation import Observation
-from .._model.plan import NodePlan
-from .._operator import values
-from .._operator.policy import sharing_of
+from ....module_utils._types import Json
+from ..._cluster import nodes, operands
+from ..._cluster.operands import DEPLOY
+from ..._data import operator as releases
+from ..._errors import Blocker
+from ..._model.observation import Observation
+from ..._model.plan import NodePlan
+from ..._operator import values
+from ..._operator.policy import sharing_of
+from ..cluster_state import ClusterState
 from . import operator_mig
-from .cluster_state import ClusterState
 
 Labels = dict[str, str | None]
 

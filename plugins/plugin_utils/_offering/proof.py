@@ -9,12 +9,13 @@ from dataclasses import dataclass
 from ...module_utils._facts.types import Facts
 from ...module_utils._system import tail
 from ...module_utils._types import Json
+from .._cluster import daemon_sets, manifests, nodes, pods
+from .._cluster.api import ApiError
+from .._cluster.node_client import NodeClient
 from .._errors import CollectionError
 from .._waiting import NotYet, TimedOut
-from . import daemon_sets, manifests, nodes, pods
-from .api import ApiError
-from .node_client import NodeClient
-from .profiles import advertised
+from .interface import Counts, Offering
+from .registry import offering_of
 
 _NOT_PULLABLE = ("ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull")
 _SEES_GPUS = 42
@@ -32,7 +33,7 @@ class Busy(Inconclusive):
     """The plugin offers the GPUs, and other pods have them all."""
 
 
-def _listed(resources: dict[str, int]) -> str:
+def _listed(resources: Counts) -> str:
     return " and ".join(f"{count} {name}" for name, count in sorted(resources.items())) or "0"
 
 
@@ -117,6 +118,10 @@ class Proof:
     facts: Facts
     image: str
 
+    @property
+    def _offering(self) -> Offering:
+        return offering_of(self.k8s_node.settings)
+
     def run(self, restart_plugin: bool, holds: bool) -> str:
         """The GPU pod's output. Raises Inconclusive, or CollectionError if the node fails.
 
@@ -124,19 +129,16 @@ class Proof:
         """
         k8s_node = self.k8s_node
         try:
-            output = self.of_gpus(advertised(self.facts, k8s_node.settings), restart_plugin, holds)
+            output = self.of_gpus(self._offering.expected(self.facts, k8s_node.settings), restart_plugin, holds)
         except CollectionError as error:
             if not isinstance(error, Inconclusive | ApiError):
                 k8s_node.annotate(nodes.PROOF_ANNOTATION, None)
             raise
-        key = nodes.proof_key(self.facts, k8s_node.settings)
-        if not k8s_node.settings.uses_operator:
-            # Another node's rollback may have taken the DaemonSet back meanwhile.
-            key["plugin"] = next((pod["spec"]["containers"][0]["image"] for pod in k8s_node.plugin_pods()), None)
+        key = nodes.proof_key(self.facts, k8s_node.settings) | {"plugin": self._offering.running_version(k8s_node)}
         k8s_node.annotate(nodes.PROOF_ANNOTATION, {"key": key, "image": self.image})
         return output
 
-    def of_gpus(self, wanted: dict[str, int], restart_plugin: bool, holds: bool = False) -> str:
+    def of_gpus(self, wanted: Counts, restart_plugin: bool, holds: bool = False) -> str:
         k8s_node = self.k8s_node
         k8s_node.await_ready(self.facts["boot_id"])
         if not holds:
@@ -150,7 +152,8 @@ class Proof:
 
     def of_ordinary_pods(self) -> None:
         admit_pods(self.k8s_node)
-        ordinary, seen = self._complete("the pod that asks for no GPU", _LIST_DEVICES, None)
+        manifest = manifests.proof_pod(self.k8s_node.settings, self.k8s_node.name, self.image, _LIST_DEVICES, None)
+        ordinary, seen = self._complete("the pod that asks for no GPU", manifest)
         if pods.container_state(ordinary, "terminated").get("exitCode") == _SEES_GPUS:
             raise CollectionError(
                 f"A pod that asks for no GPU gets some:\n{tail(seen)}",
@@ -177,11 +180,11 @@ class Proof:
             lines.append(tail(self._log(pod), 8))
         return "\n".join(filter(None, lines))
 
-    def _await_gpus(self, wanted: dict[str, int]) -> None:
+    def _await_gpus(self, wanted: Counts) -> None:
         pull = _Pull(self.k8s_node.settings.proof_timeout)
 
         def probe() -> None:
-            plugins = self.k8s_node.plugin_pods()
+            plugins = self._offering.pods(self.k8s_node)
             if len(plugins) != 1 or "deletionTimestamp" in plugins[0]["metadata"]:
                 raise NotYet("its device plugin's pod is not there yet.")
             if pull.has_failed(plugins[0]):
@@ -191,7 +194,7 @@ class Proof:
                 )
             if not pods.container_state(plugins[0], "running"):
                 raise NotYet(f"its device plugin is in {pods.describe(plugins[0])}.")
-            offered = nodes.offered_gpus(self.k8s_node.read())
+            offered = self._offering.offered(self.k8s_node.read())
             if offered != wanted:
                 raise NotYet(f"it advertises {_listed(offered)}.")
 
@@ -200,16 +203,16 @@ class Proof:
                 f"{self.k8s_node.name} to advertise {_listed(wanted)}", self.k8s_node.settings.proof_timeout, probe
             )
         except TimedOut as timed_out:
-            suspects = [*self.k8s_node.plugin_pods(), *self.k8s_node.our_pods(daemon_sets.MPS)]
+            suspects = [*self._offering.pods(self.k8s_node), *self.k8s_node.our_pods(daemon_sets.MPS)]
             evidence = "\n".join(map(self._evidence, suspects))
             fix = f"See `kubectl -n {self.k8s_node.settings.namespace} describe daemonsets,pods`."
             raise CollectionError(f"{timed_out.cause}\n{evidence}".strip(), fix) from None
 
-    def _run_cuda(self, wanted: dict[str, int]) -> str:
+    def _run_cuda(self, wanted: Counts) -> str:
         for _ in range(_ADMISSION_TRIES):
             users = [pod for pod in pods.on_node(self.k8s_node.api, self.k8s_node.name) if not pods.is_proof(pod)]
-            users = [pod for pod in users if pods.requested_gpus(pod)]
-            free = [name for name in wanted if sum(pods.requested_gpus(pod, name) for pod in users) < wanted[name]]
+            users = list(filter(self._offering.in_use, users))
+            free = [name for name in wanted if sum(self._offering.in_use(p).get(name, 0) for p in users) < wanted[name]]
             if users and self.k8s_node.settings.mps_slices > 1:
                 raise Busy(
                     f"MPS serves one user id at a time, and is in use by {pods.names(users)}.",
@@ -217,7 +220,7 @@ class Proof:
                 )
             if not free:
                 raise Busy(f"All its GPUs are in use, by {pods.names(users)}.", "Run again when one is free.")
-            pod, output = self._complete("the CUDA pod", None, free[0])
+            pod, output = self._complete("the CUDA pod", self._offering.gpu_pod(self.k8s_node, self.image, free[0]))
             if pod["status"]["phase"] == "Succeeded":
                 return output
             # kubelet turns a pod away while a restarted plugin registers, or if another took the GPU first.
@@ -229,10 +232,9 @@ class Proof:
             "See `nvidia-smi`, `ls -l /dev/nvidia*` and `journalctl -b -u gpuready-devices` on the node.",
         )
 
-    def _complete(self, what: str, command: list[str] | None, resource: str | None) -> tuple[Json, str]:
+    def _complete(self, what: str, manifest: Json) -> tuple[Json, str]:
         """Run a pod to its end, and return it with its output."""
         api, settings = self.k8s_node.api, self.k8s_node.settings
-        manifest = manifests.proof_pod(settings, self.k8s_node.name, self.image, command, resource)
         pull = _Pull(settings.proof_timeout)
         created = api.call("POST", pods.path(settings.namespace), manifest)
 

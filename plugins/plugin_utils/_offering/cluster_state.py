@@ -23,6 +23,8 @@ class ClusterState:
     pods: dict[str, list[Json]] = field(default_factory=dict)
     outdated: list[Change] = field(default_factory=list)
     unwanted: list[Json] = field(default_factory=list)
+    version: str = ""
+    is_openshift: bool = False
     # By Node, for those that will be away.
     healers: dict[str, list[Json]] = field(default_factory=dict)
     forgotten_healers: list[tuple[Json, str]] = field(default_factory=list)

@@ -1,0 +1,33 @@
+"""What the modes share whose device plugin offers GPUs as extended resources."""
+
+from __future__ import annotations
+
+from collections import Counter
+
+from ...module_utils._facts.types import Facts
+from ...module_utils._types import Json
+from .._cluster import manifests, nodes, pods
+from .._cluster.node_client import NodeClient
+from .._cluster.profiles import mig_strategy_of
+from .._data import gpus, mig
+from .._settings.schema import Settings
+from .interface import Counts, Offering
+
+
+class ExtendedResources(Offering):
+    def expected(self, facts: Facts, settings: Settings) -> Counts:
+        is_mixed, slices = mig_strategy_of(settings) == "mixed", settings.time_slices * settings.mps_slices
+        found: Counter[str] = Counter()
+        for gpu in gpus.usable(facts):
+            for name, count in (mig.counts(gpu, settings.mig_layout) or {"": 1}).items():
+                found[nodes.MIG_PREFIX + name if is_mixed and name else nodes.GPU] += count * slices
+        return dict(found)
+
+    def offered(self, k8s_node: Json) -> Counts:
+        return nodes.offered_gpus(k8s_node)
+
+    def in_use(self, pod: Json) -> Counts:
+        return pods.requested_gpus(pod)
+
+    def gpu_pod(self, k8s_node: NodeClient, image: str, name: str) -> Json:
+        return manifests.proof_pod(k8s_node.settings, k8s_node.name, image, None, name)

@@ -1,0 +1,117 @@
+"""How pods get GPUs: what the planner and the proof ask of a mode. `registry.py` gives the one for a run."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+
+from ...module_utils._facts.types import Facts
+from ...module_utils._types import Json
+from .._cluster.node_client import NodeClient
+from .._model.node_operations import LabelForOperator, LabelForPlugin, Prove
+from .._model.observation import Observation
+from .._model.plan import NodePlan
+from .._model.step import Step
+from .._operator.policy import Fleet
+from .._settings.schema import Settings
+from .cluster_state import ClusterState
+
+# How many GPUs, slices or MIG instances, by the name under which a pod asks for one.
+Counts = dict[str, int]
+
+
+@dataclass(frozen=True)
+class Deployment:
+    """What a run must do in the cluster, beyond applying our own objects."""
+
+    steps: list[Step] = field(default_factory=list)
+    notices: list[str] = field(default_factory=list)
+    # The report's `operator`.
+    operator: Json | None = None
+
+
+def proof_step(prove: Prove) -> Step:
+    return Step("proof.pods", "prove", f"Prove it with {prove.image}", prove)
+
+
+class Offering(ABC):
+    """A method that plans raises Blocker where GPUs cannot be offered in this way."""
+
+    # Objects
+
+    @abstractmethod
+    def objects(self, settings: Settings, fleet: Fleet, cluster: ClusterState) -> list[Json]:
+        """Ours, in the order in which they must be created."""
+
+    def deploy(self, settings: Settings, fleet: Fleet, cluster: ClusterState) -> Deployment:
+        return Deployment()
+
+    @abstractmethod
+    def images(self, settings: Settings) -> list[str]:
+        """Those of our objects, for a bundle."""
+
+    # What it needs of a host and its Node
+
+    @abstractmethod
+    def has_management_pods(self, settings: Settings) -> bool:
+        """Whether pods that ask for no GPU need the driver."""
+
+    def host_steps(self, facts: Facts, profile: str) -> list[Step]:
+        return []
+
+    def check(self, host: Observation, k8s_node: Json) -> None:  # noqa: B027
+        """Refuse a Node that it cannot serve."""
+
+    @abstractmethod
+    def variant(self, host: Observation, plan: NodePlan) -> str | None:
+        """The value of the label that says what serves the Node. None where nothing is to."""
+
+    @abstractmethod
+    def labels(
+        self, host: Observation, plan: NodePlan, k8s_node: Json, cluster: ClusterState
+    ) -> LabelForPlugin | LabelForOperator:
+        """The operation that has it serve the Node."""
+
+    def divides_anew(self, host: Observation, k8s_node: Json, cluster: ClusterState) -> bool:
+        """Whether the same variant is to divide the Node's GPUs in another way."""
+        return False
+
+    # Offered and in use
+
+    @abstractmethod
+    def expected(self, facts: Facts, settings: Settings) -> Counts:
+        """What the Node must offer."""
+
+    @abstractmethod
+    def offered(self, k8s_node: Json) -> Counts:
+        """What it offers now."""
+
+    @abstractmethod
+    def in_use(self, pod: Json) -> Counts:
+        """What a pod has of that."""
+
+    # The proof
+
+    @abstractmethod
+    def proof_steps(self, host: Observation, cluster: ClusterState, prove: Prove) -> list[Step]:
+        """The step for `prove`, with those around it."""
+
+    def has_lost_state(self, facts: Facts, profile: str | None) -> bool:
+        """Whether the host lacks something that only a restart of its pods brings back."""
+        return False
+
+    def early_images(self, settings: Settings) -> list[str]:
+        """Those to pull before its pods are replaced by new ones."""
+        return []
+
+    @abstractmethod
+    def pods(self, k8s_node: NodeClient) -> list[Json]:
+        """Those that offer the Node's GPUs."""
+
+    @abstractmethod
+    def running_version(self, k8s_node: NodeClient) -> str | None:
+        """What the record of a proof says of them."""
+
+    @abstractmethod
+    def gpu_pod(self, k8s_node: NodeClient, image: str, name: str) -> Json:
+        """The manifest of a proof's pod that asks for one of that name."""

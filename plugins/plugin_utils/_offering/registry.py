@@ -1,0 +1,13 @@
+"""Which offering a run has."""
+
+from __future__ import annotations
+
+from .._settings.schema import Settings
+from .device_plugin.offering import DevicePlugin
+from .interface import Offering
+from .operator.offering import Operator
+
+
+def offering_of(settings: Settings) -> Offering:
+    """A host-only run prepares the host as for a device plugin, which is then the user's."""
+    return Operator() if settings.uses_operator else DevicePlugin()
