@@ -28,6 +28,7 @@
     - name: Examine
       ansible.builtin.import_role:
         name: gpuready.k8s.gpu_doctor
+        tasks_from: fleet
         rolespec_validate: false
 
 - name: Fail the nodes that are broken or could not be read

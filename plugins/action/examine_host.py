@@ -18,6 +18,7 @@ class ActionModule(RunAction):
 
     def perform(self, options: Json) -> Json:
         if not options["after_failure"]:
+            self.require_lockstep()
             # A GPU that has left the bus is a finding too, so a host without one is read as well.
             record = bootstrap.begin(self, even_without_gpu=True)
             try:

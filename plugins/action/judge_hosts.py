@@ -12,35 +12,36 @@ from ..plugin_utils._doctor.case import Case
 from ..plugin_utils._doctor.output import files, report, text
 from ..plugin_utils._errors import CollectionError
 from ..plugin_utils._run.base import RunAction, display
+from ..plugin_utils._run.store import Record
 from ..plugin_utils._settings.load import disagreements
 from ..plugin_utils._settings.options import checked
 from ..plugin_utils._settings.schema import Settings
 
-_FAILING = ("broken", "unreadable")
-
 
 class ActionModule(RunAction):
-    OPTIONS: ClassVar[Json] = {"offline": {"type": "bool", "default": False}}
+    OPTIONS: ClassVar[Json] = {name: {"type": "bool", "default": False} for name in ("offline", "batch")}
     _requires_connection = False
 
     def perform(self, options: Json) -> Json:
         settings = checked(*self.settings())
-        cases = list(offline.cases(Path(settings.doctor_logs or ""))) if options["offline"] else self._live(settings)
+        records = {} if options["offline"] else self.play_records(options["batch"])
+        cases = self._live(settings, records) if records else list(offline.cases(Path(settings.doctor_logs or "")))
         nodes = list(map(report.node, cases))
+        for node in nodes if options["batch"] else []:
+            records[node["host"]].outcome.diagnosis = node
+            self.store.save(records[node["host"]])
         results = report.build(nodes, time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()), bool(self._task.check_mode))
         display.display(text.summary(nodes))
         paths = files.write(results, settings.report_dir, cases if settings.doctor_bundle else None)
         display.display("".join(f"\n{what}: {path}" for what, path in paths.items()))
-        return {
-            "failures": {node["host"]: node["cause"] or node["result"] for node in nodes if node["result"] in _FAILING}
-        }
+        return {"failures": {node["host"]: failure for node in nodes if (failure := report.failure_of(node))}}
 
-    def _live(self, settings: Settings) -> list[Case]:
+    def _live(self, settings: Settings, by_host: dict[str, Record]) -> list[Case]:
         if settings.doctor_logs:
             raise CollectionError(
-                "gpu_doctor_logs is set in the inventory, where the playbook cannot see it.", "Pass it with -e."
+                "gpu_doctor_logs is set, and this play reads nodes.", "Pass it to doctor.yml with -e."
             )
-        records = self.play_records().values()
+        records = by_host.values()
         checked(settings, disagreements({r.host.name: r.host.settings for r in records if not r.host.problems}))
         cases = [record.case for record in records if record.case]
         survey.read(cases, settings)

@@ -2,31 +2,37 @@
 
 from __future__ import annotations
 
-from typing import ClassVar
+from contextlib import suppress
+from dataclasses import replace
+from typing import ClassVar, get_args
 
 from ..module_utils._types import Json
 from ..plugin_utils._errors import CollectionError
 from ..plugin_utils._model.module_calls import FetchOsUpdate
 from ..plugin_utils._model.observation import Observation
-from ..plugin_utils._plan import requirements
+from ..plugin_utils._model.target import Part
+from ..plugin_utils._plan import parts, requirements
 from ..plugin_utils._plan.run import plan_node
 from ..plugin_utils._platforms.registry import life_cycle_of
 from ..plugin_utils._run import bootstrap, lease, settle
 from ..plugin_utils._run.base import RunAction
 from ..plugin_utils._run.remote import Remote
+from ..plugin_utils._run.store import Record
 from ..plugin_utils._supply import inputs
 
 
 class ActionModule(RunAction):
     OPTIONS: ClassVar[Json] = {
-        "uninstall": {"type": "bool", "default": False},
+        "goal": {"choices": ["site", "uninstall", *get_args(Part)]},
         "again": {"type": "bool", "default": False},
     }
 
     def perform(self, options: Json) -> Json:
-        record = self.store.record(self.host) if options["again"] else bootstrap.begin(self)
+        record = self.store.record(self.host) if options["again"] else self._begin(options["goal"])
         host = record.host
-        host.uninstalls, host.os_fetched = options["uninstall"], record.outcome.has_done(FetchOsUpdate)
+        host.os_fetched = record.outcome.has_done(FetchOsUpdate)
+        if options["again"] and not host.os_fetched:
+            return {"skipped": True}
         if host.is_concerned and not host.problems:
             try:
                 self._observe(Remote(self, host), host)
@@ -38,6 +44,20 @@ class ActionModule(RunAction):
                 raise
         self.store.save(record)
         return {}
+
+    def _promised(self) -> frozenset[Part]:
+        with suppress(CollectionError):
+            earlier = self.store.record(self.host).host
+            if self._task.check_mode and earlier.part:
+                return earlier.promised | {earlier.part}
+        return frozenset()
+
+    def _begin(self, goal: str) -> Record:
+        self.require_lockstep()
+        part = next((part for part in get_args(Part) if part == goal), None)
+        promised, record = self._promised(), bootstrap.begin(self)
+        record.host = replace(parts.narrowed(record.host, part), uninstalls=goal == "uninstall", promised=promised)
+        return record
 
     def _observe(self, remote: Remote, host: Observation) -> None:
         if not host.uninstalls:

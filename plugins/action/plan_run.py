@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from copy import deepcopy
 from dataclasses import replace
-from typing import ClassVar
+from typing import ClassVar, get_args
 
 from ..module_utils._types import Json
 from ..plugin_utils import _report_file
 from ..plugin_utils._model.plan import RunPlan
+from ..plugin_utils._model.target import Part
 from ..plugin_utils._plan.run import plan_node, plan_run
 from ..plugin_utils._run import cluster_reading, play_hosts, report, text
 from ..plugin_utils._run.base import RunAction, display
@@ -18,13 +19,14 @@ from ..plugin_utils._supply.bundle import Bundle
 _DEFAULT_FORKS = 5
 
 
-def _plan(records: dict[str, Record]) -> RunPlan:
+def _plan(records: dict[str, Record], play_size: int) -> RunPlan:
     observed = {host: record.host for host, record in records.items()}
     plans = {host: plan_node(node) for host, node in observed.items()}
-    run = plan_run(observed, plans, cluster_reading.read(observed, plans))
+    run = plan_run(observed, plans, cluster_reading.read(observed, plans), play_size)
     if run.settings.bundle and run.playbook == "site" and not run.blocked and any(p.steps for p in run.nodes.values()):
         run = replace(run, blockers=Bundle(run.settings.bundle).problems())
-    run = replace(run, blockers=[*run.blockers, *_report_file.problems(run.settings.report_dir)])
+    if not run.part:
+        run = replace(run, blockers=[*run.blockers, *_report_file.problems(run.settings.report_dir)])
     for host, record in records.items():
         done = [step for step in record.plan.steps if step.id in record.outcome.done]
         record.plan = replace(run.nodes[host], steps=[*done, *run.nodes[host].steps])
@@ -43,16 +45,22 @@ def _diffs(run: RunPlan) -> list[Json]:
 
 
 class ActionModule(RunAction):
-    OPTIONS: ClassVar[Json] = {"again": {"type": "bool", "default": False}}
+    OPTIONS: ClassVar[Json] = {
+        "goal": {"choices": ["site", "uninstall", *get_args(Part)]},
+        "again": {"type": "bool", "default": False},
+    }
     _requires_connection = False
 
     def perform(self, options: Json) -> Json:
         check_mode = bool(self._task.check_mode)
-        records = {h: self.store.record(h) for h in self.store.run().nodes} if options["again"] else self.play_records()
+        if options["again"]:
+            records = {host: self.store.record(host) for host in self.store.run().nodes}
+        else:
+            records = self.play_records(only_batch=options["goal"] in get_args(Part))
         if options["again"] and self.store.halted:
             run = replace(self.store.run(), nodes={host: record.plan for host, record in records.items()})
             return {"work": play_hosts.plays(run, records, may_change=False)}
-        run = _plan(records)
+        run = _plan(records, len(self.play_hosts))
         for record in records.values():
             self.store.save(record)
         self.store.begin(run)

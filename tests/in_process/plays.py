@@ -6,6 +6,7 @@ from functools import cache
 from pathlib import Path
 from types import SimpleNamespace
 
+import jinja2
 import yaml
 
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._errors import CollectionError
@@ -19,22 +20,40 @@ def _read(path):
     return yaml.safe_load((ROOT / path).read_text())
 
 
+@cache
+def _condition(expression):
+    return jinja2.Environment(autoescape=False).compile_expression(expression)
+
+
 class Plays:
     def __init__(self, variables, store, check_mode):
         """`variables` are by host."""
         self.variables, self.store, self.check_mode = variables, store, check_mode
         self.work, self.registered, self.failed, self.changed = {}, {}, {}, set()
+        self.goal, self.strategy, self.everyone = None, "linear", None
+        # What the last role has left in its variable, by host.
+        self.results = {}
 
     def run(self, playbook):
         for play in _read(f"playbooks/{playbook}.yml"):
             if "hosts" not in play:
                 continue
-            aimed = re.search(r"__gpu_plan_work\.(\w+)", play["hosts"])
+            aimed = re.search(r"__gpu_run_work\.(\w+)", play["hosts"])
             hosts = list(self.work.get(aimed[1], []) if aimed else self.variables)
             for size in self.work.get("batch_sizes", []) if "serial" in play else [len(hosts)]:
                 batch, hosts = [host for host in hosts[:size] if host not in self.failed], hosts[size:]
                 self.failed |= self._tasks(play["tasks"], batch, None)
                 if batch and all(host in self.failed for host in batch):
+                    return
+
+    def run_roles(self, roles, serial):
+        """A user's play. Each role's last task ends it after a failure."""
+        hosts = self.everyone = list(self.variables)
+        tasks = [{"ansible.builtin.import_role": {"name": role}} for role in roles]
+        for batch in (hosts[start : start + serial] for start in range(0, len(hosts), serial)):
+            for task in tasks:
+                self.failed = self._tasks([task], batch, None)
+                if self.failed:
                     return
 
     def _tasks(self, tasks, hosts, role):
@@ -46,23 +65,27 @@ class Plays:
         return failed
 
     def _task(self, task, hosts, role):
+        self.goal = task.get("vars", {}).get("__gpu_run_goal", self.goal)
+        if "when" in task and not _condition(task["when"])({"__gpu_run_plan": self.registered}):
+            return {}
         if "block" in task:
             failed = self._tasks(task["rescue"], list(self._tasks(task["block"], hosts, role)), role)
             return failed | self._tasks(task.get("always", []), hosts, role)
         if imported := task.get("ansible.builtin.import_role"):
             role = imported["name"].removeprefix(OURS)
             return self._tasks(_read(f"roles/{role}/tasks/{imported.get('tasks_from', 'main')}.yml"), hosts, role)
-        if imported := task.get("ansible.builtin.import_tasks"):
+        if imported := task.get("ansible.builtin.import_tasks") or task.get("ansible.builtin.include_tasks"):
             return self._tasks(_read(f"roles/{role}/tasks/{imported}"), hosts, role)
         if "ansible.builtin.set_fact" in task:
             self.work = self.registered["work"]
         if not (name := next((key for key in task if key.startswith(OURS)), None)):
             return {}
         if task.get("run_once"):
-            self.registered = self._perform(task, name, hosts[0], hosts)
-            results = dict.fromkeys(hosts, self.registered)
+            results = dict.fromkeys(hosts, self._perform(task, name, hosts[0], hosts))
+            self.registered = results[hosts[0]] if "register" in task else self.registered
         else:
             results = {host: self._perform(task, name, host, hosts) for host in hosts}
+            self.results |= results if "register" in task else {}
         self.changed |= {host for host, result in results.items() if result.get("changed")}
         return {host: result["msg"] for host, result in results.items() if result.get("failed")}
 
@@ -70,15 +93,18 @@ class Plays:
         module = f"ansible_collections.gpuready.k8s.plugins.action.{name.removeprefix(OURS)}"
         action = object.__new__(importlib.import_module(module).ActionModule)
         everyone = {
-            "ansible_play_hosts": hosts,
-            "ansible_play_hosts_all": hosts,
+            "ansible_play_batch": hosts,
+            "ansible_play_hosts": self.everyone or hosts,
+            "ansible_play_hosts_all": self.everyone or hosts,
             "groups": {"all": ["builder", *hosts]},
         }
         action.host, action.store, action.variables = host, self.store, self.variables[host] | everyone
         action.connected_to = action.variables.get("gpu_driver_builder", host) if "delegate_to" in task else host
-        action._task = SimpleNamespace(check_mode=self.check_mode, diff=False)
+        play = SimpleNamespace(strategy=self.strategy)
+        action._task = SimpleNamespace(check_mode=self.check_mode, diff=False, get_play=lambda: play)
+        options = {key: self.goal if key == "goal" else value for key, value in (task[name] or {}).items()}
         action._templar = SimpleNamespace(template=lambda value: value)
         try:
-            return action.perform({key: one.get("default") for key, one in action.OPTIONS.items()} | (task[name] or {}))
+            return action.perform({key: one.get("default") for key, one in action.OPTIONS.items()} | options)
         except CollectionError as refusal:
             return {"failed": True, "msg": str(refusal)}

@@ -154,15 +154,23 @@ class World:
             self._watch(patch, run, faults)
             yield Path(folder)
 
-    def run(self, playbook="site", faults=None, check=False, by_host=None, **variables):
-        """A fault stands in for one try at a step, and is given a function that takes it. Its key is the step's id."""
+    def run(self, playbook="site", faults=None, check=False, by_host=None, serial=100, strategy="linear", **variables):
+        """A list in place of a playbook names the roles of a user's play, which has `serial` and `strategy`.
+
+        A fault stands in for one try at a step, and is given a function that takes it. Its key is the step's id.
+        """
         run, faults = Run(), dict(faults or {})
         with self._wired(run, faults) as folder:
             usual = {"gpu_kubeconfig": __file__, "gpu_report_dir": str(folder), **samples.USUAL, **self.variables}
             given = {host: usual | variables | (by_host or {}).get(host, {}) for host in self.hosts}
             plays = Plays(given, Store(str(folder)), check)
             try:
-                plays.run(playbook)
+                if isinstance(playbook, list):
+                    plays.strategy = strategy
+                    plays.run_roles(playbook, serial)
+                    run.report = {"nodes": list(plays.results.values())}
+                else:
+                    plays.run(playbook)
                 run.status, run.is_changed = 2 if plays.failed else 0, bool(plays.changed)
                 run.lines += plays.failed.values()
             except Killed:

@@ -24,7 +24,7 @@ def plain_package_file(host: Observation, name: str, version: str) -> PackageFil
 
 def package_files(host: Observation, required: Requirements, driver: Driver) -> list[PackageFile]:
     found = [required.driver_file] if required.driver_file else []
-    if services.lacks_fabric_manager(host, required, driver):
+    if host.tends("driver") and services.lacks_fabric_manager(host, required, driver):
         found.append(plain_package_file(host, FABRIC_MANAGER, str(driver.version)))
     if required.toolkit and required.toolkit_as_files:
         found += [plain_package_file(host, name, required.toolkit) for name in pins.TOOLKIT_PACKAGES]

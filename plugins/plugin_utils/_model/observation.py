@@ -10,7 +10,7 @@ from .._errors import CollectionError
 from .._settings.schema import Settings
 from .facts import unread
 from .supply import Inputs
-from .target import Target
+from .target import Part, Target
 
 
 @dataclass
@@ -32,8 +32,15 @@ class Observation:
     uninstalls: bool = False
     # This run has looked for a newer OS, and staged it if there is one.
     os_fetched: bool = False
+    # The share of the public role that runs. None for all of them at once.
+    part: Part | None = None
+    # In check mode, the parts that earlier roles would have done.
+    promised: frozenset[Part] = frozenset()
     # Only where it is not the running kernel with the GPUs on the bus.
     other_target: Target | None = None
+
+    def tends(self, *parts: Part) -> bool:
+        return self.part is None or self.part in parts
 
     @property
     def target(self) -> Target:

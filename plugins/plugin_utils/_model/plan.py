@@ -11,9 +11,10 @@ from .._settings.schema import Settings
 from .driver import Driver
 from .node_operations import PauseRemediation
 from .step import Phase, Step, any_does
+from .target import Part
 
 Result = Literal[
-    "proved", "inconclusive", "host-only", "staged", "removed", "uninstalled", "bundled",
+    "proved", "inconclusive", "host-only", "prepared", "staged", "removed", "uninstalled", "bundled",
     "no-gpu", "planned", "blocked", "failed", "not-run",
 ]  # fmt: skip
 
@@ -86,7 +87,12 @@ class NodePlan:
     @property
     def takes_part(self) -> bool:
         """False for a host that is blocked or has no GPU."""
-        return bool(self.driver or self.delegated) or self.result in ("removed", "uninstalled", "staged")
+        return self.installs or self.result in ("removed", "uninstalled", "staged")
+
+    @property
+    def installs(self) -> bool:
+        """Whether it is to have a driver, ours or the operator's."""
+        return bool(self.driver or self.delegated)
 
     @property
     def gets_plugin(self) -> bool:
@@ -113,6 +119,9 @@ class RunPlan:
     # Its source, namespace and version, in operator mode.
     operator: Json | None = None
     playbook: str = "site"
+    part: Part | None = None
+    # The host whose task takes the steps in the cluster.
+    applier: str | None = None
 
     @property
     def blocked(self) -> bool:

@@ -117,6 +117,8 @@ class Proof:
     k8s_node: NodeClient
     facts: Facts
     image: str
+    # A role runs that makes no object in the cluster.
+    is_before_cluster: bool = False
 
     @property
     def _offering(self) -> Offering:
@@ -151,6 +153,9 @@ class Proof:
         return self._run_cuda(wanted)
 
     def of_ordinary_pods(self) -> None:
+        api, namespace = self.k8s_node.api, self.k8s_node.settings.namespace
+        if self.is_before_cluster and not api.find(f"/api/v1/namespaces/{namespace}"):
+            raise Inconclusive(f"No pod was tried, since the namespace {namespace} comes only with gpu_cluster.")
         admit_pods(self.k8s_node)
         manifest = manifests.proof_pod(self.k8s_node.settings, self.k8s_node.name, self.image, _LIST_DEVICES, None)
         ordinary, seen = self._complete("the pod that asks for no GPU", manifest)

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+from .._errors import Blocker, CollectionError
 from .._model.plan import NodePlan
+from .outage import ends_pods
 
 # Up to this many idle nodes change together, without a canary.
 _FEW = 3
 
 
-def _size(plans: dict[str, NodePlan], max_unavailable: str) -> int:
+def _size(count: int, max_unavailable: str) -> int:
     if not max_unavailable.endswith("%"):
         return int(max_unavailable)
-    return max(1, sum(plan.takes_part for plan in plans.values()) * int(max_unavailable[:-1]) // 100)
+    return max(1, count * int(max_unavailable[:-1]) // 100)
 
 
 def _cut(hosts: list[str], size: int, plans: dict[str, NodePlan]) -> list[list[str]]:
@@ -47,7 +49,7 @@ def batches(plans: dict[str, NodePlan], max_unavailable: str) -> list[list[str]]
     idle = [host for host in workers if snapshot[host].is_idle]
     early, late = _canaries(idle, plans) if len(idle) > _FEW else (idle, [])
     canaries, others = _canaries([host for host in workers if not snapshot[host].is_idle], plans)
-    first, size = owed.union(early), _size(plans, max_unavailable)
+    first, size = owed.union(early), _size(sum(plan.takes_part for plan in plans.values()), max_unavailable)
     found = [
         [host for host in snapshot if host in first],
         late,
@@ -57,3 +59,19 @@ def batches(plans: dict[str, NodePlan], max_unavailable: str) -> list[list[str]]
         [host for host in snapshot if host not in owed and host not in changing],
     ]
     return [batch for batch in found if batch]
+
+
+def too_wide(plans: dict[str, NodePlan], max_unavailable: str, play_size: int) -> list[CollectionError]:
+    """The blocker of a role whose batch, which the play's `serial` has set, is wider than `batches` would make it."""
+    disrupted = [host for host, plan in plans.items() if plan.goes_out or plan.renews_plugin or ends_pods(plan)]
+    hosts = [host for host in disrupted if not (plans[host].snapshot.is_idle or plans[host].snapshot.cordoned_by_us)]
+    size = _size(play_size, max_unavailable)
+    if len(hosts) > size:
+        limit, fix = f"gpu_max_unavailable allows {size}", f"Set `serial: {size}` in the play, or raise that."
+    elif len(_cut(hosts, size, plans)) > 1:
+        limit, fix = "their machine config pool allows fewer", "Lower the play's `serial`."
+    elif sum(plans[host].snapshot.is_control_plane for host in hosts) > 1:
+        limit, fix = "the control plane goes one node at a time", "Set `serial: 1` in the play."
+    else:
+        return []
+    return [Blocker(f"This batch would disrupt {', '.join(hosts)} at once, and {limit}.", fix)]

@@ -33,41 +33,40 @@ def _are_gpus_up(facts: Facts) -> bool:
     return bool(driver["loaded"]) and not driver["missing_device_nodes"] and "failed" not in states
 
 
-def steps(host: Observation, required: Requirements, packages: Packages) -> list[Step]:
-    facts, daemons, in_container = host.facts, services.units(host, required), required.method == "container"
+def install(host: Observation, required: Requirements) -> list[Step]:
+    """The steps that write the units and what those read. They start nothing."""
+    facts, in_container = host.facts, required.method == "container"
     unit = files.shipped("gpuready-container-devices.service" if in_container else _paths.BOOT_UNIT)
+    links = {services.LINKS[name]: path for name, path in services.units(host, required).items()}
     wanted = [
         files.text_file(_paths.BOOT_UNIT_FILE, unit),
         files.link(_paths.BOOT_UNIT_LINK, _paths.BOOT_UNIT_FILE),
         *(container.unit_files(host) if in_container else []),
-        *(
-            files.link(services.LINKS[n], path)
-            for n, path in daemons.items()
-            if services.LINKS[n] not in facts["files"]
-        ),
+        *(files.link(link, path) for link, path in links.items() if link not in facts["files"]),
     ]
-    found = services.license_steps(host, required)
-    found += [*_files(host, wanted), *cdi_spec.switch_off(host)]
+    return [*services.license_steps(host, required), *_files(host, wanted), *cdi_spec.switch_off(host)]
 
+
+def activate(host: Observation, required: Requirements, packages: Packages, written: list[Step]) -> list[Step]:
+    """The steps that put the packages, and the files that `written` has for the units, to work."""
+    facts, in_container = host.facts, required.method == "container"
+    daemons = [n for n in services.units(host, required) if host.tends("driver") or services.LINKS[n] in facts["files"]]
     units = [*([_paths.CONTAINER_UNIT] if in_container else []), _paths.BOOT_UNIT, *daemons]
     # A driver container compiles at each start.
     check = AwaitUnits(units=units, timeout=host.settings.install_timeout) if in_container else AwaitUnits(units=units)
-    is_up = all((facts["units"] or {}).get(name) == "active" for name in units)
-    operations = (step.operation for step in packages.steps)
-    has_new_packages = required.toolkit or any(isinstance(one, InstallPackages) and one.files for one in operations)
     if packages.deployment or packages.kernel or required.reboot:
         reboot = Reboot(into_deployment=packages.deployment, into=packages.kernel)
-        found.append(Step("boot.reboot", "activate", "Reboot", reboot, disruption="reboot"))
-        found.append(Step("boot.check", "activate", "Check that the GPUs came up", check))
-    elif (
-        found
-        or has_new_packages
-        or not is_up
-        or not facts["driver"]["loaded"]
-        or facts["driver"]["missing_device_nodes"]
-    ):
-        # The unit of a node whose GPUs are up is started only to run its new script.
-        is_rerun = _are_gpus_up(facts) and any(step.keeps_proof for step in found)
-        summary = "Load the driver and create the device nodes"
-        found.append(Step("boot.start", "activate", summary, replace(check, start=True), keeps_proof=is_rerun))
-    return found
+        return [
+            Step("boot.reboot", "activate", "Reboot", reboot, disruption="reboot"),
+            Step("boot.check", "activate", "Check that the GPUs came up", check),
+        ]
+    operations = (step.operation for step in packages.steps)
+    has_new_packages = required.toolkit or any(isinstance(one, InstallPackages) and one.files for one in operations)
+    is_loaded = facts["driver"]["loaded"] and not facts["driver"]["missing_device_nodes"]
+    is_up = is_loaded and all((facts["units"] or {}).get(name) == "active" for name in units)
+    if not (written or has_new_packages or (host.tends("driver") and not is_up)):
+        return []
+    # The unit of a node whose GPUs are up is started only to run its new script.
+    is_rerun = _are_gpus_up(facts) and any(step.keeps_proof for step in written)
+    summary = "Load the driver and create the device nodes"
+    return [Step("boot.start", "activate", summary, replace(check, start=True), keeps_proof=is_rerun)]

@@ -8,6 +8,7 @@ from functools import wraps
 from .._errors import CollectionError
 from .._model.observation import Observation
 from .._model.plan import NodePlan
+from . import parts
 
 Planner = Callable[[Observation], NodePlan]
 _NONE = "It has no NVIDIA GPU, and is left untouched."
@@ -29,6 +30,6 @@ def guarded(plan: Planner) -> Planner:
         try:
             return plan(host)
         except CollectionError as error:
-            return NodePlan(blockers=[error])
+            return parts.stopped(host, NodePlan(), error)
 
     return guarded_plan

@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
+from dataclasses import replace
+
 from ...module_utils import _paths
 from .._driver import container, prebuilt, services
+from .._errors import Blocker, CollectionError
 from .._model.host_operations import KeepPython
 from .._model.observation import Observation
 from .._model.plan import NodePlan
-from .._model.requirements import Requirements
+from .._model.requirements import Packages, Requirements
 from .._model.step import Step
 from .._offering.registry import offering_of
 from .._platforms.registry import life_cycle_of
-from . import boot, cdi_spec, journal, method, mig, mps, repair, requirements, runtime, takeover, versions
+from . import boot, cdi_spec, journal, method, mig, mps, parts, repair, requirements, runtime, takeover, versions
 from .guard import guarded
 
 
@@ -27,6 +31,53 @@ def _keep_python(host: Observation) -> list[Step]:
     return [step] if host.temporary_python else []
 
 
+def _packages(host: Observation, required: Requirements) -> Packages:
+    if required.kept_driver and not host.tends("driver", "toolkit"):
+        return Packages(required.kept_driver)
+    packages = repair.add(host, required, life_cycle_of(host.facts).install(host, required))
+    pull = container.pull(host, required) if required.method == "container" else []
+    return replace(packages, steps=[*pull, *packages.steps])
+
+
+def _runtime(host: Observation, required: Requirements) -> runtime.RuntimePlan:
+    offering, settings = offering_of(host.settings), host.settings
+    found = runtime.plan(host.facts, required, offering.has_management_pods(settings), settings.nvidia_handler)
+    return replace(found, steps=[*found.steps, *offering.host_steps(host.facts, found.profile)])
+
+
+def _engine(host: Observation, required: Requirements) -> runtime.RuntimePlan | None:
+    """The runtime's steps, and its profile. The roles before gpu_runtime need that only to prove a serving node."""
+    if host.tends("runtime", "cluster", "validate"):
+        found = _runtime(host, required)
+        if found.steps and not host.tends("runtime"):
+            raise parts.missing("runtime", "Its container runtime is not configured as these variables need.")
+        return found
+    with suppress(CollectionError):
+        return replace(_runtime(host, required), steps=[])
+    return None
+
+
+def _boot(host: Observation, required: Requirements, packages: Packages) -> list[Step]:
+    if host.tends("driver"):
+        written = boot.install(host, required)
+        booting = [*written, *boot.activate(host, required, packages, written)]
+        return [*takeover.steps(host), *mig.around(host, required, booting)]
+    if host.tends("cluster", "validate") and mig.around(host, required, []):
+        raise parts.missing("driver", "Its GPUs do not have the MIG layout that gpu_mig_layout names.")
+    return boot.activate(host, required, packages, [])
+
+
+def _driver_notices(host: Observation, required: Requirements, packages: Packages) -> list[str]:
+    return [
+        *method.notices(host, required.method),
+        *packages.notices,
+        *prebuilt.notices(host, required),
+        *mig.notices(host),
+        *services.notices(host, required),
+        *cdi_spec.notices(host),
+    ]
+
+
 @guarded
 def plan_host(host: Observation) -> NodePlan:
     facts, delegated = host.facts, takeover.delegated(host)
@@ -37,27 +88,13 @@ def plan_host(host: Observation) -> NodePlan:
     if "driver" in delegated:
         return NodePlan(delegated=delegated)
     required, replaced = requirements.assess(host), takeover.incumbents(host)
-    offering = offering_of(host.settings)
-    manages = offering.has_management_pods(host.settings)
-    engine = None if delegated else runtime.plan(facts, required, manages, host.settings.nvidia_handler)
-    packages = repair.add(host, required, life_cycle_of(facts).install(host, required))
+    if replaced and host.part:
+        raise Blocker(f"One role cannot take over from {' and '.join(replaced)}.", parts.WHOLE_JOB)
+    engine = None if delegated else _engine(host, required)
+    packages = _packages(host, required)
     mig.check_driver(host, packages.driver)
-    steps = [
-        *(container.pull(host, required) if required.method == "container" else []),
-        *packages.steps,
-        *(engine.steps if engine else []),
-        *(offering.host_steps(facts, engine.profile) if engine else []),
-        *takeover.steps(host),
-        *mig.around(host, required, boot.steps(host, required, packages)),
-    ]
-    notices = [
-        *method.notices(host, required.method),
-        *packages.notices,
-        *prebuilt.notices(host, required),
-        *mig.notices(host),
-        *services.notices(host, required),
-        *cdi_spec.notices(host),
-    ]
+    steps = [*packages.steps, *(engine.steps if engine else []), *_boot(host, required, packages)]
+    notices = _driver_notices(host, required, packages) if host.tends("driver") else list(packages.notices)
     if replaced:
         notices.append(f"Ours take over from {' and '.join(replaced)}.")
     return NodePlan(

@@ -15,6 +15,8 @@ from .._model.requirements import Packages
 from .._model.step import Step
 from .._platforms.registry import life_cycle_of
 
+_BY_ROLE = ", by the role gpu_"
+
 
 def _state(host: Observation) -> JournalFacts:
     return host.facts["journal"] or {}
@@ -48,8 +50,24 @@ def closing(host: Observation, changes: bool = False) -> list[Step]:
     return steps
 
 
+def _name_of(part: str | None) -> str:
+    return f"gpu_{part}" if part else "site.yml"
+
+
+def _stager(host: Observation) -> str | None:
+    """The role or playbook whose change is staged. Another role would drop that, or boot it unproved."""
+    what = _state(host).get("staged")
+    return _name_of(what.partition(_BY_ROLE)[2]) if what else None
+
+
 def around(host: Observation, steps: list[Step], packages: Packages) -> list[Step]:
-    if not any(step.phase in ("stage", "activate") for step in steps):
+    changes, stager = any(step.phase in ("stage", "activate") for step in steps), _stager(host)
+    if host.part and stager not in (None, _name_of(host.part)):
+        if changes:
+            cause = f"A change that {stager} has staged waits for its reboot."
+            raise Blocker(cause, f"Finish that first: run {stager} without gpu_reboot: never.")
+        return []
+    if not changes:
         return [*steps, *closing(host)]
     anew = bool(_state(host).get("way_back")) and not is_unproved(host)
     begin = OpenRestorePoint(requests=packages.requests, kernel_arguments=packages.kernel_arguments, anew=anew)
@@ -71,6 +89,7 @@ def stage_only(host: Observation, plan: NodePlan) -> NodePlan:
     owed = [step for step in plan.steps if step.phase == "activate" and not step.does(ArmRestorePoint)]
     staging = [step for step in plan.steps if step.phase in ("fetch", "stage")]
     what = f"driver {plan.driver}, toolkit {plan.toolkit}, gpu_update_os {host.settings.update_os}"
+    what += f"{_BY_ROLE}{host.part}" if host.part else ""
     notice = f"It must reboot, which gpu_reboot forbids. Owed: {'; '.join(step.summary for step in owed)}."
     steps = []
     if plan.driver and not all(step.does(OpenRestorePoint | KeepPython) for step in staging):

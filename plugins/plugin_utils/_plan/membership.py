@@ -9,14 +9,14 @@ from .._cluster import nodes, operands, pods, tolerations
 from .._cluster.profiles import PROFILES
 from .._errors import Blocker
 from .._model.facts import runtime_of
-from .._model.node_operations import Drain, LabelForOperator, LabelForPlugin, StopPlugin
+from .._model.node_operations import Drain, LabelForOperator, LabelForPlugin, SetTaint, StopPlugin
 from .._model.observation import Observation
-from .._model.plan import NodePlan
-from .._model.step import any_does
+from .._model.plan import NodePlan, Result
+from .._model.step import Step, any_does
 from .._offering.cluster_state import ClusterState
 from .._offering.registry import offering_of
 from .._operator import dra
-from . import node_object, other_plugin, outage, proving, runtime, takeover
+from . import node_object, other_plugin, outage, parts, proving, runtime, takeover
 
 _RUNTIME_NAMES = {"cri-o": "crio"}
 
@@ -57,16 +57,53 @@ def _check(host: Observation, plan: NodePlan, k8s_node: Json, cluster: ClusterSt
         takeover.check_stoppable(host, set(map(operands.role, running)))
 
 
+def _marks(host: Observation, plan: NodePlan, k8s_node: Json, cluster: ClusterState) -> list[Step]:
+    """The steps for its labels and taint. Another role than gpu_cluster can prove only what serves the node now."""
+    marks = node_object.steps(host, plan, k8s_node, cluster)
+    if host.tends("cluster"):
+        return marks
+    is_other = not plan.gets_plugin or not all(step.does(SetTaint) for step in marks)
+    is_outdated = cluster.outdated or cluster.changes_operator or nodes.name(k8s_node) in cluster.with_outdated_plugins
+    if host.part == "validate" and (is_other or is_outdated):
+        raise parts.missing("cluster", "No device plugin serves it as these variables say.")
+    if is_other:
+        raise Blocker(
+            f"It serves GPUs, and its device plugin would have to change too for gpu_{host.part} to prove it.",
+            parts.WHOLE_JOB,
+        )
+    return []
+
+
+def _proof(
+    host: Observation, plan: NodePlan, k8s_node: Json, marks: list[Step], cluster: ClusterState
+) -> proving.ProofPlan:
+    """A node's first proof is left to gpu_validate, where the roles run one at a time."""
+    proof = proving.plan_proof(host, plan, k8s_node, any_does(marks, LabelForPlugin | LabelForOperator), cluster)
+    is_due = host.part != "cluster" or (plan.snapshot.serves_gpus and proof.is_owed)
+    return proof if is_due else proving.ProofPlan([])
+
+
+def _result(host: Observation, plan: NodePlan, proof: proving.ProofPlan) -> Result | None:
+    if proof.is_proved:
+        return "proved"
+    return "prepared" if host.part and not proof.steps else plan.result
+
+
 def join(host: Observation, plan: NodePlan, cluster: ClusterState) -> NodePlan:
     """A host's plan, between its drain and its proof. Raises Blocker."""
     k8s_node, running = cluster.identities.match(host.facts), cluster.pods.get(str(plan.node_name), [])
-    _check(host, plan, k8s_node, cluster)
-    away = outage.plan_outage(host, plan, k8s_node, running, node_object.changes_plugin(host, plan, k8s_node, cluster))
-    marks = node_object.steps(host, plan, k8s_node, cluster)
-    proof = proving.plan_proof(host, plan, k8s_node, any_does(marks, LabelForPlugin | LabelForOperator), cluster)
-    plan = replace(plan, renews_plugin=proof.renews_plugin, result="proved" if proof.is_proved else plan.result)
+    is_disturbed = plan.has("activate") or plan.snapshot.is_unproved or plan.snapshot.cordoned_by_us
+    if host.tends("cluster", "validate") or (plan.snapshot.serves_gpus and is_disturbed):
+        _check(host, plan, k8s_node, cluster)
+        marks = _marks(host, plan, k8s_node, cluster)
+        proof = _proof(host, plan, k8s_node, marks, cluster)
+    else:
+        marks, proof = [], proving.ProofPlan([])
+    changes_plugin = host.tends("cluster") and node_object.changes_plugin(host, plan, k8s_node, cluster)
+    away = outage.plan_outage(host, plan, k8s_node, running, changes_plugin)
+    plan = replace(plan, renews_plugin=proof.renews_plugin, result=_result(host, plan, proof))
     steps = [
-        *proving.fetch_images(host, plan, k8s_node, any_does(away.opening, Drain)),
+        *(proving.fetch_images(host, plan, k8s_node, any_does(away.opening, Drain)) if proof.steps else []),
         *away.opening,
         *(step for step in marks if step.does(StopPlugin)),
         *(step for step in plan.steps if step.phase != "prove"),
@@ -88,14 +125,18 @@ def wait_staged(host: Observation, plan: NodePlan, cluster: ClusterState) -> Nod
 
 def stay_out(host: Observation, plan: NodePlan, cluster: ClusterState) -> NodePlan:
     """A host's plan in a run without a cluster."""
+    if host.part in ("cluster", "validate"):
+        raise Blocker(f"gpu_{host.part} needs a cluster, and {cluster.host_only}.", "Give one with gpu_kubeconfig.")
     if plan.takes_over:
         takeover.check_stoppable(host, set())
     if plan.takes_over and runtime.operator_toolkit(host.facts):
         raise Blocker("A host-only run cannot stop the operator's toolkit.", "Give a kubeconfig with gpu_kubeconfig.")
-    if plan.profile:
+    if host.part and plan.installs:
+        plan = replace(plan, result="prepared")
+    if plan.profile and host.tends("runtime"):
         other_plugin.check(host, plan.profile)
         notice = (
             f"A device plugin here needs DEVICE_LIST_STRATEGY={PROFILES[plan.profile].strategy}; see docs/cluster.md."
         )
-        plan = replace(plan, result="host-only").noting(notice)
+        plan = replace(plan, result=plan.result or "host-only").noting(notice)
     return outage.go_without_cluster(host, plan)

@@ -10,6 +10,7 @@ from .._cluster import daemon_sets, nodes, operands
 from .._cluster.applying import Change
 from .._data import pins
 from .._model.driver import Driver
+from .._model.facts import damage
 from .._model.host_operations import ConfigureRuntime
 from .._model.node_operations import Prove, PublishFeatures, PullImages
 from .._model.observation import Observation
@@ -27,6 +28,8 @@ class ProofPlan:
     # An earlier proof holds, and no new one is due.
     is_proved: bool = False
     renews_plugin: bool = False
+    # The node or what serves it has changed, in this run or in one that did not end.
+    is_owed: bool = False
 
 
 def _host_changes(plan: NodePlan) -> list[Step]:
@@ -83,7 +86,8 @@ def plan_proof(host: Observation, plan: NodePlan, k8s_node: Json, is_new: bool, 
     changes_pods = any(program in (daemon_sets.PLUGIN, daemon_sets.MPS) for program, _ in reached)
     voids = any((is_new, changes_host, changes_pods, is_other_plugin, cluster.alters_operands, snapshot.is_unproved))
     has_lost_state = offering.has_lost_state(host.facts, plan.profile)
-    is_in_doubt = has_lost_state or snapshot.cordoned_by_us or bool(plan.toolkit and host.facts.get("toolkit_faults"))
+    is_faulty = bool(plan.toolkit and (host.facts.get("toolkit_faults") or damage(host.facts)))
+    is_in_doubt = has_lost_state or snapshot.cordoned_by_us or is_faulty
     is_serving = nodes.is_ready(k8s_node) and offering.offered(k8s_node) == offering.expected(host.facts, host.settings)
     holds = is_serving and proved == key and not (voids or is_in_doubt)
     has_leftovers = nodes.name(k8s_node) in cluster.with_proof_pods
@@ -95,7 +99,10 @@ def plan_proof(host: Observation, plan: NodePlan, k8s_node: Json, is_new: bool, 
     restart = (changes_host or has_lost_state) and not plan.reboots and not is_new
     prove = Prove(proof_image(host, plan.driver), restart, is_change=voids or bool(changes), holds=holds)
     renews_plugin = is_other_plugin or any(change.before for _, change in reached)
-    return ProofPlan([*offering.proof_steps(host, cluster, prove), *publishing], renews_plugin=renews_plugin)
+    is_owed = bool(voids or changes or reached or cluster.changes_operator or snapshot.cordoned_by_us)
+    return ProofPlan(
+        [*offering.proof_steps(host, cluster, prove), *publishing], renews_plugin=renews_plugin, is_owed=is_owed
+    )
 
 
 def fetch_images(host: Observation, plan: NodePlan, k8s_node: Json, drains: bool) -> list[Step]:

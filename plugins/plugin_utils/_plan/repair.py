@@ -30,6 +30,8 @@ def add(host: Observation, required: Requirements, packages: Packages) -> Packag
     of_toolkit = {path: package for path, package in found.items() if path not in of_driver}
     if required.method == "container":
         of_driver = {}  # Its next start brings them back.
+    if not host.tends("toolkit"):
+        of_toolkit = {}
     if of_driver and required.method == "preinstalled":
         raise Blocker(
             f"Its driver is not ours, and no GPU pod can start without a whole {', '.join(of_driver)}.",

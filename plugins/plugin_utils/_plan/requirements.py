@@ -18,7 +18,7 @@ from .._model.supply import PackageFile
 from .._platforms.registry import life_cycle_of
 from .._settings.load import unaccepted_cves
 from .._settings.schema import Settings
-from . import method, takeover
+from . import method, parts, takeover
 
 _TOOLKIT_SPACE = {"/var": 256}
 
@@ -146,6 +146,22 @@ def _must_reboot(host: Observation, driver: Driver | None) -> bool:
     return stale or rival or lost or takeover.has_driver_container(facts) or life_cycle_of(facts).awaits_update(host)
 
 
+def _tends_toolkit(host: Observation) -> bool:
+    return host.tends("toolkit") and "toolkit" not in takeover.delegated(host)
+
+
+def _beside_driver(host: Observation, came_by: str) -> Requirements:
+    """For a role that takes the driver as it is."""
+    facts, driver = host.facts, parts.require_driver(host.facts)
+    if host.part != "toolkit" and "toolkit" not in takeover.delegated(host):
+        parts.require_toolkit(facts, _toolkit_to_install(facts, replace(host.settings, toolkit_version=None)))
+    toolkit = _toolkit_to_install(facts, host.settings) if _tends_toolkit(host) else None
+    if toolkit:
+        _check_space(facts, _TOOLKIT_SPACE)
+    as_files = _toolkit_comes_as_files(host, came_by)
+    return Requirements(driver, toolkit, reboot=False, method=came_by, toolkit_as_files=as_files)
+
+
 def assess(host: Observation) -> Requirements:
     facts, settings = host.facts, host.settings
     platforms.platform_of(facts)  # Raises Blocker for an OS that has no row.
@@ -158,10 +174,12 @@ def assess(host: Observation) -> Requirements:
     takeover.incumbents(host)
     _check_gpus(host)
     came_by = method.present(facts)
+    if not host.tends("driver"):
+        return _beside_driver(host, came_by or "preinstalled")
     chosen = method.choose(host, came_by)
     _check_os_update(host, chosen)
     driver = _staying_driver(host, chosen, came_by)
-    toolkit = None if "toolkit" in takeover.delegated(host) else _toolkit_to_install(facts, settings)
+    toolkit = _toolkit_to_install(facts, settings) if _tends_toolkit(host) else None
     required = Requirements(driver, toolkit, _must_reboot(host, driver), chosen)
     services.check_guest(host, required)
     supplied = None if driver else _supplied_driver(host, chosen)
@@ -179,6 +197,8 @@ def assess(host: Observation) -> Requirements:
 def question(host: Observation) -> Json | None:
     """The arguments for repository_survey, or None for a node that needs no repository or is blocked anyway."""
     if host.uninstalls or host.settings.host_layer == "absent" or "driver" in takeover.delegated(host):
+        return None
+    if not host.tends("driver", "toolkit"):
         return None
     try:
         return life_cycle_of(host.facts).question(host, assess(host))

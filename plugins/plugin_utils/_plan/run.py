@@ -19,8 +19,8 @@ from .._offering.registry import offering_of
 from .._operator.policy import Fleet
 from .._platforms.registry import life_cycle_of
 from .._settings.load import disagreements
-from . import journal, membership, never_upgrade, outage, runtime_class, takeover, uninstall
-from .batches import batches
+from . import journal, membership, never_upgrade, outage, parts, runtime_class, takeover, uninstall
+from .batches import batches, too_wide
 from .host import plan_host
 from .removal import plan_removal
 
@@ -32,6 +32,8 @@ def _plan_goal(host: Observation) -> NodePlan:
     if host.uninstalls:
         return uninstall.plan_host(host)
     removes = host.settings.host_layer == "absent" and host.is_concerned and not host.problems
+    if removes and host.part:
+        return NodePlan(blockers=[Blocker("gpu_host_layer is absent, and a role only installs.", parts.WHOLE_JOB)])
     if removes and "driver" in takeover.delegated(host) and not host.facts["driver"]["installed"]:
         removes = False  # It has no layer, and the operator goes on serving it.
     return plan_removal(host) if removes else plan_host(host)
@@ -100,7 +102,7 @@ def _place(host: Observation, plan: NodePlan, cluster: ClusterState) -> NodePlan
         for stage in _stages(host, plan, cluster):
             plan = stage(host, plan, cluster)
     except CollectionError as error:
-        plan = plan.blocked_by(error)
+        plan = parts.stopped(host, plan, error)
     return replace(plan, steps=sorted(plan.steps, key=lambda step: get_args(Phase).index(step.phase)))
 
 
@@ -127,33 +129,53 @@ def _blockers(observed: dict[str, Observation], first: Observation, cluster: Clu
 def _notices(first: Observation, cluster: ClusterState) -> list[str]:
     if cluster.host_only and first.uninstalls:
         return [f"Host-only run, because {cluster.host_only}. What we added to a cluster stays there."]
-    if cluster.host_only and not first.settings.uses_operator:
+    if cluster.host_only and not first.settings.uses_operator and not first.part:
         return [f"Host-only run, because {cluster.host_only}. {_LEFT_OUT}"]
     return []
 
 
-def plan_run(observed: dict[str, Observation], plans: dict[str, NodePlan], cluster: ClusterState) -> RunPlan:
-    """The hosts' plans with what the cluster needs."""
+def _deployment(observed: dict[str, Observation], plans: dict[str, NodePlan], cluster: ClusterState) -> Deployment:
+    """gpu_validate needs it too, to tell whether gpu_cluster has work left."""
+    first = next(iter(observed.values()))
+    if not first.tends("cluster", "validate"):
+        return Deployment()
+    return offering_of(first.settings).deploy(first.settings, Fleet.of(observed, plans, cluster.nodes), cluster)
+
+
+def _as_one_batch(run: RunPlan, play_size: int) -> RunPlan:
+    batch = [host for batch in run.batches for host in batch]
+    blockers = too_wide(run.nodes, run.settings.max_unavailable, play_size)
+    return replace(run, batches=[batch] if batch else [], blockers=blockers)
+
+
+def plan_run(
+    observed: dict[str, Observation], plans: dict[str, NodePlan], cluster: ClusterState, play_size: int = 0
+) -> RunPlan:
+    """The hosts' plans with what the cluster needs. A role has one batch of a play with `play_size` hosts."""
     first = next(iter(observed.values()))
     settings, playbook = first.settings, "uninstall" if first.uninstalls else "site"
-    plans = plans | runtime_class.replan(observed, plans, cluster, plan_node)
+    if first.tends("runtime"):
+        plans = plans | runtime_class.replan(observed, plans, cluster, plan_node)
     blockers, notices = _blockers(observed, first, cluster), _notices(first, cluster)
-    run = RunPlan(settings, plans, _cluster_steps(cluster), blockers, notices, playbook=playbook)
+    run = RunPlan(settings, plans, _cluster_steps(cluster), blockers, notices, playbook=playbook, part=first.part)
     if blockers:
         return run
     try:
-        deployment = offering_of(settings).deploy(settings, Fleet.of(observed, plans, cluster.nodes), cluster)
+        deployment = _deployment(observed, plans, cluster)
     except CollectionError as error:
         return replace(run, blockers=[error])
 
     cluster = _with_operator_changes(cluster, deployment.steps)
     plans = _refuse_twins({name: _place(observed[name], plan, cluster) for name, plan in plans.items()})
     clearing = uninstall.clear_cluster(plans, cluster) if first.uninstalls else Deployment()
-    return replace(
+    objects = [*run.steps, *deployment.steps] if first.tends("cluster") else []
+    run = replace(
         run,
         nodes=plans,
-        steps=[*run.steps, *deployment.steps, *_resume_healers(cluster), *clearing.steps],
+        steps=[*objects, *_resume_healers(cluster), *clearing.steps],
         notices=[*notices, *deployment.notices, *clearing.notices],
         batches=batches(plans, settings.max_unavailable),
         operator=deployment.operator,
+        applier=next((host for host, plan in plans.items() if plan.node_name), None),
     )
+    return _as_one_batch(run, play_size) if first.part else run

@@ -63,14 +63,25 @@ class RunAction(ActionBase):
     def play_hosts(self) -> list[str]:
         return list(plain(list(self.variables["ansible_play_hosts_all"])))
 
-    def play_records(self) -> dict[str, Record]:
+    def play_records(self, only_batch: bool = False) -> dict[str, Record]:
         """Ansible runs no task for a host that has failed, even in a play that is not ours."""
+        if only_batch:
+            return {host: self.store.record(host) for host in plain(list(self.variables["ansible_play_batch"]))}
         active = set(plain(list(self.variables["ansible_play_hosts"])))
         dropped = CollectionError("It has failed in an earlier task, above.", "Fix that, or leave it out with --limit.")
         return {
             host: self.store.record(host) if host in active else Record(Observation(host, Settings(), [dropped]))
             for host in self.play_hosts
         }
+
+    def require_lockstep(self) -> None:
+        """A task that runs once needs all hosts to have taken the task before it."""
+        strategy = plain(self._task.get_play().strategy)
+        if strategy.endswith(("free", "host_pinned")):
+            raise CollectionError(
+                f"The play has the strategy {strategy}, and this role plans for all hosts of a batch at once.",
+                "Set `strategy: linear` in the play.",
+            )
 
     def progress(self, message: str) -> None:
         display.display(f"{self.host}: {message}")

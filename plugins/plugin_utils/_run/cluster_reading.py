@@ -69,6 +69,8 @@ def _read(settings: Settings, observed: dict[str, Observation], plans: dict[str,
         state.with_outdated_plugins = stragglers.with_outdated_plugins(api, wanted)
         state.has_runtime_class = bool(api.find("/apis/node.k8s.io/v1/runtimeclasses/nvidia"))
         never_upgrade.keep_objects(settings, state)
+        if not all(host.tends("cluster", "validate") for host in observed.values()):
+            state.outdated, state.unwanted, state.with_outdated_plugins = [], [], frozenset()
     for name, plan in plans.items():
         try:
             k8s_node = state.identities.match(observed[name].facts)

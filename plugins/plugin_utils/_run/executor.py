@@ -34,7 +34,7 @@ class Executor:
         self.context = Context(self.remote, self.record, self.progress)
 
     def _left(self, phase: Phase) -> list[Step]:
-        steps = self.run.steps if phase == "cluster" else self.record.plan.steps
+        steps = [*self.record.plan.steps, *(self.run.steps if self.host == self.run.applier else [])]
         return [step for step in steps if step.phase == phase and step.id not in self.outcome.done]
 
     @property

@@ -13,7 +13,7 @@ def _needs_finish(record: Record) -> bool:
 
 def plays(run: RunPlan, records: dict[str, Record], may_change: bool) -> Json:
     """Empty if nothing is left to do but to report that all is well."""
-    applier = [host for host, plan in run.nodes.items() if plan.node_name and run.steps][:1]
+    applier = [run.applier] if run.applier and run.steps else []
     # All or none, since a play whose hosts all fail ends a playbook that has imported ours.
     is_unfinished = applier or run.blocked or any(map(_needs_finish, records.values()))
     work: Json = {"finish": list(run.nodes) if is_unfinished else []}

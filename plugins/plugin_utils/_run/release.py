@@ -37,7 +37,8 @@ def _require_fit(k8s_node: NodeClient, remote: Remote, record: Record) -> None:
     k8s_node.withdraw(k8s_node.settings.uses_operator)
     outcome.notices.append("Its device plugin is off until a run succeeds, so that no GPU pod lands there.")
     with suppress(Inconclusive):
-        Proof(k8s_node, record.host.facts, proof_image(record.host, plan.driver)).of_ordinary_pods()
+        image = proof_image(record.host, plan.driver)
+        Proof(k8s_node, record.host.facts, image, not record.host.tends("cluster")).of_ordinary_pods()
 
 
 def uncordon(k8s_node: NodeClient, remote: Remote, record: Record) -> None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import time
 from collections import Counter
 
+from ...module_utils._types import Json
 from .._data import gpus, platforms
 from .._errors import CollectionError
 from .._model.node_operations import Drain, Uncordon
@@ -72,7 +73,7 @@ def _installed(host: Observation) -> Installed | None:
     }
 
 
-def _node(record: Record, run: RunPlan, check_mode: bool) -> NodeEntry:
+def entry_of(record: Record, run: RunPlan, check_mode: bool) -> NodeEntry:
     facts, plan, outcome = record.host.facts, record.plan, record.outcome
     runtime = facts.get("runtime") or {}
     return {
@@ -102,6 +103,18 @@ def _node(record: Record, run: RunPlan, check_mode: bool) -> NodeEntry:
     }
 
 
+def of_role(record: Record, run: RunPlan, check_mode: bool) -> Json:
+    """A public role's result on a host: its entry, with what concerns the whole batch."""
+    entry = entry_of(record, run, check_mode)
+    would_change = not run.blocked and (entry["result"] == "planned" or bool(run.steps))
+    return {
+        **entry,
+        "changed": would_change or bool(record.outcome.done),
+        "blockers": [*map(_error_entry, run.blockers), *entry["blockers"]],
+        "notices": [*run.notices, *entry["notices"]],
+    }
+
+
 def build(run: RunPlan, records: list[Record], check_mode: bool) -> Report:
     done = [step_id for record in records for step_id in record.outcome.done]
     return {
@@ -114,7 +127,7 @@ def build(run: RunPlan, records: list[Record], check_mode: bool) -> Report:
         "operator": run.operator,
         "cluster_steps": [_step(step, done) for step in run.steps],
         "batches": run.batches,
-        "nodes": [_node(record, run, check_mode) for record in records],
+        "nodes": [entry_of(record, run, check_mode) for record in records],
     }
 
 
@@ -122,5 +135,6 @@ def publish(run: RunPlan, records: list[Record], check_mode: bool) -> Report:
     """The table comes first, so that it is seen even if the file cannot be written."""
     results = build(run, records, check_mode)
     display.display(text.summary(results))
-    display.display(f"\nReport: {write(results, run.settings.report_dir)}")
+    if not run.part:  # A role sees one batch, and leaves its result in a variable.
+        display.display(f"\nReport: {write(results, run.settings.report_dir)}")
     return results

@@ -42,7 +42,7 @@ def is_due(record: Record, cluster_steps: list[Step]) -> bool:
         return False
     has_new_plugin = outcome.has_begun(Prove) and any(step.undo for step in cluster_steps)
     has_changed = _changed_host(record) or outcome.has_begun(Relabeling) or has_new_plugin
-    return record.host.settings.rollback and plan.gets_plugin and has_changed
+    return record.host.settings.rollback and plan.installs and has_changed
 
 
 class Rollback:
@@ -152,7 +152,7 @@ class Rollback:
             )
         if not (has_driver and (snapshot.offered or profile)):
             k8s_node.withdraw(has_operator)
-            Proof(k8s_node, self.host.facts, image).of_ordinary_pods()
+            Proof(k8s_node, self.host.facts, image, not self.host.tends("cluster")).of_ordinary_pods()
             return {"result": "ordinary-pods", "summary": "It is back as it was, and runs ordinary pods."}
         if self.record.outcome.has_begun(Relabeling):
             self._restore_labels(has_operator)

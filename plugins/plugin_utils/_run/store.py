@@ -100,11 +100,12 @@ class Store:
         except FileNotFoundError:
             raise CollectionError("The plan was not made before this task.", "Run gpuready.k8s.site whole.") from None
 
-    def save(self, record: Record) -> None:
-        self._write(f"host-{quote(record.host.name, safe='')}", record)
+    def save(self, record: Record, kind: str = "host") -> None:
+        """A role whose record must outlast the roles that follow it has a `kind` of its own."""
+        self._write(f"{kind}-{quote(record.host.name, safe='')}", record)
 
-    def record(self, host: str) -> Record:
-        record: Record = self._read(f"host-{quote(host, safe='')}")
+    def record(self, host: str, kind: str = "host") -> Record:
+        record: Record = self._read(f"{kind}-{quote(host, safe='')}")
         return record
 
     def begin(self, run: RunPlan) -> None:

@@ -1,4 +1,11 @@
 ---
-- name: Change the cluster's objects
-  gpuready.k8s.run_steps:
-    phase: cluster
+- name: Deploy the device plugin or the GPU Operator, and label the node for it
+  ansible.builtin.import_role: {name: gpuready.k8s.gpu_run, tasks_from: part, rolespec_validate: false}
+  become: true
+  vars:
+    __gpu_run_goal: cluster  # noqa: var-naming[no-role-prefix]
+
+- name: Give the result, and end the play after a failure
+  gpuready.k8s.host_result:
+  register: gpu_cluster_result
+  any_errors_fatal: true

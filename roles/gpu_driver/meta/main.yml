@@ -1,7 +1,7 @@
 ---
 galaxy_info:
   author: gpuready.k8s maintainers
-  description: Install the NVIDIA driver
+  description: Install the NVIDIA driver, and bring the GPUs up at every boot
   license: Apache-2.0
   min_ansible_version: "2.16"
 dependencies: []

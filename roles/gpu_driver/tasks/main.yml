@@ -1,4 +1,11 @@
 ---
-- name: Drain and change the node
-  gpuready.k8s.run_steps:
-    phase: activate
+- name: Install the NVIDIA driver, and bring the GPUs up at every boot
+  ansible.builtin.import_role: {name: gpuready.k8s.gpu_run, tasks_from: part, rolespec_validate: false}
+  become: true
+  vars:
+    __gpu_run_goal: driver  # noqa: var-naming[no-role-prefix]
+
+- name: Give the result, and end the play after a failure
+  gpuready.k8s.host_result:
+  register: gpu_driver_result
+  any_errors_fatal: true

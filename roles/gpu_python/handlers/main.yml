@@ -3,3 +3,4 @@
 - name: Remove the temporary Python
   gpuready.k8s.host_python:
     state: returned
+    kind: python

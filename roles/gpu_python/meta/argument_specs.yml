@@ -17,6 +17,3 @@ argument_specs:
         description: Where the controller keeps the download.
         type: path
         default: ~/.cache/gpuready
-  give_back:
-    short_description: Remove the temporary Python (internal)
-    options: {}

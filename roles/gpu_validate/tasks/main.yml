@@ -1,4 +1,11 @@
 ---
 - name: Prove that a pod gets a GPU
-  gpuready.k8s.run_steps:
-    phase: prove
+  ansible.builtin.import_role: {name: gpuready.k8s.gpu_run, tasks_from: part, rolespec_validate: false}
+  become: true
+  vars:
+    __gpu_run_goal: validate  # noqa: var-naming[no-role-prefix]
+
+- name: Give the result, and end the play after a failure
+  gpuready.k8s.host_result:
+  register: gpu_validate_result
+  any_errors_fatal: true

@@ -51,3 +51,23 @@ def test_a_host_that_has_failed_before_our_plays_is_a_blocker(site):
     (site.folder / "all.yml").write_text(json.dumps(plays))
     run = site.run("-i", "hosts.ini", "-i", "more.ini", "--check", playbook="all.yml")
     assert "failed in an earlier task" in run.nodes["gpu-0"]["blockers"][0]["cause"]
+
+
+def role_play(site, role, *arguments, **keywords):
+    show = {"debug": {"msg": f"{{{{ inventory_hostname }}}} is {{{{ {role}_result.result }}}}"}}
+    tasks = [{"block": [{"import_role": {"name": f"gpuready.k8s.{role}"}}], "always": [show]}]
+    play = {"hosts": "gpu_nodes", "gather_facts": False, "tasks": tasks, **keywords}
+    (site.folder / "own.yml").write_text(json.dumps([play]))
+    (site.folder / "more.ini").write_text("[gpu_nodes]\ngpu-1 ansible_ssh_executable=false\n")
+    return site.run("-i", "hosts.ini", "-i", "more.ini", *arguments, playbook="own.yml")
+
+
+@pytest.mark.parametrize(("role", "result"), [("gpu_toolkit", "blocked"), ("gpu_doctor", "unreadable")])
+def test_a_role_sees_its_batch_alone_and_leaves_its_result_after_a_failure_too(site, role, result):
+    run = role_play(site, role, serial=1)
+    assert (run.status, f"gpu-0 is {result}" in run.output, "gpu-1" in run.output) == (2, True, False), run
+
+
+def test_a_role_checks_its_variables_types_and_the_plays_strategy(site):
+    assert "argument 'gpu_drain' is of type" in role_play(site, "gpu_driver", "-e", "gpu_drain=maybe").output
+    assert "Set `strategy: linear`" in role_play(site, "gpu_validate", strategy="free").output

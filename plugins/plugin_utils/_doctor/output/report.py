@@ -39,5 +39,10 @@ def node(case: Case) -> Json:
         return _node(Case(str(case.name), unread=dict.fromkeys(("host", "cluster"), reason), is_unreadable=True))
 
 
+def failure_of(entry: Json) -> str | None:
+    """Why a node's entry makes its host fail, if it does."""
+    return (entry["cause"] or entry["result"]) if entry["result"] in ("broken", "unreadable") else None
+
+
 def build(nodes: list[Json], time: str, check_mode: bool) -> Json:
     return {"format": FORMAT, "playbook": "doctor", "time": time, "check_mode": check_mode, "nodes": nodes}

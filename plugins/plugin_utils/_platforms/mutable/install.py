@@ -151,7 +151,8 @@ def _toolkit(found: Catalog, options: InstallPackages, comes_with_driver: bool) 
 
 def plan(found: Catalog) -> Packages:
     host, facts, required = found.host, found.facts, found.required
-    kernel, notices = _new_kernel(found)
+    tends_driver = host.tends("driver")
+    kernel, notices = _new_kernel(found) if tends_driver else (None, [])
     options = _options(found, kernel)
     driver, changes, of_driver = (
         (required.settled, [], None) if required.settled else _from_repositories(found, options)
@@ -167,11 +168,11 @@ def plan(found: Catalog) -> Packages:
         *(repositories.add(host, found.sources(), enabled=False) if uses_repositories else []),
         *delivery.steps(host, package_files, replace(options, packages=tools, preparing=True) if tools else None),
         *_download(options, list(filter(None, (of_driver, of_toolkit, of_kernel)))),
-        *(found.distribution.before_driver(facts) if required.method == "packages" else []),
+        *(found.distribution.before_driver(facts) if tends_driver and required.method == "packages" else []),
         *changes,
         *_from_files(host, "driver.files", [one for one in package_files if one.name not in pins.TOOLKIT_PACKAGES]),
-        *_block_nouveau(host),
-        *(found.distribution.kernel_guard(facts) if required.method in _OURS else []),
+        *(_block_nouveau(host) if tends_driver else []),
+        *(found.distribution.kernel_guard(facts) if tends_driver and required.method in _OURS else []),
         *(kernels.update(host, kernel, driver, options) if kernel else []),
     ]
     if of_toolkit:

@@ -204,6 +204,17 @@ def tidy_up(host: Observation) -> Step:
     return Step("driver.tidy", "finish", summary, CleanUpDeployment(unstage=not holds_theirs, resume_zincati=True))
 
 
+def _driver_files(facts: Facts, required: Requirements) -> list[Step]:
+    mask, summary = [files.link(FALLBACK_MASK, "/dev/null")], "Mask the unit that would fall back to nouveau"
+    steps = files.write("driver.fallback", "activate", summary, mask, facts, keeps_proof=True)
+    if required.method == "packages":
+        steps += rpmfusion.allow_open_files(facts)
+    if required.supplied:
+        # Once such a repository has gone, rpm-ostree refuses to update the OS.
+        steps += files.delete("driver.repositories-gone", "Remove what the akmod needed", _FOR_AKMOD, facts)
+    return steps
+
+
 def plan(host: Observation, required: Requirements) -> Packages:
     facts, base = host.facts, base_of(host)
     # A driver that is loaded has nouveau out of its way by some means, and that is no reason to reboot.
@@ -223,13 +234,8 @@ def plan(host: Observation, required: Requirements) -> Packages:
     else:
         steps = drop_unwanted_update(host)
     steps += [*repositories.add(host, wanted.repositories, enabled=True), *wanted.steps]
-    mask, summary = [files.link(FALLBACK_MASK, "/dev/null")], "Mask the unit that would fall back to nouveau"
-    steps += files.write("driver.fallback", "activate", summary, mask, facts, keeps_proof=True)
-    if required.method == "packages":
-        steps += rpmfusion.allow_open_files(facts)
-    if required.supplied:
-        # Once such a repository has gone, rpm-ostree refuses to update the OS.
-        steps += files.delete("driver.repositories-gone", "Remove what the akmod needed", _FOR_AKMOD, facts)
+    if host.tends("driver"):
+        steps += _driver_files(facts, required)
     if layers:
         steps.append(_layer(host, None if required.method == "container" else wanted.driver, wanted.requests, replaces))
     if layers or needs_tidying(host):

@@ -1,5 +1,0 @@
----
-- name: Uncordon the node
-  gpuready.k8s.run_steps:
-    phase: prove
-    tidy_up: true

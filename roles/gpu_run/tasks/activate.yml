@@ -1,0 +1,20 @@
+---
+- name: Activate and prove
+  block:
+    - name: Drain and change the node
+      gpuready.k8s.run_steps:
+        phase: activate
+    - name: Prove that a pod gets a GPU
+      gpuready.k8s.run_steps:
+        phase: prove
+  rescue:
+    - name: Ask the doctor
+      gpuready.k8s.examine_host:
+        after_failure: true
+    - name: Take the node back to where it was
+      gpuready.k8s.roll_back:
+  always:
+    - name: Uncordon the node
+      gpuready.k8s.run_steps:
+        phase: prove
+        tidy_up: true

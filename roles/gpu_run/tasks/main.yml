@@ -1,0 +1,6 @@
+---
+- name: Plan
+  ansible.builtin.import_tasks: plan.yml
+
+- name: Share the work out
+  ansible.builtin.import_tasks: assign.yml

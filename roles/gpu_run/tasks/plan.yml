@@ -1,0 +1,10 @@
+---
+- name: Check the variables and read the host
+  gpuready.k8s.observe_host:
+    goal: "{{ __gpu_run_goal }}"
+
+- name: Plan the run  # noqa: run-once[task]
+  gpuready.k8s.plan_run:
+    goal: "{{ __gpu_run_goal }}"
+  register: __gpu_run_plan
+  run_once: true

@@ -1,0 +1,11 @@
+---
+- name: Install the NVIDIA Container Toolkit
+  ansible.builtin.import_role: {name: gpuready.k8s.gpu_run, tasks_from: part, rolespec_validate: false}
+  become: true
+  vars:
+    __gpu_run_goal: toolkit  # noqa: var-naming[no-role-prefix]
+
+- name: Give the result, and end the play after a failure
+  gpuready.k8s.host_result:
+  register: gpu_toolkit_result
+  any_errors_fatal: true
