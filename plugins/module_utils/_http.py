@@ -11,6 +11,7 @@ from typing import IO, Iterator
 
 from ._errors import NodeError
 from ._proxy import DIRECT
+from ._system import text_of
 
 # A portable Python does not know where the distribution keeps its certificates.
 _BUNDLES = ("/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem", "/etc/pki/tls/certs/ca-bundle.crt")
@@ -20,8 +21,9 @@ _TIMEOUT_SECONDS = 30
 @contextmanager
 def fetch(url: str, proxy: str | None = None, method: str = "GET") -> Iterator[IO[bytes]]:
     context = ssl.create_default_context(cafile=next(filter(os.path.exists, _BUNDLES), None))
+    proxies = {"http": proxy, "https": proxy} if proxy else None
     opener = urllib.request.build_opener(
-        urllib.request.ProxyHandler({} if proxy == DIRECT else {"http": proxy, "https": proxy} if proxy else None),
+        urllib.request.ProxyHandler({} if proxy == DIRECT else proxies),
         urllib.request.HTTPSHandler(context=context),
     )
     try:
@@ -34,4 +36,4 @@ def fetch(url: str, proxy: str | None = None, method: str = "GET") -> Iterator[I
 
 def text(url: str, proxy: str | None = None) -> str:
     with fetch(url, proxy) as response:
-        return response.read(4 << 20).decode("utf-8", "replace")
+        return text_of(response.read(4 << 20))

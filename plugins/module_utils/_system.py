@@ -90,10 +90,15 @@ def read_bytes(path: str) -> bytes | None:
         return None
 
 
+def text_of(data: bytes) -> str:
+    """Bytes as text to read or show. What is not UTF-8 is lost, so this is not for a file that is written back."""
+    return data.decode("utf-8", "replace")
+
+
 def read_text(path: str) -> str | None:
     """The file's text with its own line ends, or None if it cannot be read."""
     data = read_bytes(path)
-    return None if data is None else data.decode("utf-8", "replace")
+    return None if data is None else text_of(data)
 
 
 def boot_id() -> str:

@@ -12,6 +12,7 @@ import time
 from collections import deque
 from typing import IO, Any, Iterable, Sequence
 
+from .._system import text_of
 from .programs import streams_of
 from .redact import redact
 
@@ -54,7 +55,7 @@ def _excerpt(lines: Iterable[str], wanted: re.Pattern[str]) -> str:
 
 def _lines(file: IO[bytes]) -> Iterable[str]:
     file.seek(max(0, file.seek(0, os.SEEK_END) - _TAIL_BYTES))
-    return (line.decode("utf-8", "replace") for line in file)
+    return (text_of(line) for line in file)
 
 
 def _log(source: str, text: str | None, is_current: bool = False) -> dict[str, Any]:

@@ -11,7 +11,7 @@ import tempfile
 from contextlib import contextmanager, suppress
 from typing import IO, Iterator, Sequence
 
-from .._system import WORKING_DIR, Result, environment
+from .._system import WORKING_DIR, Result, environment, text_of
 
 _SECONDS = 30
 HUNG, ABSENT = 124, 127
@@ -48,4 +48,4 @@ def streams_of(argv: Sequence[str]) -> Iterator[tuple[int, IO[bytes], IO[bytes]]
 def result_of(argv: Sequence[str]) -> Result:
     """Its status, and the first MiB of each stream."""
     with streams_of(argv) as (status, *files):
-        return Result(status, *(file.read(1 << 20).decode("utf-8", "replace").strip() for file in files))
+        return Result(status, *(text_of(file.read(1 << 20)).strip() for file in files))

@@ -6,7 +6,7 @@ import fnmatch
 import os
 from typing import Sequence
 
-from .._system import read_bytes, run
+from .._system import read_bytes, run, text_of
 
 _MAX_LINKS = 40
 
@@ -51,7 +51,7 @@ class Tree:
 
     def text(self, path: str) -> str | None:
         data = self.data(path)
-        return None if data is None else data.decode("utf-8", "replace")
+        return None if data is None else text_of(data)
 
     def value(self, path: str) -> str | None:
         """A file's text without a byte-order mark or the space around it; None if that leaves nothing."""

@@ -220,7 +220,12 @@ class Layer:
             self._transact("kargs", *lock, *words)
         if change.install:
             removals = [f"--uninstall={name}" for name in change.uninstall]
-            options = ["--idempotent", "--allow-inactive", *lock, *(["--cache-only"] * self.request.cache_only)]
+            options = [
+                "--idempotent",
+                "--allow-inactive",
+                *lock,
+                *(["--cache-only"] if self.request.cache_only else []),
+            ]
             self._transact("install", *options, *removals, *change.install.values())
 
     def _transact(self, *arguments: str) -> None:

@@ -34,7 +34,11 @@ def observe(
     `path` and `version` stand in for the running daemon's own.
     """
     daemon = _choose(root, path)
-    config_path = os.path.normpath(path) if path else _config_path(daemon) if daemon else _DEFAULT_CONFIG
+    config_path = _DEFAULT_CONFIG
+    if path:
+        config_path = os.path.normpath(path)
+    elif daemon:
+        config_path = _config_path(daemon)
     if not (daemon or path or version or os.path.lexists(under(root, config_path))):
         return None
     reader = daemon if daemon and same_file(root, _config_path(daemon), config_path) else None
@@ -92,7 +96,9 @@ def cri_status(listing: list[str]) -> str | None:
     """None if the daemon does not answer."""
     result = run(listing, timeout=10, check=False)
     match = re.search(r"^io\.containerd\.grpc\.v1\s+cri\s+\S+\s+(\w+)", result.out, re.MULTILINE)
-    return None if result.rc else match[1] if match else "missing"
+    if result.rc:
+        return None
+    return match[1] if match else "missing"
 
 
 def probe(node: dict[str, Any]) -> Callable[[], bool]:

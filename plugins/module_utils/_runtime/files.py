@@ -7,7 +7,7 @@ import os
 import re
 from typing import Any, Dict, Optional, Sequence
 
-from .._system import read_bytes, read_text
+from .._system import read_bytes, read_text, text_of
 from .mask import Masked
 from .process import under
 
@@ -27,7 +27,7 @@ def launcher_path(config_path: str) -> str:
 
 
 def decode(data: bytes | None) -> str:
-    return (data or b"").decode("utf-8", "replace")
+    return text_of(data or b"")
 
 
 def read(root: str, *paths: str) -> Files:

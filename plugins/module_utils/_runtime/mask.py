@@ -140,7 +140,11 @@ class Masked:
         if is_needed and _can_travel(value):
             return token
         self._withheld.add(value)
-        usual = _usual_toml(token) if language == "toml" else json.dumps(value) if token[0] == '"' else token
+        usual = token
+        if language == "toml":
+            usual = _usual_toml(token)
+        elif token[0] == '"':
+            usual = json.dumps(value)
         return self._placeholders.of_value(token, usual, language, needed.of_value(path or (), value))
 
     def _comment(self, comment: str) -> str:

@@ -89,7 +89,7 @@ class _Scanner:
         return tuple(parts)
 
     def value(self, path: Path) -> list[Scalar]:
-        closer = "]" if self.skip("[") else "}" if self.skip("{") else None
+        closer = next((closer for opener, closer in (("[", "]"), ("{", "}")) if self.skip(opener)), None)
         if closer is None:
             return [Scalar(path, *self.take(_STRING if self.text.startswith(("'", '"'), self.at) else _BARE).span())]
         scalars = []

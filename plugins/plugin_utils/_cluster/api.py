@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 from urllib.parse import urlencode
 
+from ...module_utils._system import text_of
 from ...module_utils._types import Json
 from .._errors import CollectionError
 from .._settings.schema import Settings
@@ -126,7 +127,7 @@ class Api:
                 f"The Kubernetes API at {self.server} does not answer: {error}.",
                 "Check gpu_kubeconfig and the network, or set gpu_cluster_mode: host-only.",
             ) from error
-        answer: str = response.data.decode("utf-8", "replace")
+        answer: str = text_of(response.data)
         if response.status >= 300:
             failure = error_of(f"{method} {path}", response.status, answer)
             pause = response.headers.get("Retry-After", "")

@@ -52,11 +52,11 @@ def _namespace(settings: Settings, on_openshift: bool) -> Json:
 def basics(settings: Settings, on_openshift: bool, has_policy: bool = False) -> list[Json]:
     """What any pod of ours needs, the proof's included."""
     metadata = {"name": daemon_sets.ACCOUNT, "namespace": settings.namespace, "labels": MANAGED}
-    rule = admission.OPENSHIFT if on_openshift else admission.MAGNUM if has_policy else None
+    rule = admission.OPENSHIFT if on_openshift else admission.MAGNUM
     return [
         _namespace(settings, on_openshift),
         {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": metadata},
-        *(admission.grant(settings, daemon_sets.ACCOUNT, MANAGED, rule) if rule else []),
+        *(admission.grant(settings, daemon_sets.ACCOUNT, MANAGED, rule) if on_openshift or has_policy else []),
     ]
 
 

@@ -70,7 +70,9 @@ def support(gpu: Gpu) -> Support:
 
 
 def flavors_of(branch: int) -> tuple[str, ...]:
-    return (PROPRIETARY,) if branch < _OPEN_FROM else (OPEN, PROPRIETARY) if branch < _ONLY_OPEN_FROM else (OPEN,)
+    if branch < _OPEN_FROM:
+        return (PROPRIETARY,)
+    return (OPEN, PROPRIETARY) if branch < _ONLY_OPEN_FROM else (OPEN,)
 
 
 def short_name(gpu: Gpu) -> str:

@@ -153,6 +153,8 @@ def judge(case: Case) -> Verdict:
             verdict.links[link.id], verdict.doubts[link.id] = "unknown", printable(doubt)
         else:
             verdict.links[link.id] = "warning" if any(finding.severity == "warning" for finding in here) else "pass"
-    if first or verdict.doubts:
-        verdict.result = "broken" if first else "unreadable" if case.is_unreadable else "incomplete"
+    if first:
+        verdict.result = "broken"
+    elif verdict.doubts:
+        verdict.result = "unreadable" if case.is_unreadable else "incomplete"
     return verdict

@@ -82,7 +82,8 @@ def _uses_cdi(fleet: Fleet, found: OperatorState, target: Installation) -> bool:
 
 def _plugin(fleet: Fleet, found: OperatorState, uses_cdi: bool) -> Json:
     reads_latest = all(_has_cdi(k8s_node, cdi.LATEST_WRITTEN) for k8s_node in fleet.k8s_nodes)
-    name = "mounts" if not uses_cdi else "cdi" if reads_latest else "cdi-compat"
+    cdi_profile = "cdi" if reads_latest else "cdi-compat"
+    name = cdi_profile if uses_cdi else "mounts"
     values = {STRATEGY: PROFILES[name].strategy, **PROFILES[name].environment}
     if found.is_adopted and name == "cdi" and not variable(found.spec.get("devicePlugin"), STRATEGY):
         values = {}  # The operator sets just that by itself.

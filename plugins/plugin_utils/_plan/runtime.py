@@ -51,7 +51,9 @@ def plan(
     if not required.toolkit:
         _check_glibc(facts, edit)
     both = management_pods and edit.mode == "cdi"
-    handler = "always" if both else "defined" if defines_handler and edit.mode == "cdi" else None
+    handler = "defined" if defines_handler and edit.mode == "cdi" else None
+    if both:
+        handler = "always"
     steps = _toolkit_config(facts, required, edit, both)
     steps += [_configure(runtime, edit, handler)] if edit.changed else []
     return RuntimePlan(steps, _profile(runtime, edit))

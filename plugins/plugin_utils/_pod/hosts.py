@@ -40,7 +40,11 @@ def host_of(node: Json, settings: Settings, is_candidate: bool) -> Json:
     roles = [key.removeprefix(_ROLE) for key in nodes.labels(node) if key.startswith(_ROLE)]
     return {
         "name": nodes.name(node),
-        "groups": ["k8s_nodes", *(group_name("k8s_role", role) for role in roles), *[GPU_NODES] * is_candidate],
+        "groups": [
+            "k8s_nodes",
+            *(group_name("k8s_role", role) for role in roles),
+            *([GPU_NODES] if is_candidate else []),
+        ],
         "variables": {"ansible_connection": POD_CONNECTION, **access(settings), **description(node)},
     }
 

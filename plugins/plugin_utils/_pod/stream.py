@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from typing import Any
 from urllib.parse import urlencode
 
+from ...module_utils._system import text_of
 from ...module_utils._types import Json
 from .._cluster.api import Api, error_of
 from .._errors import missing_package
@@ -62,7 +63,7 @@ class Stream:
                     **route,
                 )
             except websocket.WebSocketBadStatusException as error:
-                answer = (getattr(error, "resp_body", None) or b"").decode("utf-8", "replace")
+                answer = text_of(getattr(error, "resp_body", None) or b"")
                 raise error_of(f"GET {pod_path}/exec", error.status_code, answer) from None
 
     @contextmanager
@@ -92,7 +93,7 @@ class Stream:
         elif kind == _STDERR:
             self._complaints = (self._complaints + data)[-2000:]
         elif kind == _STATUS and data:
-            said = self._complaints.decode("utf-8", "replace").strip()
+            said = text_of(self._complaints).strip()
             return f"{said or json.loads(data).get('message', 'it has ended early')}."
         return None
 
@@ -104,7 +105,7 @@ class Stream:
         while b"\n" not in self._buffer:
             self._fill()
         line, _, self._buffer = self._buffer.partition(b"\n")
-        return line.decode("utf-8", "replace")
+        return text_of(line)
 
     def chunks(self, size: int) -> Iterator[bytes]:
         while size:

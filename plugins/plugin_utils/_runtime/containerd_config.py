@@ -48,7 +48,9 @@ class Config:
         Before 2.0, the last file that names a version decides for all. A file with nothing in it becomes 2.
         """
         named = [document.get("version") for document in self.documents if document.get("version")]
-        return int(named[-1]) if named else 1 if self.main.data else 2
+        if named:
+            return int(named[-1])
+        return 1 if self.main.data else 2
 
     def check(self) -> None:
         release = ".".join(map(str, self.release))

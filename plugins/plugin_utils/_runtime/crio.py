@@ -21,10 +21,16 @@ _HEAD = "# Written by gpuready.k8s, which overwrites changes.\n"
 Settings = dict[Path, Any]
 
 
+def _mode(config: Config) -> Mode:
+    if cdi.reads("crio", config.release):
+        return "cdi"
+    return "handler" if config.drop_ins else "hook"
+
+
 def plan_edit(observed: dict[str, Any], state: str = "present", always: bool = False, defined: bool = False) -> Edit:
     config = Config(observed)
     hooks = crio_hooks.Hooks(config)
-    mode: Mode = "cdi" if cdi.reads("crio", config.release) else "handler" if config.drop_ins else "hook"
+    mode = _mode(config)
     settings: Settings = {}
     script, runc, disarmed = None, None, tuple[str, ...]()
     if state == "present":

@@ -7,6 +7,7 @@ import hashlib
 from collections.abc import Callable
 from pathlib import Path
 
+from ...module_utils._system import text_of
 from .._errors import CollectionError
 
 _SUFFIX = ".sha256"
@@ -30,7 +31,7 @@ class Cache:
 
     def _is_whole(self, name: str, expected: str | None) -> bool:
         try:
-            recorded = (self.folder / f"{name}{_SUFFIX}").read_bytes()[:64].decode(errors="replace")
+            recorded = text_of((self.folder / f"{name}{_SUFFIX}").read_bytes()[:64])
             return expected in (None, recorded) and digest(self.folder / name) == recorded
         except FileNotFoundError:
             return False

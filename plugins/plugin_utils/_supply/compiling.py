@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Protocol
 
 from ...module_utils import _build_log
-from ...module_utils._system import tail
+from ...module_utils._system import tail, text_of
 from .._errors import CollectionError
 from .._model.supply import Build, BuildContainer
 from .._settings.schema import Settings
@@ -60,7 +60,7 @@ def modules(path: Path) -> dict[str, bytes]:
 def _failure(
     build: Build, build_container: BuildContainer | None, files: dict[str, bytes], log_path: Path
 ) -> CollectionError:
-    logs = {name: files.get(f"{name}.log", b"").decode(errors="replace") for name in ("machine", "prepare", "compile")}
+    logs = {name: text_of(files.get(f"{name}.log", b"")) for name in ("machine", "prepare", "compile")}
     log_path.write_text("".join(logs.values()))
     what, whole = f"Driver {build.version} ({build.flavor})", f"The whole log is {log_path}."
     if files.get("status", b"").decode().strip() in _TIMED_OUT:

@@ -13,7 +13,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from ...module_utils import _openpgp
-from ...module_utils._system import tail
+from ...module_utils._system import tail, text_of
 from .._data import pins
 from .._errors import CollectionError
 from .._model.supply import DEBIAN_ARCHITECTURES, PackageFile
@@ -35,7 +35,7 @@ def _base(settings: Settings) -> str:
 
 def _verified(settings: Settings, get: _Get, url: str, detached: bool) -> bytes:
     key_url = f"{_base(settings)}/{pins.KEY_FILES['toolkit']}"
-    key = get(key_url).decode(errors="replace")
+    key = text_of(get(key_url))
     check_key(settings, "toolkit", key_url, key)
     with tempfile.TemporaryDirectory(prefix="gpuready-") as folder:
         Path(folder, "keys.gpg").write_bytes(_openpgp.dearmor(key))
@@ -75,9 +75,9 @@ def _rpms(settings: Settings, get: _Get, base: str) -> list[_Listed]:
 
 
 def _debs(settings: Settings, get: _Get, base: str) -> list[_Listed]:
-    release = _verified(settings, get, f"{base}/InRelease", detached=False).decode(errors="replace")
+    release = text_of(_verified(settings, get, f"{base}/InRelease", detached=False))
     checksum = max(re.findall(r"(?m)^ ([0-9a-f]{64,128}) +\d+ Packages$", release), key=len, default="")
-    text = _index(get, base, ("Packages", f"sha{len(checksum) * 4}", checksum)).decode(errors="replace")
+    text = text_of(_index(get, base, ("Packages", f"sha{len(checksum) * 4}", checksum)))
     records = [{k.lower(): v for k, v in re.findall(r"(?m)^(\w+): (\S+)", record)} for record in text.split("\n\n")]
     return [
         (r["filename"].removeprefix("./"), a, r[a]) for r in records for a in _ALGORITHMS if a in r and "filename" in r

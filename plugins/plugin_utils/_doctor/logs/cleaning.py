@@ -70,4 +70,4 @@ def quote(text: str, start: int, end: int) -> str:
         return whole
     first = max(0, len(whole) - after - _BEFORE)
     last = first + _BEFORE + _AFTER
-    return f"{'…' * bool(first)}{whole[first:last]}{'…' * (last < len(whole))}"
+    return f"{'…' if first else ''}{whole[first:last]}{'…' if last < len(whole) else ''}"

@@ -100,7 +100,8 @@ def _bug_report(pieces: Iterable[str], source: str) -> list[Hit]:
             if into:
                 into.feed(text[done : heading.start()])
             title, done = heading[0], heading.start()
-            into = None if _EARLIER_BOOT.search(title) else lasting if _LASTING_FILE.search(title) else now
+            scanner = lasting if _LASTING_FILE.search(title) else now
+            into = None if _EARLIER_BOOT.search(title) else scanner
         if into:
             into.feed(text[done:])
     found = now.hits()

@@ -25,8 +25,8 @@ class Group:
         """The other errors of these nodes, by what they are to the cause."""
         found: dict[str, dict[str, None]] = {}
         for each in (each for node in self.nodes for each in node["findings"][1:] if each["severity"] == "error"):
-            is_beside = each["link"] == self.finding["link"]
-            label = "Or" if each["is_candidate"] else "Also" if is_beside else "Consequences"
+            relation = "Also" if each["link"] == self.finding["link"] else "Consequences"
+            label = "Or" if each["is_candidate"] else relation
             found.setdefault(label, {})[each["id"]] = None
         return {label: list(ids) for label, ids in found.items()}
 

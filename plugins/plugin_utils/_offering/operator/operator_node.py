@@ -48,7 +48,9 @@ def _features(host: Observation, plan: NodePlan, k8s_node: Json, cluster: Cluste
 def _switch(k8s_node: Json, operand: str, is_on: bool) -> Labels:
     """The operator turns on what has no label, and pauses an operand by giving its label another value."""
     key = DEPLOY + operand
-    return {key: "false"} if not is_on else {key: "true"} if nodes.labels(k8s_node).get(key) == "false" else {}
+    if not is_on:
+        return {key: "false"}
+    return {key: "true"} if nodes.labels(k8s_node).get(key) == "false" else {}
 
 
 def labels(host: Observation, plan: NodePlan, k8s_node: Json, cluster: ClusterState) -> Labels:

@@ -46,7 +46,9 @@ def _is_ubuntu(facts: Facts) -> bool:
 
 
 def _flavor_of(name: str) -> str | None:
-    return (gpus.OPEN if "-open" in name else gpus.PROPRIETARY) if re.fullmatch(DKMS_DEBS, name) else None
+    if not re.fullmatch(DKMS_DEBS, name):
+        return None
+    return gpus.OPEN if "-open" in name else gpus.PROPRIETARY
 
 
 class Debian(Distribution):
