@@ -22,7 +22,7 @@ class ActionModule(RunAction):
             # A GPU that has left the bus is a finding too, so a host without one is read as well.
             record = bootstrap.begin(self, even_without_gpu=True)
             try:
-                record.case = examine(Remote(self, record.host), record.host)
+                record.case, record.is_fresh = examine(Remote(self, record.host), record.host), True
             finally:
                 bootstrap.end(self, record)
         elif explain.is_due(record := self.store.record(self.host)):

@@ -24,12 +24,20 @@ class ActionModule(RunAction):
 
     def perform(self, options: Json) -> Json:
         settings = checked(*self.settings())
-        records = {} if options["offline"] else self.play_records(options["batch"])
+        if not options["batch"]:
+            return self._judge(settings, {} if options["offline"] else self.play_records())
+        with self.store.exclusively():
+            records = self.batch_records()
+            return self._judge(settings, records) if records else {"skipped": True}
+
+    def _judge(self, settings: Settings, records: dict[str, Record]) -> Json:
+        """Without records, it judges logs."""
         cases = self._live(settings, records) if records else list(offline.cases(Path(settings.doctor_logs or "")))
         nodes = list(map(report.node, cases))
-        for node in nodes if options["batch"] else []:
-            records[node["host"]].outcome.diagnosis = node
-            self.store.save(records[node["host"]])
+        for node in nodes:
+            if record := records.get(node["host"]):
+                record.outcome.diagnosis, record.is_fresh = node, False
+                self.store.save(record)
         results = report.build(nodes, time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()), bool(self._task.check_mode))
         display.display(text.summary(nodes))
         paths = files.write(results, settings.report_dir, cases if settings.doctor_bundle else None)

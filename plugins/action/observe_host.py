@@ -11,7 +11,7 @@ from ..plugin_utils._errors import CollectionError
 from ..plugin_utils._model.module_calls import FetchOsUpdate
 from ..plugin_utils._model.observation import Observation
 from ..plugin_utils._model.target import Part
-from ..plugin_utils._plan import parts, requirements
+from ..plugin_utils._plan import requirements
 from ..plugin_utils._plan.run import plan_node
 from ..plugin_utils._platforms.registry import life_cycle_of
 from ..plugin_utils._run import bootstrap, lease, settle
@@ -42,21 +42,22 @@ class ActionModule(RunAction):
                 # No later task will come to this host.
                 bootstrap.end(self, record)
                 raise
+        record.is_fresh = True
         self.store.save(record)
         return {}
 
     def _promised(self) -> frozenset[Part]:
         with suppress(CollectionError):
-            earlier = self.store.record(self.host).host
-            if self._task.check_mode and earlier.part:
-                return earlier.promised | {earlier.part}
+            earlier = self.store.record(self.host)
+            if self._task.check_mode and earlier.host.part and earlier.plan.result != "staged":
+                return earlier.host.promised | {earlier.host.part}
         return frozenset()
 
     def _begin(self, goal: str) -> Record:
         self.require_lockstep()
         part = next((part for part in get_args(Part) if part == goal), None)
         promised, record = self._promised(), bootstrap.begin(self)
-        record.host = replace(parts.narrowed(record.host, part), uninstalls=goal == "uninstall", promised=promised)
+        record.host = replace(record.host, part=part, uninstalls=goal == "uninstall", promised=promised)
         return record
 
     def _observe(self, remote: Remote, host: Observation) -> None:

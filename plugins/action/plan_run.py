@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from copy import deepcopy
 from dataclasses import replace
-from typing import ClassVar, get_args
+from typing import ClassVar
 
 from ..module_utils._types import Json
 from ..plugin_utils import _report_file
-from ..plugin_utils._model.plan import RunPlan
-from ..plugin_utils._model.target import Part
+from ..plugin_utils._model.plan import Rollout, RunPlan
 from ..plugin_utils._plan.run import plan_node, plan_run
 from ..plugin_utils._run import cluster_reading, play_hosts, report, text
 from ..plugin_utils._run.base import RunAction, display
@@ -19,10 +18,10 @@ from ..plugin_utils._supply.bundle import Bundle
 _DEFAULT_FORKS = 5
 
 
-def _plan(records: dict[str, Record], play_size: int) -> RunPlan:
+def _plan(records: dict[str, Record], play_size: int, earlier: Rollout) -> RunPlan:
     observed = {host: record.host for host, record in records.items()}
     plans = {host: plan_node(node) for host, node in observed.items()}
-    run = plan_run(observed, plans, cluster_reading.read(observed, plans), play_size)
+    run = plan_run(observed, plans, cluster_reading.read(observed, plans), play_size, earlier)
     if run.settings.bundle and run.playbook == "site" and not run.blocked and any(p.steps for p in run.nodes.values()):
         run = replace(run, blockers=Bundle(run.settings.bundle).problems())
     if not run.part:
@@ -45,23 +44,39 @@ def _diffs(run: RunPlan) -> list[Json]:
 
 
 class ActionModule(RunAction):
-    OPTIONS: ClassVar[Json] = {
-        "goal": {"choices": ["site", "uninstall", *get_args(Part)]},
-        "again": {"type": "bool", "default": False},
-    }
+    OPTIONS: ClassVar[Json] = {name: {"type": "bool", "default": False} for name in ("again", "batch")}
     _requires_connection = False
 
     def perform(self, options: Json) -> Json:
+        if not options["batch"]:
+            return self._plan_for_all(options["again"], None if options["again"] else self.play_records())
+        with self.store.exclusively():
+            records = self.batch_records()
+            if records or (options["again"] and self.store.halted):
+                result = self._plan_for_all(options["again"], None if options["again"] else records)
+                self.store.save_work(result["work"])
+                return result
+            return {"work": self.store.work()}
+
+    def _plan_batch(self, records: dict[str, Record]) -> RunPlan:
+        """The first batch of gpu_cluster changes the cluster for all, and the later ones must know."""
+        is_rollout = not self._task.check_mode and all(record.host.part == "cluster" for record in records.values())
+        passed_on = self.store.passed_on(set(records)) if is_rollout else None
+        earlier, waiting = passed_on or (Rollout(), set(self.play_hosts))
+        run = _plan(records, len(self.play_hosts), earlier)
+        if is_rollout:
+            self.store.pass_on(run.rollout, waiting - set(records))
+        return run
+
+    def _plan_for_all(self, again: bool, observed: dict[str, Record] | None) -> Json:
         check_mode = bool(self._task.check_mode)
-        if options["again"]:
-            records = {host: self.store.record(host) for host in self.store.run().nodes}
-        else:
-            records = self.play_records(only_batch=options["goal"] in get_args(Part))
-        if options["again"] and self.store.halted:
+        records = observed or {host: self.store.record(host) for host in self.store.run().nodes}
+        if again and self.store.halted:
             run = replace(self.store.run(), nodes={host: record.plan for host, record in records.items()})
             return {"work": play_hosts.plays(run, records, may_change=False)}
-        run = _plan(records, len(self.play_hosts))
+        run = self._plan_batch(records)
         for record in records.values():
+            record.is_fresh = False
             self.store.save(record)
         self.store.begin(run)
         display.display(text.plan(run, {host: record.host.facts for host, record in records.items()}))

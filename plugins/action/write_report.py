@@ -12,6 +12,9 @@ class ActionModule(RunAction):
 
     def perform(self, options: Json) -> Json:
         run = self.store.run()
-        self.store.note_reported()
+        with self.store.exclusively():
+            if self.store.is_reported:
+                return {"skipped": True}
+            self.store.note_reported()
         report.publish(run, list(map(self.store.record, run.nodes)), bool(self._task.check_mode))
         return {}

@@ -90,7 +90,7 @@ def read_bytes(path: str) -> bytes | None:
         return None
 
 
-def text_of(data: bytes) -> str:
+def text_of(data: bytes | bytearray) -> str:
     """Bytes as text to read or show. What is not UTF-8 is lost, so this is not for a file that is written back."""
     return data.decode("utf-8", "replace")
 

@@ -30,7 +30,7 @@ class Plays:
         """`variables` are by host."""
         self.variables, self.store, self.check_mode = variables, store, check_mode
         self.work, self.registered, self.failed, self.changed = {}, {}, {}, set()
-        self.goal, self.strategy, self.everyone = None, "linear", None
+        self.goal, self.strategy, self.everyone, self.batch = None, "linear", None, None
         # What the last role has left in its variable, by host.
         self.results = {}
 
@@ -47,12 +47,15 @@ class Plays:
                     return
 
     def run_roles(self, roles, serial):
-        """A user's play. Each role's last task ends it after a failure."""
+        """A user's play. Each role's last task ends it after a failure. The variable `when` is the roles' condition."""
         hosts = self.everyone = list(self.variables)
         tasks = [{"ansible.builtin.import_role": {"name": role}} for role in roles]
         for batch in (hosts[start : start + serial] for start in range(0, len(hosts), serial)):
             for task in tasks:
-                self.failed = self._tasks([task], batch, None)
+                self.batch = batch
+                self.failed = self._tasks(
+                    [task], [host for host in batch if self.variables[host].get("when", True)], None
+                )
                 if self.failed:
                     return
 
@@ -85,7 +88,10 @@ class Plays:
             self.registered = results[hosts[0]] if "register" in task else self.registered
         else:
             results = {host: self._perform(task, name, host, hosts) for host in hosts}
-            self.results |= results if "register" in task else {}
+            if task.get("register", "").endswith("_result"):
+                self.results |= results
+            elif "register" in task:
+                self.registered = results[hosts[-1]]
         self.changed |= {host for host, result in results.items() if result.get("changed")}
         return {host: result["msg"] for host, result in results.items() if result.get("failed")}
 
@@ -93,7 +99,7 @@ class Plays:
         module = f"ansible_collections.gpuready.k8s.plugins.action.{name.removeprefix(OURS)}"
         action = object.__new__(importlib.import_module(module).ActionModule)
         everyone = {
-            "ansible_play_batch": hosts,
+            "ansible_play_batch": self.batch,
             "ansible_play_hosts": self.everyone or hosts,
             "ansible_play_hosts_all": self.everyone or hosts,
             "groups": {"all": ["builder", *hosts]},

@@ -72,6 +72,8 @@ class NodePlan:
     snapshot: NodeSnapshot = field(default_factory=NodeSnapshot)
     # Its plugin's pod is replaced by one of another version or with other settings.
     renews_plugin: bool = False
+    # Why a proof would fail, for a part that this role leaves as it is.
+    unprovable: str | None = None
     # The steps that gpu_reboot: never leaves for a later run.
     owed: list[Step] = field(default_factory=list)
 
@@ -109,6 +111,17 @@ class NodePlan:
 
 
 @dataclass(frozen=True)
+class Rollout:
+    """What a run's steps in the cluster mean for each node. A role's later batches inherit it."""
+
+    # The manifests that a node's rollback applies.
+    undo: tuple[Json, ...] = ()
+    changes_operator: bool = False
+    # Even how its operands give pods their GPUs.
+    alters_operands: bool = False
+
+
+@dataclass(frozen=True)
 class RunPlan:
     settings: Settings
     nodes: dict[str, NodePlan]
@@ -122,6 +135,7 @@ class RunPlan:
     part: Part | None = None
     # The host whose task takes the steps in the cluster.
     applier: str | None = None
+    rollout: Rollout = field(default_factory=Rollout)
 
     @property
     def blocked(self) -> bool:

@@ -61,17 +61,26 @@ def batches(plans: dict[str, NodePlan], max_unavailable: str) -> list[list[str]]
     return [batch for batch in found if batch]
 
 
+def _disrupts(plan: NodePlan) -> bool:
+    restarts = any(step.disruption != "none" for step in plan.steps)
+    return restarts or plan.goes_out or plan.renews_plugin or ends_pods(plan)
+
+
 def too_wide(plans: dict[str, NodePlan], max_unavailable: str, play_size: int) -> list[CollectionError]:
     """The blocker of a role whose batch, which the play's `serial` has set, is wider than `batches` would make it."""
-    disrupted = [host for host, plan in plans.items() if plan.goes_out or plan.renews_plugin or ends_pods(plan)]
-    hosts = [host for host in disrupted if not (plans[host].snapshot.is_idle or plans[host].snapshot.cordoned_by_us)]
-    size = _size(play_size, max_unavailable)
-    if len(hosts) > size:
-        limit, fix = f"gpu_max_unavailable allows {size}", f"Set `serial: {size}` in the play, or raise that."
-    elif len(_cut(hosts, size, plans)) > 1:
-        limit, fix = "their machine config pool allows fewer", "Lower the play's `serial`."
-    elif sum(plans[host].snapshot.is_control_plane for host in hosts) > 1:
-        limit, fix = "the control plane goes one node at a time", "Set `serial: 1` in the play."
+    changing = [host for host, plan in plans.items() if _disrupts(plan)]
+    # What an earlier run has left cordoned is away already, and may be finished but not joined.
+    away = [host for host, plan in plans.items() if plan.snapshot.cordoned_by_us]
+    concerned = list(dict.fromkeys([*away, *changing])) if set(changing) - set(away) else []
+    control_plane = [host for host in concerned if plans[host].snapshot.is_control_plane]
+    missed = [host for host in concerned if host in away or not plans[host].snapshot.is_idle]
+    size = _size(play_size - sum(plan.result == "no-gpu" for plan in plans.values()), max_unavailable)
+    if len(control_plane) > 1:
+        hosts, limit, fix = control_plane, "the control plane goes one node at a time", "Set `serial: 1` in the play."
+    elif len(missed) > size:
+        hosts, limit, fix = missed, f"gpu_max_unavailable allows {size}", f"Set `serial: {size}` in the play."
+    elif len(_cut(missed, size, plans)) > 1:
+        hosts, limit, fix = missed, "their machine config pool allows fewer", "Lower the play's `serial`."
     else:
         return []
     return [Blocker(f"This batch would disrupt {', '.join(hosts)} at once, and {limit}.", fix)]

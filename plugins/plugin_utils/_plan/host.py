@@ -8,6 +8,7 @@ from dataclasses import replace
 from ...module_utils import _paths
 from .._driver import container, prebuilt, services
 from .._errors import Blocker, CollectionError
+from .._model.facts import damage
 from .._model.host_operations import KeepPython
 from .._model.observation import Observation
 from .._model.plan import NodePlan
@@ -17,6 +18,9 @@ from .._offering.registry import offering_of
 from .._platforms.registry import life_cycle_of
 from . import boot, cdi_spec, journal, method, mig, mps, parts, repair, requirements, runtime, takeover, versions
 from .guard import guarded
+
+_UNCONFIGURED = "Its container runtime is not configured as these variables need."
+_UNDIVIDED = "Its GPUs do not have the MIG layout that gpu_mig_layout names."
 
 
 def _driver_home(host: Observation, required: Requirements) -> str:
@@ -32,8 +36,8 @@ def _keep_python(host: Observation) -> list[Step]:
 
 
 def _packages(host: Observation, required: Requirements) -> Packages:
-    if required.kept_driver and not host.tends("driver", "toolkit"):
-        return Packages(required.kept_driver)
+    if required.kept_driver and not (host.tends("driver") or required.toolkit or damage(host.facts)):
+        return Packages(required.kept_driver, life_cycle_of(host.facts).tidy_up(host))
     packages = repair.add(host, required, life_cycle_of(host.facts).install(host, required))
     pull = container.pull(host, required) if required.method == "container" else []
     return replace(packages, steps=[*pull, *packages.steps])
@@ -50,7 +54,7 @@ def _engine(host: Observation, required: Requirements) -> runtime.RuntimePlan | 
     if host.tends("runtime", "cluster", "validate"):
         found = _runtime(host, required)
         if found.steps and not host.tends("runtime"):
-            raise parts.missing("runtime", "Its container runtime is not configured as these variables need.")
+            raise parts.missing("runtime", _UNCONFIGURED)
         return found
     with suppress(CollectionError):
         return replace(_runtime(host, required), steps=[])
@@ -63,8 +67,22 @@ def _boot(host: Observation, required: Requirements, packages: Packages) -> list
         booting = [*written, *boot.activate(host, required, packages, written)]
         return [*takeover.steps(host), *mig.around(host, required, booting)]
     if host.tends("cluster", "validate") and mig.around(host, required, []):
-        raise parts.missing("driver", "Its GPUs do not have the MIG layout that gpu_mig_layout names.")
+        raise parts.missing("driver", _UNDIVIDED)
     return boot.activate(host, required, packages, [])
+
+
+def _unprovable(host: Observation, required: Requirements, delegated: tuple[str, ...]) -> str | None:
+    """What is wrong with a part that this role leaves alone, and would fail its proof."""
+    try:
+        if host.part == "driver" and not delegated:
+            parts.require_toolkit(host.facts, None)
+        if host.part in ("driver", "toolkit") and not delegated and _runtime(host, required).steps:
+            return _UNCONFIGURED
+        if host.part in ("toolkit", "runtime") and mig.around(host, required, []):
+            return _UNDIVIDED
+    except CollectionError as error:
+        return error.cause
+    return None
 
 
 def _driver_notices(host: Observation, required: Requirements, packages: Packages) -> list[str]:
@@ -108,4 +126,5 @@ def plan_host(host: Observation) -> NodePlan:
         profile=engine.profile if engine else None,
         delegated=delegated,
         takes_over=bool(replaced),
+        unprovable=_unprovable(host, required, delegated),
     )

@@ -66,6 +66,8 @@ def _marks(host: Observation, plan: NodePlan, k8s_node: Json, cluster: ClusterSt
     is_outdated = cluster.outdated or cluster.changes_operator or nodes.name(k8s_node) in cluster.with_outdated_plugins
     if host.part == "validate" and (is_other or is_outdated):
         raise parts.missing("cluster", "No device plugin serves it as these variables say.")
+    if plan.unprovable:
+        raise Blocker(f"It serves GPUs, and gpu_{host.part} could not prove it. {plan.unprovable}", parts.WHOLE_JOB)
     if is_other:
         raise Blocker(
             f"It serves GPUs, and its device plugin would have to change too for gpu_{host.part} to prove it.",
@@ -131,12 +133,12 @@ def stay_out(host: Observation, plan: NodePlan, cluster: ClusterState) -> NodePl
         takeover.check_stoppable(host, set())
     if plan.takes_over and runtime.operator_toolkit(host.facts):
         raise Blocker("A host-only run cannot stop the operator's toolkit.", "Give a kubeconfig with gpu_kubeconfig.")
-    if host.part and plan.installs:
-        plan = replace(plan, result="prepared")
     if plan.profile and host.tends("runtime"):
         other_plugin.check(host, plan.profile)
         notice = (
             f"A device plugin here needs DEVICE_LIST_STRATEGY={PROFILES[plan.profile].strategy}; see docs/cluster.md."
         )
-        plan = replace(plan, result=plan.result or "host-only").noting(notice)
+        plan = plan.noting(notice)
+    if plan.installs:
+        plan = replace(plan, result="host-only")
     return outage.go_without_cluster(host, plan)

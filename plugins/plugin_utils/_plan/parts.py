@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 from ...module_utils._facts.types import Facts
 from ...module_utils._paths import BOOT_UNIT_FILE
 from .._data import pins
@@ -33,13 +31,9 @@ def stopped(host: Observation, plan: NodePlan, error: CollectionError) -> NodePl
     if isinstance(error, MissingPart) and error.part in host.promised:
         notice = f"gpu_{host.part} can be planned only once gpu_{error.part} has run. {error.cause}"
         return NodePlan(notices=[notice], node_name=plan.node_name, result="planned")
+    if isinstance(error, MissingPart) and host.settings.reboot == "never":
+        error = Blocker(error.cause, f"{error.fix} If that is only `staged`, run it without gpu_reboot: never.")
     return plan.blocked_by(error)
-
-
-def narrowed(host: Observation, part: Part | None) -> Observation:
-    """The host as that role sees it. An update of the OS goes with the driver."""
-    host = replace(host, part=part)
-    return host if host.tends("driver") else replace(host, settings=replace(host.settings, update_os=False))
 
 
 def _damaged(facts: Facts, of_toolkit: bool) -> str:

@@ -11,7 +11,7 @@ from .._cluster.applying import Change
 from .._errors import Blocker, CollectionError
 from .._model.cluster_operations import Apply, Delete, ResumeHealer, SetPolicy
 from .._model.observation import Observation
-from .._model.plan import NodePlan, RunPlan
+from .._model.plan import NodePlan, Rollout, RunPlan
 from .._model.step import Phase, Step
 from .._offering.cluster_state import ClusterState
 from .._offering.interface import Deployment
@@ -74,7 +74,11 @@ def _with_operator_changes(cluster: ClusterState, steps: list[Step]) -> ClusterS
         return cluster
     paths = [path for path in documents.lacking(found.spec, policy) if not path.startswith("devicePlugin.config")]
     alters = any(path.partition(".")[0] in ("driver", "toolkit", "cdi", "devicePlugin") for path in paths)
-    return replace(cluster, changes_operator=True, alters_operands=alters or found.installed != found.target)
+    return replace(
+        cluster,
+        changes_operator=True,
+        alters_operands=cluster.alters_operands or alters or found.installed != found.target,
+    )
 
 
 def _resume_healers(cluster: ClusterState) -> list[Step]:
@@ -129,7 +133,7 @@ def _blockers(observed: dict[str, Observation], first: Observation, cluster: Clu
 def _notices(first: Observation, cluster: ClusterState) -> list[str]:
     if cluster.host_only and first.uninstalls:
         return [f"Host-only run, because {cluster.host_only}. What we added to a cluster stays there."]
-    if cluster.host_only and not first.settings.uses_operator and not first.part:
+    if cluster.host_only and not first.settings.uses_operator:
         return [f"Host-only run, because {cluster.host_only}. {_LEFT_OUT}"]
     return []
 
@@ -149,7 +153,11 @@ def _as_one_batch(run: RunPlan, play_size: int) -> RunPlan:
 
 
 def plan_run(
-    observed: dict[str, Observation], plans: dict[str, NodePlan], cluster: ClusterState, play_size: int = 0
+    observed: dict[str, Observation],
+    plans: dict[str, NodePlan],
+    cluster: ClusterState,
+    play_size: int = 0,
+    earlier: Rollout | None = None,
 ) -> RunPlan:
     """The hosts' plans with what the cluster needs. A role has one batch of a play with `play_size` hosts."""
     first = next(iter(observed.values()))
@@ -165,6 +173,12 @@ def plan_run(
     except CollectionError as error:
         return replace(run, blockers=[error])
 
+    earlier = earlier or Rollout()
+    cluster = replace(
+        cluster,
+        changes_operator=cluster.changes_operator or earlier.changes_operator,
+        alters_operands=cluster.alters_operands or earlier.alters_operands,
+    )
     cluster = _with_operator_changes(cluster, deployment.steps)
     plans = _refuse_twins({name: _place(observed[name], plan, cluster) for name, plan in plans.items()})
     clearing = uninstall.clear_cluster(plans, cluster) if first.uninstalls else Deployment()
@@ -177,5 +191,8 @@ def plan_run(
         batches=batches(plans, settings.max_unavailable),
         operator=deployment.operator,
         applier=next((host for host, plan in plans.items() if plan.node_name), None),
+        rollout=Rollout(
+            (*earlier.undo, *(s.undo for s in objects if s.undo)), cluster.changes_operator, cluster.alters_operands
+        ),
     )
     return _as_one_batch(run, play_size) if first.part else run

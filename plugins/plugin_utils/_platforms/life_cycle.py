@@ -139,6 +139,10 @@ class LifeCycle(ABC):
         """What its owner should know of a host whose staged change waits for a reboot."""
         return ""
 
+    def tidy_up(self, host: Observation) -> list[Step]:
+        """The steps for what an interrupted run has left, in a run that installs nothing."""
+        return []
+
     def abandon(self, host: Observation) -> list[Step]:
         """The steps that drop a fetched update, when the second plan is blocked."""
         return []

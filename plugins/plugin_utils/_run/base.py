@@ -63,10 +63,11 @@ class RunAction(ActionBase):
     def play_hosts(self) -> list[str]:
         return list(plain(list(self.variables["ansible_play_hosts_all"])))
 
-    def play_records(self, only_batch: bool = False) -> dict[str, Record]:
+    def batch_records(self) -> dict[str, Record]:
+        return self.store.fresh(plain(list(self.variables["ansible_play_batch"])))
+
+    def play_records(self) -> dict[str, Record]:
         """Ansible runs no task for a host that has failed, even in a play that is not ours."""
-        if only_batch:
-            return {host: self.store.record(host) for host in plain(list(self.variables["ansible_play_batch"]))}
         active = set(plain(list(self.variables["ansible_play_hosts"])))
         dropped = CollectionError("It has failed in an earlier task, above.", "Fix that, or leave it out with --limit.")
         return {

@@ -83,12 +83,12 @@ class Executor:
             self.store.save(self.record)
 
     def roll_back(self) -> bool:
-        if not rollback.is_due(self.record, self.run.steps):
+        if not rollback.is_due(self.record, self.run.rollout):
             return False
         self.progress("rolling back")
         try:
             with self._as_collection_error():
-                self.outcome.rollback = self._with_reconnect(rollback.Rollback(self.context, self.run.steps).run)
+                self.outcome.rollback = self._with_reconnect(rollback.Rollback(self.context, self.run.rollout).run)
         except CollectionError as error:
             self.outcome.rollback = {"result": "failed", "summary": f"The rollback has failed too. {error}"}
         self.progress(self.outcome.rollback["summary"])

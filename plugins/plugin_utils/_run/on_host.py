@@ -15,7 +15,9 @@ from .reboot import reboot
 def _close_restore_point(context: Context) -> None:
     """Remove the restore point, unless the change is not proved."""
     outcome = context.record.outcome
-    if not outcome.failure and (outcome.result != "inconclusive" or outcome.keeps_proof):
+    if not (outcome.failure or context.record.has_skipped_proof) and (
+        outcome.result != "inconclusive" or outcome.keeps_proof
+    ):
         context.remote.module("host_journal", {"action": "close"})
 
 

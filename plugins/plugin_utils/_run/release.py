@@ -29,6 +29,8 @@ def _require_fit(k8s_node: NodeClient, remote: Remote, record: Record) -> None:
         raise CollectionError("it cannot be reached.")
     if outcome.result or (outcome.rollback and outcome.rollback["result"] != "failed") or not _was_touched(record):
         return
+    if record.has_skipped_proof:
+        raise CollectionError("it has changed, and its proof was left out.")
     remote.observe()
     k8s_node.await_ready(record.host.facts["boot_id"])
     if not (outcome.failure and plan.gets_plugin):

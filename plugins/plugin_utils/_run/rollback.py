@@ -11,8 +11,8 @@ from .._driver import services
 from .._errors import CollectionError
 from .._model.module_calls import ArmRestorePoint, AwaitUnits
 from .._model.node_operations import Prove, Proving, Relabeling, SetTaint
+from .._model.plan import Rollout
 from .._model.report import RollbackResult
-from .._model.step import Step
 from .._offering.proof import Inconclusive, Proof
 from .._offering.registry import offering_of
 from .._operator import readiness
@@ -33,22 +33,22 @@ def _changed_host(record: Record) -> bool:
     return outcome.has_done(ArmRestorePoint) or (outcome.has_begun(Proving) and journal.is_unproved(record.before))
 
 
-def is_due(record: Record, cluster_steps: list[Step]) -> bool:
+def is_due(record: Record, rollout: Rollout) -> bool:
     outcome, plan = record.outcome, record.plan
     if not outcome.failure or isinstance(outcome.failure, Inconclusive) or outcome.is_gone or outcome.is_locked_out:
         return False
     # The API's trouble says nothing about a node, unless that node is to serve it.
     if isinstance(outcome.failure, ApiError) and not (outcome.failure.status == 0 and plan.snapshot.is_control_plane):
         return False
-    has_new_plugin = outcome.has_begun(Prove) and any(step.undo for step in cluster_steps)
+    has_new_plugin = outcome.has_begun(Prove) and bool(rollout.undo)
     has_changed = _changed_host(record) or outcome.has_begun(Relabeling) or has_new_plugin
     return record.host.settings.rollback and plan.installs and has_changed
 
 
 class Rollback:
-    def __init__(self, context: Context, cluster_steps: list[Step]) -> None:
+    def __init__(self, context: Context, rollout: Rollout) -> None:
         self.context, self.remote, self.progress = context, context.remote, context.progress
-        self.record, self.host, self.cluster_steps = context.record, context.record.host, cluster_steps
+        self.record, self.host, self.rollout = context.record, context.record.host, rollout
         self.has_rebooted = False
 
     def run(self) -> RollbackResult:
@@ -58,7 +58,7 @@ class Rollback:
             self._restore_host()
         if not self.record.plan.node_name:
             return {"result": "host-only", "summary": "It is back as it was."}
-        for manifest in filter(None, (step.undo for step in self.cluster_steps)):
+        for manifest in self.rollout.undo:
             applying.apply(self.context.api, manifest)
         try:
             return self._prove()

@@ -7,8 +7,11 @@ process, which Ansible removes when it exits.
 
 from __future__ import annotations
 
+import fcntl
 import os
 import pickle
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -17,8 +20,9 @@ from urllib.parse import quote
 from ...module_utils._types import Json
 from .._doctor.case import Case
 from .._errors import CollectionError
+from .._model.node_operations import Prove
 from .._model.observation import Observation
-from .._model.plan import NodePlan, Result, RunPlan
+from .._model.plan import NodePlan, Result, Rollout, RunPlan
 from .._model.report import RollbackResult
 from .._model.step import Kind, Phase, Step, any_does
 
@@ -75,9 +79,16 @@ class Record:
     planned: Observation | None = None
     # What doctor.yml has read on it.
     case: Case | None = None
+    # It has been read, and neither planned nor judged since.
+    is_fresh: bool = False
 
     def has_entered(self, *phases: Phase) -> bool:
         return any(step.phase in phases and step.id in self.outcome.begun for step in self.plan.steps)
+
+    @property
+    def has_skipped_proof(self) -> bool:
+        """As when Ansible has sent the host to `rescue` for another one's failure."""
+        return not self.outcome.failure and any_does(self.plan.steps, Prove) and not self.outcome.has_begun(Prove)
 
     @property
     def before(self) -> Observation:
@@ -107,6 +118,37 @@ class Store:
     def record(self, host: str, kind: str = "host") -> Record:
         record: Record = self._read(f"{kind}-{quote(host, safe='')}")
         return record
+
+    @contextmanager
+    def exclusively(self) -> Iterator[None]:
+        """For work that the first of a task's hosts to get here does for all of them."""
+        with open(self._directory / "turn", "w") as file:
+            fcntl.flock(file, fcntl.LOCK_EX)
+            yield
+
+    def fresh(self, hosts: list[str]) -> dict[str, Record]:
+        """The records of those that await their plan or verdict. A role's `when` may have left others out."""
+        found = {}
+        for host in hosts:
+            with suppress(CollectionError):
+                found[host] = self.record(host)
+        return {host: record for host, record in found.items() if record.is_fresh}
+
+    def save_work(self, work: Json) -> None:
+        self._write("work", work)
+
+    def work(self) -> Json:
+        return dict(self._read("work"))
+
+    def pass_on(self, rollout: Rollout, hosts: set[str]) -> None:
+        """Leave what gpu_cluster has changed for these hosts of its later batches."""
+        self._write("rollout", (rollout, hosts))
+
+    def passed_on(self, batch: set[str]) -> tuple[Rollout, set[str]] | None:
+        with suppress(CollectionError):
+            rollout, hosts = self._read("rollout")
+            return (rollout, hosts) if batch <= hosts else None
+        return None
 
     def begin(self, run: RunPlan) -> None:
         """Every task of every host reads this, so it keeps of the hosts' plans only what concerns the others."""

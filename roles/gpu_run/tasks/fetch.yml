@@ -10,9 +10,3 @@
   rescue:
     - name: Halt
       ansible.builtin.import_tasks: halt.yml
-
-- name: Plan the run again  # noqa: run-once[task]
-  gpuready.k8s.plan_run:
-    again: true
-  register: __gpu_run_plan
-  run_once: true

@@ -1,10 +1,17 @@
 ---
 # site.yml's plays, as the tasks of one batch of the user's play.
-- name: Plan
-  ansible.builtin.import_tasks: plan.yml
+# None has run_once, which the role's `when` would skip for all hosts if it leaves the first one out.
+- name: Check the variables and read the host
+  gpuready.k8s.observe_host:
+    goal: "{{ __gpu_run_goal }}"
+
+- name: Plan the batch
+  gpuready.k8s.plan_run:
+    batch: true
+  register: __gpu_run_plan
 
 - name: Fetch OS updates, and plan for their kernels
-  ansible.builtin.include_tasks: fetch.yml
+  ansible.builtin.include_tasks: part_update.yml
   when: "'fetch' in __gpu_run_plan.work"
 
 - name: Stage, while the nodes still serve
@@ -19,6 +26,10 @@
   ansible.builtin.include_tasks: activate.yml
   when: "'activate' in __gpu_run_plan.work"
 
-- name: Tidy up and report
+- name: Tidy up
   ansible.builtin.include_tasks: tidy_up.yml
+  when: "'finish' in __gpu_run_plan.work"
+
+- name: Report
+  gpuready.k8s.write_report:
   when: "'finish' in __gpu_run_plan.work"

@@ -7,7 +7,3 @@
 - name: Remove a temporary Python
   gpuready.k8s.host_python:
     state: returned
-
-- name: Report  # noqa: run-once[task]
-  gpuready.k8s.write_report:
-  run_once: true

@@ -2,6 +2,9 @@
 - name: Prove that a pod gets a GPU
   ansible.builtin.import_role: {name: gpuready.k8s.gpu_run, tasks_from: part, rolespec_validate: false}
   become: true
+  # The play's own values would cut a node's proof or its rollback out. They still hold for the result.
+  any_errors_fatal: false
+  ignore_errors: false
   vars:
     __gpu_run_goal: validate  # noqa: var-naming[no-role-prefix]
 

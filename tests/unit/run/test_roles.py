@@ -1,11 +1,16 @@
 """The public roles in a user's own play."""
 
+from dataclasses import replace
+
 import pytest
 from in_process.journeys import JOURNEYS, change, fresh, serving
 from in_process.world import World, fail, kill
-from samples import el7
+from samples import el7, ids, observe
 
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._cluster import nodes
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._model.plan import Rollout
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._offering.cluster_state import ClusterState
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._plan.run import plan_node, plan_run
 
 ROLES = DRIVER, TOOLKIT, RUNTIME, CLUSTER, VALIDATE = [
     f"gpu_{part}" for part in ("driver", "toolkit", "runtime", "cluster", "validate")
@@ -123,11 +128,13 @@ def test_idle_nodes_go_together_and_one_host_applies_the_objects():
     assert len(run.steps("cluster")) == len(set(run.steps("cluster"))) > 0
 
 
-def test_the_control_plane_goes_one_at_a_time():
-    world = serving(EL7, 2)
+@pytest.mark.parametrize(("done", "state"), [(0, fresh), (2, fresh), (0, serving)], ids=["idle", "runtime", "serving"])
+def test_the_control_plane_goes_one_at_a_time(done, state):
+    world = state(FCOS, 2)
+    world.run(ROLES[:done])
     for name in world.hosts:
         world.cluster.node(name)["metadata"]["labels"]["node-role.kubernetes.io/control-plane"] = ""
-    assert "control plane" in cause(world.run([DRIVER], gpu_max_unavailable=2, **change(EL7)))
+    assert "control plane" in cause(world.run([ROLES[done]], gpu_max_unavailable=2, **change(FCOS)))
 
 
 def test_other_sharing_on_a_serving_node_is_the_cluster_roles_and_is_proved():
@@ -172,14 +179,14 @@ def test_a_role_proves_and_uncordons_what_a_killed_run_has_left():
 
 def test_without_a_cluster_only_the_hosts_roles_run():
     world = World({**el7(), "kubelet_running": False}, gpu_cluster_mode="host-only")
-    assert "DEVICE_LIST_STRATEGY" in world.run(ROLES[:3]).expect("prepared").output
+    assert "DEVICE_LIST_STRATEGY" in world.run(ROLES[:3]).expect("host-only").output
     assert "needs a cluster" in cause(world.run([CLUSTER]).expect("blocked"))
 
 
 def test_the_driver_needs_no_container_runtime():
     world = World({**el7(), "kubelet_running": False}, gpu_cluster_mode="host-only")
     world.host.facts["runtime"]["running"] = False
-    world.run([DRIVER, TOOLKIT]).expect("prepared")
+    world.run([DRIVER, TOOLKIT]).expect("host-only")
 
 
 @pytest.mark.parametrize("role", [DRIVER, "gpu_doctor"])
@@ -196,3 +203,85 @@ def test_the_doctor_gives_its_verdict_and_fails_a_host_that_it_cannot_read():
 def test_the_roles_results_are_not_taken_for_mistyped_variables():
     results = {f"{role}_result": {} for role in (*ROLES, "gpu_doctor")}
     assert "Did you mean" not in fresh(EL7).run(ROLES, **results).expect("proved").output
+
+
+def test_no_node_joins_one_that_a_killed_run_has_left_cordoned():
+    world = serving(EL7, 2)
+    world.run(faults={"boot.check": kill}, **change(EL7))
+    assert "gpu-0, gpu-1 at once" in cause(world.run([DRIVER], **change(EL7)))
+    world.run([DRIVER], serial=1, **change(EL7)).expect("proved", "proved")
+
+
+def test_a_percentage_is_of_the_hosts_with_gpus():
+    facts, _, first, _ = JOURNEYS[EL7]
+    world = World(facts, facts, *[el7(gpus=[])] * 6, **first)
+    world.run()
+    assert "allows 1" in cause(world.run([DRIVER], gpu_max_unavailable="25%", **change(EL7)))
+
+
+@pytest.mark.parametrize(
+    ("spoil", "words"),
+    [
+        (lambda facts: facts["packages"].pop("nvidia-container-toolkit"), "no NVIDIA Container Toolkit"),
+        (lambda facts: facts["damage"].update({"/usr/bin/nvidia-ctk": "nvidia-container-toolkit"}), "nvidia-ctk"),
+        (lambda facts: facts["runtime"].update(launcher_executable=False), "runtime is not configured"),
+    ],
+)
+def test_a_serving_node_is_not_disrupted_for_a_proof_that_cannot_pass(spoil, words):
+    world = serving(EL7)
+    spoil(world.host.facts)
+    run = world.run([DRIVER], **change(EL7)).expect("blocked")
+    assert (words in cause(run), run.taken) == (True, []), run.output
+
+
+def test_nor_for_a_mig_layout_that_it_does_not_have():
+    assert "MIG layout" in cause(serving("fcos-mig").run([TOOLKIT], **change("fcos-mig"), **NEWER_TOOLKIT))
+
+
+def test_a_plugin_that_fails_in_a_later_batch_is_taken_back():
+    world, faults = serving(EL7, 2), {("gpu-1", "proof.pods"): fail}
+    run = world.run([CLUSTER], faults, serial=1, gpu_device_plugin_version="0.19.0").expect("proved", "failed")
+    assert run.node("gpu-1")["rollback"]["result"] == "proved"
+    assert "v0.19.0" not in str(world.cluster.objects["daemonsets"])
+
+
+@pytest.mark.parametrize(("role", "variables"), [(TOOLKIT, {}), (TOOLKIT, NEWER_TOOLKIT), (VALIDATE, {})])
+def test_a_deployment_that_a_killed_role_has_left_is_dropped_and_zincati_runs_again(role, variables):
+    world = serving(FCOS)
+    driver = world.host.facts["driver"]["loaded"]
+    world.run([DRIVER], {"driver.layer": kill}, **change(FCOS))
+    assert world.run([role], **variables).status == 0
+    state = world.host.facts["ostree"]
+    assert (state["pending"], state["zincati_paused"], world.host.facts["driver"]["loaded"]) == (None, False, driver)
+
+
+def test_a_condition_can_leave_any_host_out():
+    for skipped in ("gpu-0", "gpu-1"):
+        world = fresh(EL7, 2)
+        run = world.run(ROLES, by_host={skipped: {"when": False}}).expect("proved")
+        assert run.steps(skipped) == []
+
+
+@pytest.mark.parametrize("check", [True, False])
+def test_a_driver_that_is_only_staged_does_not_count_as_done(check):
+    run = fresh(FCOS).run(ROLES, check=check, gpu_reboot="never").expect("blocked")
+    assert "without gpu_reboot: never" in cause(run)
+
+
+def test_without_a_kubeconfig_a_role_says_what_it_leaves_out(monkeypatch, tmp_path):
+    monkeypatch.delenv("KUBECONFIG", raising=False)
+    monkeypatch.setenv("HOME", str(tmp_path))
+    run = serving(EL7).run([TOOLKIT], gpu_kubeconfig=None, **NEWER_TOOLKIT).expect("host-only")
+    assert "Left out: draining" in run.node()["notices"][0]
+
+
+def test_a_later_batch_is_proved_when_an_earlier_one_has_changed_the_operator():
+    world = serving(EL7)
+    host = replace(observe(world.host.facts), part="cluster")
+
+    def steps(earlier):
+        cluster = ClusterState("https://api", [world.cluster.node("gpu-0")])
+        return ids(plan_run({"gpu-0": host}, {"gpu-0": plan_node(host)}, cluster, 2, earlier).nodes["gpu-0"])
+
+    assert steps(Rollout()) == []
+    assert "proof.pods" in steps(Rollout(changes_operator=True, alters_operands=True))

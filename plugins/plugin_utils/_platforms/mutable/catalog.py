@@ -61,7 +61,7 @@ class Catalog:
     @property
     def is_needed(self) -> bool:
         lacks_tools = self._compiles and not (self.has_headers and not self._missing_tools)
-        return self._holds or self.host.settings.update_os or lacks_tools
+        return self._holds or (self.host.tends("driver") and self.host.settings.update_os) or lacks_tools
 
     def question(self) -> Json | None:
         if not self.is_needed:

@@ -32,13 +32,17 @@ _DISTRIBUTIONS: dict[str, headers.Distribution] = {"fedora": fedora_headers, "el
 
 
 def _has_unwanted_update(host: Observation) -> bool:
-    """Whether an earlier run has staged an OS update that this one does not want."""
+    """Whether an earlier run has staged what this one does not want: an OS update, or another role's driver."""
+    state, journal = ostree_of(host.facts), host.facts["journal"] or {}
+    is_left = state["pending"] and not state["foreign_changes"] and journal.get("open") and not journal["staged"]
+    if is_left and not host.tends("driver"):
+        return True
     return os_update.is_staged(host.facts) and not os_update.applies(host)
 
 
 def drop_unwanted_update(host: Observation) -> list[Step]:
     operation = CleanUpDeployment(unstage=True, resume_zincati=False)
-    step = Step("driver.unstage", "stage", "Drop the OS update that an earlier run has staged", operation)
+    step = Step("driver.unstage", "stage", "Drop the deployment that an earlier run has staged", operation)
     return [step] if _has_unwanted_update(host) else []
 
 

@@ -145,6 +145,9 @@ class Ostree(LifeCycle):
     def while_staged(self) -> str:
         return "Its OS is not updated meanwhile, and a reboot by hand only discards the staged deployment."
 
+    def tidy_up(self, host: Observation) -> list[Step]:
+        return [layer.tidy_up(host)] if layer.needs_tidying(host) else []
+
     def abandon(self, host: Observation) -> list[Step]:
         return [layer.tidy_up(host)]
 

@@ -34,7 +34,7 @@ def staged_version(facts: Facts) -> str | None:
 
 
 def is_wanted(host: Observation) -> bool:
-    return host.settings.update_os and bool(host.facts["ostree"])
+    return host.tends("driver") and host.settings.update_os and bool(host.facts["ostree"])
 
 
 def awaits_fetch(host: Observation) -> bool:
