@@ -121,12 +121,12 @@ def _handed_over() -> list[str]:
 
 
 @contextmanager
-def keeping_our_build(even_without: bool = False) -> Iterator[None]:
+def keeping_our_build(always: bool = False) -> Iterator[None]:
     """The script of a .deb throws away any build that it finds, unless DKMS is switched off.
 
     The switch is a link into /run, so that after a crash it does not keep anyone's modules from new kernels.
     """
-    if (even_without or (_handed_over() and os.path.isdir(APT_DIR))) and not os.path.exists(_SWITCH):
+    if (always or (_handed_over() and os.path.isdir(APT_DIR))) and not os.path.exists(_SWITCH):
         _switch_on()
         write_atomic(_SWITCH_TARGET, b"")
         os.symlink(_SWITCH_TARGET, _SWITCH)

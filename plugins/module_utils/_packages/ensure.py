@@ -25,7 +25,7 @@ def _unmet(manager: Manager, request: Request, installed: list[Package]) -> list
 def minding_dkms(manager: Manager, names: list[str], timeout: int) -> Iterator[None]:
     """Around a transaction with these packages. Where their scripts cannot replace the driver's modules, we do."""
     unable = _dkms.unable_to_replace(names)
-    with _dkms.keeping_our_build(even_without=bool(unable)):
+    with _dkms.keeping_our_build(always=bool(unable)):
         yield
     for package in manager.installed(*unable) if unable else []:
         _dkms.replace(package["version"], running_kernel(), timeout)

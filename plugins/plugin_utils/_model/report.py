@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TypedDict
 
 from ...module_utils._types import Json
+from .diagnosis import Diagnosis
 from .driver import Driver
 from .plan import Result
 from .step import Disruption, Phase
@@ -69,8 +70,7 @@ class NodeEntry(TypedDict):
     result: Result
     blockers: list[Problem]
     failure: Failure | None
-    # A node's entry in the doctor's report.
-    diagnosis: Json | None
+    diagnosis: Diagnosis | None
     rollback: RollbackResult | None
     owed: list[StepEntry]
     notices: list[str]

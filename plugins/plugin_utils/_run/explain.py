@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from ...module_utils._types import Json
 from .._cluster.api import ApiError
 from .._doctor import survey
 from .._doctor.logs.reading import scan_text
 from .._doctor.output import report
+from .._model.diagnosis import Diagnosis
 from .._model.module_calls import AwaitUnits
 from .._model.node_operations import Proving
 from .._offering.proof import Inconclusive
@@ -23,7 +23,7 @@ def is_due(record: Record) -> bool:
     return is_about_gpus and not (outcome.is_gone or outcome.is_locked_out or is_anothers_fault)
 
 
-def diagnosis(remote: Remote, record: Record) -> Json:
+def diagnosis(remote: Remote, record: Record) -> Diagnosis:
     case = examine(remote, record.host)
     # The proof's pod has been deleted, and what it said is in the failure.
     case.hits += scan_text(str(record.outcome.failure), "the failed step")

@@ -20,6 +20,7 @@ from urllib.parse import quote
 from ...module_utils._types import Json
 from .._doctor.case import Case
 from .._errors import CollectionError
+from .._model.diagnosis import Diagnosis
 from .._model.node_operations import Prove
 from .._model.observation import Observation
 from .._model.plan import NodePlan, Result, Rollout, RunPlan
@@ -51,7 +52,7 @@ class Outcome:
     # `result` and `summary`, once a rollback has been tried.
     rollback: RollbackResult | None = None
     # The doctor's verdict on the failure, as in its own report.
-    diagnosis: Json | None = None
+    diagnosis: Diagnosis | None = None
 
     def note_kept(self, kept: list[str]) -> None:
         """Tell of the files and packages that a restore point could not take back."""

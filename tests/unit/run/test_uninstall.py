@@ -78,3 +78,10 @@ def test_without_leave_to_reboot_all_of_it_is_owed():
     (node,) = world.run("uninstall", gpu_reboot="never").report["nodes"]
     assert {"journal.restore", "boot.reboot"} <= {step["id"] for step in node["owed"]}
     assert left(world) == before
+
+
+def test_without_a_journal_or_a_list_of_packages_it_cannot_say_that_nothing_is_left():
+    world = serving("rhel7-packages")
+    world.host.lose_journal()
+    world.host.facts["packages"] = None
+    assert "packages could not be read" in world.run("uninstall").expect("blocked").output

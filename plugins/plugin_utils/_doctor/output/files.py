@@ -5,15 +5,15 @@ from __future__ import annotations
 from pathlib import Path
 
 from ....module_utils._system import write_atomic
-from ....module_utils._types import Json
 from ... import _report_file
 from ..._errors import CollectionError
+from ..._model.diagnosis import DoctorReport
 from .. import bundle
 from ..case import Case
 from . import page
 
 
-def write(results: Json, directory: str, cases: list[Case] | None) -> dict[str, Path]:
+def write(results: DoctorReport, directory: str, cases: list[Case] | None) -> dict[str, Path]:
     """The paths, by what they are."""
     paths = {"Report": _report_file.write(results, directory), "Page": Path(directory, "report.html")}
     try:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from ....module_utils._types import Json
+from ..._model.diagnosis import Diagnosis, FindingEntry
 from ..chain import LINKS
 
 TITLES = {link.id: link.title for link in LINKS}
@@ -13,8 +13,8 @@ TITLES = {link.id: link.title for link in LINKS}
 @dataclass
 class Group:
     # The first node's. The others' differ in their evidence.
-    finding: Json
-    nodes: list[Json] = field(default_factory=list)
+    finding: FindingEntry
+    nodes: list[Diagnosis] = field(default_factory=list)
 
     @property
     def hosts(self) -> list[str]:
@@ -31,23 +31,23 @@ class Group:
         return {label: list(ids) for label, ids in found.items()}
 
 
-def _grouped(pairs: list[tuple[Json, Json]]) -> list[Group]:
-    found: dict[tuple[str, ...], Group] = {}
+def _grouped(pairs: list[tuple[Diagnosis, FindingEntry]]) -> list[Group]:
+    found: dict[tuple[object, ...], Group] = {}
     for node, finding in pairs:
-        key = tuple(finding[part] for part in ("id", "link", "severity", "fix", "is_candidate"))
+        key = (finding["id"], finding["link"], finding["severity"], finding["fix"], finding["is_candidate"])
         found.setdefault(key, Group(finding)).nodes.append(node)
     return sorted(found.values(), key=lambda group: -len(group.nodes))
 
 
-def causes(nodes: list[Json]) -> list[Group]:
+def causes(nodes: list[Diagnosis]) -> list[Group]:
     return _grouped([(node, node["findings"][0]) for node in nodes if node["cause"]])
 
 
-def warnings(nodes: list[Json]) -> list[Group]:
+def warnings(nodes: list[Diagnosis]) -> list[Group]:
     return _grouped([(node, each) for node in nodes for each in node["findings"] if each["severity"] == "warning"])
 
 
-def doubts(nodes: list[Json]) -> dict[str, list[str]]:
+def doubts(nodes: list[Diagnosis]) -> dict[str, list[str]]:
     """What was not read, with the hosts for which that holds."""
     found: dict[str, list[str]] = {}
     for node in (node for node in nodes if node["result"] in ("incomplete", "unreadable")):

@@ -9,7 +9,7 @@ from pathlib import Path
 import jinja2
 from markupsafe import Markup, escape
 
-from ....module_utils._types import Json
+from ..._model.diagnosis import DoctorReport
 from . import groups
 
 _ORDER = ("broken", "unreadable", "incomplete", "healthy", "no-gpu")
@@ -20,7 +20,7 @@ def _with_code(text: str) -> Markup:
     return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(text))))
 
 
-def render(report: Json) -> str:
+def render(report: DoctorReport) -> str:
     environment = jinja2.Environment(
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )

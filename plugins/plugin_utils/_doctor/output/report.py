@@ -4,16 +4,17 @@ from __future__ import annotations
 
 from collections import Counter
 from dataclasses import asdict
+from typing import cast
 
-from ....module_utils._types import Json
 from ..._data import gpus, platforms
+from ..._model.diagnosis import Diagnosis, DoctorReport, FindingEntry
 from ..._report_file import FORMAT
 from ..case import Case
 from ..judge import judge
 from ..logs.cleaning import printable
 
 
-def _node(case: Case) -> Json:
+def _node(case: Case) -> Diagnosis:
     verdict, runtime = judge(case), case.runtime
     return {
         "host": printable(case.name),
@@ -23,14 +24,14 @@ def _node(case: Case) -> Json:
         "gpus": dict(Counter(map(gpus.short_name, case.gpus))),
         "runtime": {"name": runtime["name"], "version": runtime["version"]} if runtime else None,
         "result": verdict.result,
-        "cause": verdict.cause and verdict.cause.id,
-        "links": verdict.links,
+        "cause": verdict.cause.id if verdict.cause else None,
+        "links": dict(verdict.links.items()),
         "unknown": verdict.doubts,
-        "findings": [asdict(finding) for finding in verdict.findings],
+        "findings": [cast(FindingEntry, asdict(finding)) for finding in verdict.findings],
     }
 
 
-def node(case: Case) -> Json:
+def node(case: Case) -> Diagnosis:
     """Evidence that no rule has foreseen, as in an edited bundle, must not cost the other nodes their verdicts."""
     try:
         return _node(case)
@@ -39,10 +40,10 @@ def node(case: Case) -> Json:
         return _node(Case(str(case.name), unread=dict.fromkeys(("host", "cluster"), reason), is_unreadable=True))
 
 
-def failure_of(entry: Json) -> str | None:
+def failure_of(entry: Diagnosis) -> str | None:
     """Why a node's entry makes its host fail, if it does."""
     return (entry["cause"] or entry["result"]) if entry["result"] in ("broken", "unreadable") else None
 
 
-def build(nodes: list[Json], time: str, check_mode: bool) -> Json:
+def build(nodes: list[Diagnosis], time: str, check_mode: bool) -> DoctorReport:
     return {"format": FORMAT, "playbook": "doctor", "time": time, "check_mode": check_mode, "nodes": nodes}

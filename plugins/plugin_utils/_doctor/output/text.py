@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import textwrap
 
-from ....module_utils._types import Json
+from ..._model.diagnosis import Diagnosis
 from ..chain import RULES
 from . import groups
 
@@ -23,7 +23,7 @@ def _wrapped(text: str) -> str:
 
 def explained(group: groups.Group) -> list[str]:
     finding = group.finding
-    lines = [_wrapped(f"{'Possibly: ' * finding['is_candidate']}{finding['cause']}")]
+    lines = [_wrapped(f"{'Possibly: ' if finding['is_candidate'] else ''}{finding['cause']}")]
     lines += [f"  > {line}" for line in finding["evidence"].splitlines()[:_QUOTED_LINES]]
     lines.append(_wrapped(f"Fix: {finding['fix']}"))
     for label, ids in group.also.items():
@@ -34,13 +34,13 @@ def explained(group: groups.Group) -> list[str]:
     return lines
 
 
-def cause(node: Json) -> str:
+def cause(node: Diagnosis) -> str:
     """Of one node, inside another report."""
     (group,) = groups.causes([node])
     return "\n".join([f"CAUSE: {group.finding['id']}", *explained(group)])
 
 
-def summary(nodes: list[Json]) -> str:
+def summary(nodes: list[Diagnosis]) -> str:
     parts = []
     for group in groups.causes(nodes):
         link = groups.TITLES[group.finding["link"]]

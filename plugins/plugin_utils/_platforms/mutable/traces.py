@@ -6,6 +6,7 @@ import re
 
 from ....module_utils._versions import MODULE_PACKAGES
 from ..._data import pins
+from ..._errors import Blocker
 from ..._model.observation import Observation
 from ..traces import has_repository
 from .distribution import Distribution
@@ -20,7 +21,9 @@ def packages(distribution: Distribution, host: Observation) -> list[str]:
 
     Raises Blocker.
     """
-    facts, installed = host.facts, host.facts["packages"] or {}
+    facts, installed = host.facts, host.facts["packages"]
+    if installed is None:
+        raise Blocker("It has no journal, and its packages could not be read.", "Check that its package manager works.")
     patterns = ["gpuready-.*", *facts.get("kept_packages", [])]
     patterns += pins.TOOLKIT_PACKAGES if has_repository(facts, "toolkit") else []
     modules = [name for name in installed if re.fullmatch(MODULE_PACKAGES, name)]
