@@ -14,6 +14,7 @@ scenario:
     - side_effect one-at-a-time.yml
     - converge
     - idempotence
+    - side_effect
     - verify
     - side_effect ../shared/uninstall.yml
     - destroy
