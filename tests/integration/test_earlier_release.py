@@ -6,7 +6,8 @@ import pytest
 from playbook import ROOT, Site, boots, deploy, loaded_driver, pods_of, run_pod, state_of
 
 RELEASE = "7fef048"
-LAB_NODES = ("fcos39", "rhel7")
+# On RHEL 7 that release needed the repository `optional` to be enabled.
+LAB_NODES = ("fcos39", "centos7")
 PROVED = dict.fromkeys(LAB_NODES, "proved")
 _HAS_RELEASE = not subprocess.run(["git", "-C", ROOT, "cat-file", "-e", RELEASE], check=False).returncode
 pytestmark = [
