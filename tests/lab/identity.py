@@ -28,5 +28,6 @@ def write_kubernetes(root, layout, node):
     write(root / "etc/sysconfig/kubelet", f"NODE_IP={network.address(node)}\n")
     ipam = {"type": "host-local", "subnet": network.pod_subnet(node), "dataDir": "/run/cni-ipam"}
     ipam["routes"] = [{"dst": f"{address}/32"} for address in (network.GATEWAY, network.API_SERVICE)]
-    cni = {"cniVersion": "0.4.0", "name": "pods", "plugins": [{"type": "ptp", "ipam": ipam}]}
+    # CRI-O has the plugin check a new pod's network, and ptp then misses the routes that it gave a gateway.
+    cni = {"cniVersion": "0.4.0", "name": "pods", "disableCheck": True, "plugins": [{"type": "ptp", "ipam": ipam}]}
     write(root / "etc/cni/net.d/10-pods.conflist", json.dumps(cni))

@@ -13,7 +13,7 @@ VARIABLE = "GPUREADY_REAL_PROGRAMS"
 TOOLKIT = ("nvidia-ctk", "nvidia-cdi-hook", "nvidia-container-runtime")
 MOCK = "libnvidia-ml.so.1"
 FILES = (*TOOLKIT, *images.PLUGIN_PROGRAMS, MOCK)
-TREES = ("containerd", "crio", "rpm-ostree", "selinux", "yum3")
+TREES = ("containerd", "cri-dockerd", "crio", "rpm-ostree", "selinux", "yum3")
 # From the backend's folder. The mock finds its config only from such a path.
 _MOCK_PATH = "usr/lib64/libnvidia-ml.so.mock"
 

@@ -14,7 +14,6 @@ from lab.shell import LabError, install, link, run, write
 
 _KEY = "/usr/share/keyrings/lab.asc"
 _SOURCES = f"Types: deb\nURIs: http://{MIRROR}\nSuites: {SUITE}\nComponents: main\nSigned-By: {_KEY}\n"
-_KUBELET = "etc/systemd/system/kubelet.service"
 _DISKS = ("disk.qcow2", "identity.raw")
 _EXTRA = "extra.raw"
 
@@ -42,9 +41,9 @@ class Guest:
         node, tree = self._node, self._folder / "identity"
         identity.write_system(tree, layout, node, parts["mirror"] / "hosts")
         identity.write_kubernetes(tree, layout, node)
-        if node.magnum:
-            install(SOURCE / _KUBELET, tree / _KUBELET)
-            heat.label(tree / _KUBELET)
+        # Not in the unit, which systemd has loaded by the time that these files are unpacked.
+        with open(tree / "etc/sysconfig/kubelet", "a") as file:
+            file.write(f"LAB_FLAGS=--housekeeping-interval=2m {heat.LABELS if node.magnum else ''}\n")
         write(tree / "etc/lab/network", "\n".join(network.own_settings(node)) + "\n")
         write(tree / "etc/apt/sources.list.d/debian.sources", _SOURCES)
         write(tree / _KEY[1:], (parts["mirror"] / mirror.KEY).read_text())

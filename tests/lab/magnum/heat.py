@@ -20,16 +20,11 @@ version = 2
       bin_dir = "/opt/cni/bin/"
       conf_dir = "/etc/cni/net.d"
 """
-_LABELS = f"--node-labels=magnum.openstack.org/role=worker --node-labels=magnum.openstack.org/nodegroup={GROUP}"
+LABELS = f"--node-labels=magnum.openstack.org/role=worker --node-labels=magnum.openstack.org/nodegroup={GROUP}"
 
 
 def _replace(path, old, new):
     write(path, path.read_text().replace(old, new))
-
-
-def label(unit):
-    """Have that unit's kubelet register as one of Magnum's workers."""
-    _replace(unit, "--node-ip", f"{_LABELS} --node-ip")
 
 
 def convert(root, node, parts):
@@ -42,8 +37,7 @@ def convert(root, node, parts):
     units = root / "etc/systemd/system"
     _replace(units / "containerd.service", "/usr/bin/containerd", "/usr/local/bin/containerd")
     _replace(units / "lab-images.service", "/usr/bin/ctr", "/usr/local/bin/ctr")
-    _replace(units / "kubelet.service", "--node-ip", "--cgroup-driver=cgroupfs --node-ip")
-    label(units / "kubelet.service")
+    _replace(units / "kubelet.service", "--node-ip", f"--cgroup-driver=cgroupfs {LABELS} --node-ip")
     write(root / "etc/zincati/config.d/90-disable-auto-updates.toml", "[updates]\nenabled = false\n")
     parameters = {"INSTANCE_NAME": node.hostname, "NODEGROUP_NAME": GROUP, "CONTAINER_RUNTIME": "containerd"}
     parameters |= {"CGROUP_DRIVER": "cgroupfs", "TRUSTEE_PASSWORD": secrets.token_urlsafe(18)}
