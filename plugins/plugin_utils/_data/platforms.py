@@ -18,7 +18,7 @@ class Platform:
     first_release: int
     last_release: int | None
     architectures: tuple[str, ...]
-    # Its package manager, which names its folder under _platforms.
+    # Its package manager, by which _platforms/registry.py finds its life cycle.
     provider: Literal["rpm-ostree", "yum", "dnf", "apt"]
     # In which the driver is compiled. {release} is the major release, and {version} the whole VERSION_ID.
     build_image: str

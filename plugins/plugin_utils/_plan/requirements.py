@@ -18,7 +18,7 @@ from .._model.supply import PackageFile
 from .._platforms.registry import life_cycle_of
 from .._settings.load import unaccepted_cves
 from .._settings.schema import Settings
-from . import method, parts, takeover
+from . import journal, method, parts, takeover
 
 _TOOLKIT_SPACE = {"/var": 256}
 
@@ -63,7 +63,7 @@ def _staying_driver(host: Observation, chosen: str, came_by: str | None) -> Driv
     facts, platform = host.facts, life_cycle_of(host.facts)
     if chosen == "container":
         container.check(host)
-        return container.working_driver(host, is_unproved=bool(platform.previous_boot(host)))
+        return container.working_driver(host, is_unproved=journal.is_unproved(host))
     driver = _working_driver(host)
     if chosen == "preinstalled":
         return driver

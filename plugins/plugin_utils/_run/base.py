@@ -76,7 +76,7 @@ class RunAction(ActionBase):
         }
 
     def require_lockstep(self) -> None:
-        """A task that runs once needs all hosts to have taken the task before it."""
+        """A task that plans for a whole batch needs all its hosts to have taken the task before it."""
         strategy = plain(self._task.get_play().strategy)
         if strategy.endswith(("free", "host_pinned")):
             raise CollectionError(
