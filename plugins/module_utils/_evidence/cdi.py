@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import re
-from typing import Any
 
 from .._facts.tree import Tree
+from .types import CdiSpec
 
 _FOLDERS = ("/etc/cdi", "/var/run/cdi")
 
@@ -25,7 +25,7 @@ def _uvm_major(text: str) -> int | None:
     return None
 
 
-def observe(tree: Tree) -> list[dict[str, Any]]:
+def observe(tree: Tree) -> list[CdiSpec]:
     texts = {path: tree.text(path) or "" for path in paths(tree)}
     return [
         {

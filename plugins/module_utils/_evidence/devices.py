@@ -6,7 +6,6 @@ import glob
 import os
 import re
 import stat
-from typing import Any
 
 from .._facts import driver
 from .._facts.tree import Tree
@@ -14,6 +13,7 @@ from .._facts.types import BasicFacts
 from .._paths import CONTAINER_ROOT
 from .._system import which
 from .programs import HUNG, result_of
+from .types import DeviceNode, DriverState, Selinux, SmiResult
 
 GPU_FILES = "/proc/driver/nvidia/gpus"
 _BOOLEANS = ("container_use_devices", "container_use_xserver_devices")
@@ -24,7 +24,7 @@ def _labels(paths: list[str]) -> dict[str, str]:
     return dict(re.findall(r"^(/\S+) \w+:\w+:(\w+)", listing, re.MULTILINE))
 
 
-def nodes(tree: Tree, root: str, is_enforcing: bool) -> dict[str, dict[str, Any]]:
+def nodes(tree: Tree, root: str, is_enforcing: bool) -> dict[str, DeviceNode]:
     found = {path: tree.stat(path) for path in tree.matching(f"{root}/dev/nvidia*")}
     devices = {path: status for path, status in found.items() if status and stat.S_ISCHR(status.st_mode)}
     labels = _labels(list(devices)) if is_enforcing else {}
@@ -44,7 +44,7 @@ def uvm_major(tree: Tree) -> int | None:
     return int(found[1]) if found else None
 
 
-def selinux(tree: Tree) -> dict[str, Any]:
+def selinux(tree: Tree) -> Selinux:
     is_enforcing = tree.output(["getenforce"]) == "Enforcing\n" or tree.value("/sys/fs/selinux/enforce") == "1"
     answers = {name: tree.output(["getsebool", name]) for name in _BOOLEANS} if is_enforcing else {}
     booleans = {name: "--> on" in text for name, text in answers.items() if text}
@@ -53,7 +53,7 @@ def selinux(tree: Tree) -> dict[str, Any]:
     return {"enforcing": is_enforcing, "booleans": booleans, "container_policy": version}
 
 
-def _smi(root: str) -> dict[str, Any] | None:
+def _smi(root: str) -> SmiResult | None:
     if not (os.path.exists(f"{root}/usr/bin/nvidia-smi") if root else which("nvidia-smi")):
         return None
     status, out, err = result_of(["chroot", root, "nvidia-smi", "-L"] if root else ["nvidia-smi", "-L"])
@@ -62,14 +62,14 @@ def _smi(root: str) -> dict[str, Any] | None:
     return {"status": status, "output": re.sub(r"\n +MIG .*", "", output)[:4000]}
 
 
-def hang() -> dict[str, Any] | None:
+def hang() -> SmiResult | None:
     """Reading these files calls into the driver, which a wedged GPU can block for good."""
     paths = glob.glob(f"{GPU_FILES}/*/information")
     status, _, err = result_of(["cat", *paths]) if paths else (0, "", "")
     return {"status": status, "output": f"{GPU_FILES}: {err.splitlines()[-1]}"} if status == HUNG else None
 
 
-def observe(tree: Tree, facts: BasicFacts, hung: dict[str, Any] | None) -> dict[str, Any]:
+def observe(tree: Tree, facts: BasicFacts, hung: SmiResult | None) -> DriverState:
     """A driver container keeps its libraries and device nodes under its own root."""
     in_container = tree.exists(f"{CONTAINER_ROOT}/usr/bin/nvidia-smi")
     root, security = CONTAINER_ROOT if in_container else "", selinux(tree)

@@ -11,15 +11,20 @@ from .._facts.types import BasicFacts
 from .._runtime.mask import Masked
 from . import cdi, devices, logs, runtime, toolkits
 from .redact import redact
+from .types import Evidence, Log, State
 
 _FABRIC_MANAGER = "nv-fabricmanage"  # The kernel keeps 15 characters of a name.
 
 
-def _last_change(tree: Tree, facts: BasicFacts, state: dict[str, Any]) -> float:
+def _runtime_files(facts: BasicFacts) -> list[str]:
+    return list(facts["runtime"]["files"]) if facts["runtime"] else []
+
+
+def _last_change(tree: Tree, facts: BasicFacts, state: State) -> float:
     """The last boot, or the last time that anything was done which could have been a fix."""
-    files = [*(facts["runtime"] or {}).get("files", {}), *cdi.paths(tree)]
+    files = [*_runtime_files(facts), *cdi.paths(tree)]
     files += [path for kit in state["toolkits"].values() for path in (kit["config_path"], *kit["programs"])]
-    moments = [status.st_ctime for status in map(tree.stat, files) if status]
+    moments: list[float | None] = [status.st_ctime for status in map(tree.stat, files) if status]
     moments += [node["changed_at"] for node in state["driver"]["nodes"].values()]
     moments += [state["booted_at"], state["runtime"].get("started_at")]
     return min(max(filter(None, moments), default=0.0), time.time())
@@ -34,20 +39,20 @@ def _redacted(value: Any) -> Any:
     return redact(value) if isinstance(value, str) else value
 
 
-def _scrub(found: list[dict[str, Any]], tree: Tree, facts: BasicFacts, state: dict[str, Any]) -> None:
+def _scrub(found: list[Log], tree: Tree, facts: BasicFacts, state: State) -> None:
     """A daemon's complaint can quote its config."""
-    paths = [*(facts["runtime"] or {}).get("files", {}), *(kit["config_path"] for kit in state["toolkits"].values())]
+    paths = [*_runtime_files(facts), *(kit["config_path"] for kit in state["toolkits"].values())]
     masked = Masked({path: tree.data(path) for path in paths})
     for log in (log for log in found if log["source"] == logs.RUNTIME_JOURNAL):
         log["text"] = log["text"] and masked.scrub(log["text"])
 
 
-def gather(root: str = "/") -> dict[str, Any]:
+def gather(root: str = "/") -> Evidence:
     hung = devices.hang() if root == "/" else None
     tree = Tree(root, avoid=devices.GPU_FILES if hung else None)
     facts = basics(tree)
-    state: dict[str, Any] = toolkits.observe(tree, facts["runtime"])
-    found = []
+    state = toolkits.observe(tree, facts["runtime"])
+    found: list[Log] = []
     if tree.live:
         state["driver"] = devices.observe(tree, facts, hung)
         state["runtime"] = runtime.observe(tree, facts["runtime"])

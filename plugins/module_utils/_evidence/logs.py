@@ -10,11 +10,12 @@ import os
 import re
 import time
 from collections import deque
-from typing import IO, Any, Iterable, Sequence
+from typing import IO, Iterable, Sequence
 
 from .._system import text_of
 from .programs import streams_of
 from .redact import redact
+from .types import Log
 
 # The controller takes it as current where it cannot see the pods themselves.
 RUNTIME_JOURNAL = "journal of the runtime and kubelet"
@@ -58,7 +59,7 @@ def _lines(file: IO[bytes]) -> Iterable[str]:
     return (text_of(line) for line in file)
 
 
-def _log(source: str, text: str | None, is_current: bool = False) -> dict[str, Any]:
+def _log(source: str, text: str | None, is_current: bool = False) -> Log:
     return {"source": source, "text": text, "current": is_current}
 
 
@@ -91,7 +92,7 @@ def _kernel() -> str | None:
     return journal or _output(["dmesg"], _GPU)
 
 
-def _build_logs(kernel: str) -> Iterable[dict[str, Any]]:
+def _build_logs(kernel: str) -> Iterable[Log]:
     for path in (path for pattern in _BUILD_LOGS for path in sorted(glob.glob(pattern.format(kernel=kernel)))):
         try:
             with open(path, "rb") as file:
@@ -118,7 +119,7 @@ def _denials(booted_at: float, changed_at: float) -> str:
     return found or _journal(_GPU, "--boot", _since(changed_at + 1), "_TRANSPORT=audit") or ""
 
 
-def collect(kernel: str, booted_at: float, changed_at: float) -> list[dict[str, Any]]:
+def collect(kernel: str, booted_at: float, changed_at: float) -> list[Log]:
     recently = _since(max(changed_at + 1, time.time() - _RECENT_SECONDS))
     return [
         _log(KERNEL_LOG, _kernel(), is_current=True),

@@ -5,14 +5,16 @@ from __future__ import annotations
 import os
 import re
 from contextlib import suppress
-from typing import Any, Sequence
+from typing import Sequence
 
 from .._errors import NodeError
 from .._facts.tree import Tree
 from .._runtime import containerd, crio_files
 from .._runtime.files import parse_version
 from .._runtime.toml import values
+from .._runtime.types import RuntimeFacts
 from .programs import result_of
+from .types import RuntimeState
 
 _FIRST_WITH_STATUS = (1, 29)
 # Where guides and installers put NVIDIA's hook, whether or not CRI-O looks there.
@@ -38,7 +40,7 @@ def _mentioning_nvidia(tree: Tree, patterns: Sequence[str]) -> list[str]:
     return [path for path in paths if "nvidia-container" in (tree.text(path) or "")]
 
 
-def _crio(tree: Tree, runtime: dict[str, Any]) -> dict[str, Any]:
+def _crio(tree: Tree, runtime: RuntimeFacts) -> RuntimeState:
     # An older crio begins to start up before it notices a command that it lacks.
     has_command = parse_version(runtime["version"]) >= _FIRST_WITH_STATUS
     command = [runtime["executable"], "status"] if has_command else ["crio-status"]
@@ -48,7 +50,7 @@ def _crio(tree: Tree, runtime: dict[str, Any]) -> dict[str, Any]:
     return {"loaded_hook_dirs": None if status or "hooks_dir" not in text else loaded, "nvidia_hooks": hooks}
 
 
-def _containerd(tree: Tree, runtime: dict[str, Any]) -> dict[str, Any]:
+def _containerd(tree: Tree, runtime: RuntimeFacts) -> RuntimeState:
     unread = [path for path in _mentioning_nvidia(tree, _USUAL_CONFIGS) if path not in runtime["load_order"]]
     serves = None
     with suppress(NodeError):
@@ -56,11 +58,12 @@ def _containerd(tree: Tree, runtime: dict[str, Any]) -> dict[str, Any]:
     return {"unread_configs": unread, "cri_status": serves}
 
 
-def observe(tree: Tree, runtime: dict[str, Any] | None) -> dict[str, Any]:
+def observe(tree: Tree, runtime: RuntimeFacts | None) -> RuntimeState:
     if not runtime:
         return {}
     started = started_at(tree, runtime["pid"])
     # The boot time has whole seconds only.
     newer = [p for p in runtime["load_order"] if started and (s := tree.stat(p)) and s.st_mtime > started + 2]
     details = {"crio": _crio, "containerd": _containerd}.get(runtime["name"])
-    return {"started_at": started, "newer_files": newer, **(details(tree, runtime) if details else {})}
+    found: RuntimeState = details(tree, runtime) if details else {}
+    return {**found, "started_at": started, "newer_files": newer}

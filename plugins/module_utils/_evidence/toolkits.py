@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import os
 import re
-from typing import Any
 
 from .._facts.tree import Tree
 from .._paths import TOOLKIT_CONFIG
 from .._runtime.mask import Masked
 from .._runtime.toml import values
+from .._runtime.types import RuntimeFacts
 from .programs import result_of
+from .types import State, Toolkit, ToolkitConfig
 
 _FOLDERS = ("/usr/bin", "/usr/local/bin", "/usr/local/nvidia/toolkit", "/run/nvidia/toolkit")
 # The first is the one that tells the toolkit's version.
@@ -22,8 +23,8 @@ _NAMED = re.compile(r"""["'](/[^"'\s]*/(?:gpuready-)?nvidia-container-(?:runtime
 _CANNOT_RUN = re.compile(r"version `GLIBC_|error while loading shared libraries|symbol lookup error")
 
 
-def named_programs(runtime: dict[str, Any] | None) -> list[str]:
-    texts = (text or "" for text in (runtime or {}).get("files", {}).values())
+def named_programs(runtime: RuntimeFacts | None) -> list[str]:
+    texts = (text or "" for text in runtime["files"].values()) if runtime else ()
     return sorted({path for text in texts for path in _NAMED.findall(text)})
 
 
@@ -32,7 +33,7 @@ def config_path(tree: Tree, folder: str) -> str:
     return own if tree.exists(own) else TOOLKIT_CONFIG
 
 
-def _config(tree: Tree, path: str) -> dict[str, Any]:
+def _config(tree: Tree, path: str) -> ToolkitConfig:
     data = tree.data(path)
     text = Masked({path: data}).texts[path]
     setting = "".join(values(text or "", "nvidia-container-cli", "ldconfig")[-1:])
@@ -41,7 +42,7 @@ def _config(tree: Tree, path: str) -> dict[str, Any]:
     return {"config_path": path, "config": text, "ldconfigs": present if tree.live and setting[:1] == "@" else None}
 
 
-def _describe(tree: Tree, folder: str) -> dict[str, Any]:
+def _describe(tree: Tree, folder: str) -> Toolkit:
     paths = [path for name in _PROGRAMS if tree.exists(path := f"{folder}/{name}")]
     answers = {path: result_of([path, "--version"]) for path in paths} if tree.live else {}
     # Old releases know no --version, so only the dynamic loader's complaints count.
@@ -52,12 +53,12 @@ def _describe(tree: Tree, folder: str) -> dict[str, Any]:
     return {
         "programs": paths,
         "faults": faults,
-        "version": version and version[1],
+        "version": version[1] if version else None,
         **_config(tree, config_path(tree, folder)),
     }
 
 
-def observe(tree: Tree, runtime: dict[str, Any] | None) -> dict[str, Any]:
+def observe(tree: Tree, runtime: RuntimeFacts | None) -> State:
     """Each toolkit on the node, by its folder."""
     named = named_programs(runtime)
     found = {folder: _describe(tree, folder) for folder in dict.fromkeys([*_FOLDERS, *map(os.path.dirname, named)])}

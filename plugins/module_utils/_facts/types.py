@@ -7,6 +7,8 @@ from __future__ import annotations
 
 from typing import Any, TypedDict
 
+from .._runtime.types import RuntimeFacts
+
 
 class OperatingSystem(TypedDict):
     """From os-release."""
@@ -142,8 +144,7 @@ class _Common(TypedDict):
     ostree: OstreeFacts | None
     mutable: MutableFacts | None
     ldconfig: str | None
-    # Its keys differ between containerd, CRI-O and Docker.
-    runtime: dict[str, Any] | None
+    runtime: RuntimeFacts | None
     kubelet_running: bool | None
     persistenced_running: bool | None
     units: dict[str, str] | None

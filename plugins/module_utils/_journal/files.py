@@ -93,7 +93,7 @@ def announce(coming: Mapping[str, str]) -> None:
             note(journal, coming)
 
 
-def announce_runtime(coming: Mapping[str, bytes | None], name: str, unit: str, restart: bool) -> None:
+def announce_runtime(coming: Mapping[str, bytes | None], name: str, unit: str | None, restart: bool) -> None:
     """Record a runtime's config for a rollback only.
 
     A runtime's config changes for many reasons, so an uninstall edits ours out of it.

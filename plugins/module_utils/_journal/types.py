@@ -50,7 +50,8 @@ class Staged(TypedDict):
 
 class RuntimeChange(TypedDict):
     name: str
-    unit: str
+    # None if it did not run.
+    unit: str | None
     # Its config files that we have written.
     paths: list[str]
     restart: bool

@@ -18,6 +18,7 @@ from .files import Files
 from .mask import Masked
 from .runtimes import RUNTIMES, Runtime
 from .service import Service
+from .types import RuntimeFacts
 
 OPTIONS: dict[str, dict[str, Any]] = {
     "runtime": {"type": "str", "default": "containerd"},
@@ -74,7 +75,7 @@ def configure(params: dict[str, Any], check_mode: bool) -> dict[str, Any]:
 
 
 class _Change:
-    def __init__(self, runtime: Runtime, node: dict[str, Any], edited: dict[str, str | None]) -> None:
+    def __init__(self, runtime: Runtime, node: RuntimeFacts, edited: dict[str, str | None]) -> None:
         self.runtime = runtime
         self.node = node
         self.launcher: str = node["launcher"]
@@ -111,7 +112,7 @@ class _Change:
         journal.announce_runtime(self.new, self.node["name"], self.node["unit"], bool(restart_needed))
         if restart_needed and self.node["config_in_use"]:
             # Noted first, so that the next run finishes an interrupted one.
-            pending.write(self.node["process"], before, after)
+            pending.write(str(self.node["process"]), before, after)
         written: Files = {}
         try:
             for path, data in self.new.items():
@@ -186,7 +187,7 @@ def take_back(record: RuntimeChange, files: Files, timeout: int = 120) -> None:
                 service.restart()
             except NodeError as error:
                 raise NodeError(Masked(files).scrub(change.masked.scrub(str(error)))) from None
-        elif record["restart"]:
+        elif record["restart"] and record["unit"]:
             run(["systemctl", "reset-failed", record["unit"]], check=False)
             run(["systemctl", "restart", record["unit"]], timeout=timeout)
         pending.clear()

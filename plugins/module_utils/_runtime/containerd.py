@@ -6,7 +6,7 @@ import json
 import os
 import re
 import tempfile
-from typing import Any, Callable
+from typing import Callable
 
 from .._errors import NodeError
 from .._system import run, which
@@ -16,6 +16,7 @@ from .daemon import describe, require_accepted, why_not_asked
 from .files import Files, launcher_path, parse_version, read, report, same_file, shims_call
 from .process import Daemon, daemons, kubelet_socket, socket_path, under
 from .toml import statements
+from .types import RuntimeFacts, SpecificFacts
 
 TITLE = "containerd"
 # Only failures: at level info containerd logs its whole CRI config, credentials included.
@@ -28,7 +29,7 @@ _DEFAULT_STATE = "/run/containerd"
 
 def observe(
     root: str = "/", path: str | None = None, mask: bool = True, version: str | None = None
-) -> dict[str, Any] | None:
+) -> RuntimeFacts | None:
     """Describe the containerd that kubelet uses. None if none runs, no config exists and no `path` is asked for.
 
     `path` and `version` stand in for the running daemon's own.
@@ -48,26 +49,30 @@ def observe(
     launcher = rancher.LAUNCHER if distribution else launcher_path(config_path)
     settings = read(root, rancher.drop_in(distribution)) if distribution else {}
     state = (reader and reader.path_flag("state")) or setting(files, "state")
-    node = {
+    specific: SpecificFacts = {
+        "distribution": distribution,
+        "sets_default_runtime": rancher.sets_default_runtime(distribution) if distribution and root == "/" else None,
+        "state_dir": state or (rancher.STATE if distribution else _DEFAULT_STATE),
+        "config_required": bool(reader and reader.path_flag("config", "c")),
+    }
+    node: RuntimeFacts = {
         "name": "containerd",
         **found,
         **report(root, {**files, **settings}, launcher, mask),
-        "distribution": distribution,
-        "sets_default_runtime": rancher.sets_default_runtime(distribution) if distribution and root == "/" else None,
+        **specific,
         "socket": _socket(reader, files),
-        "state_dir": state or (rancher.STATE if distribution else _DEFAULT_STATE),
         "config_path": config_path,
-        "config_required": bool(reader and reader.path_flag("config", "c")),
         "load_order": list(files),
+        "launcher_in_use": False,
     }
     return {**node, "launcher_in_use": node["files"][launcher] is not None and launcher_in_use(node, root)}
 
 
-def launcher_in_use(node: dict[str, Any], root: str = "/") -> bool:
+def launcher_in_use(node: RuntimeFacts, root: str = "/") -> bool:
     return shims_call(node["launcher"], node["state_dir"], "k8s.io", root)
 
 
-def check(node: dict[str, Any], files: Files) -> str | None:
+def check(node: RuntimeFacts, files: Files) -> str | None:
     if node["distribution"]:
         return f"{node['distribution']} generates the config only when it starts"
     if reason := why_not_asked(node, TITLE):
@@ -78,12 +83,12 @@ def check(node: dict[str, Any], files: Files) -> str | None:
         for path, copy in copies.items():
             with open(copy, "wb") as file:
                 file.write(_with_imports(files[path] or b"", imports if copy == main else []))
-        argv = [node["executable"], "--config", main, "config", "dump"]
+        argv = [str(node["executable"]), "--config", main, "config", "dump"]
         require_accepted(TITLE, argv, copies, "containerd config dump")
     return None
 
 
-def plugin_listing(node: dict[str, Any]) -> list[str]:
+def plugin_listing(node: RuntimeFacts) -> list[str]:
     """The command that lists the daemon's plugins."""
     beside = os.path.join(os.path.dirname(node["binary"] or "/"), "ctr")
     ctr = beside if os.access(beside, os.X_OK) else which("ctr")
@@ -101,7 +106,7 @@ def cri_status(listing: list[str]) -> str | None:
     return match[1] if match else "missing"
 
 
-def probe(node: dict[str, Any]) -> Callable[[], bool]:
+def probe(node: RuntimeFacts) -> Callable[[], bool]:
     listing = plugin_listing(node)
 
     def serves() -> bool:

@@ -6,7 +6,7 @@ import json
 import os
 import socket
 import tempfile
-from typing import Any, Callable
+from typing import Callable
 
 from .._system import read_text, which, write_atomic
 from . import crio_files
@@ -14,6 +14,7 @@ from .daemon import describe, require_accepted, why_not_asked
 from .files import Files, decode, launcher_path, parse_version, read, report, same_file
 from .process import Daemon, daemons, flag_values, under
 from .toml import values
+from .types import RuntimeFacts, SpecificFacts
 
 TITLE = "CRI-O"
 COMPLAINTS = r"level=(?:error|fatal)"
@@ -28,7 +29,7 @@ _MACHINE_CONFIG_DIRS = ("/etc/machine-config-daemon", "/var/machine-config-daemo
 
 def observe(
     root: str = "/", path: str | None = None, mask: bool = True, version: str | None = None
-) -> dict[str, Any] | None:
+) -> RuntimeFacts | None:
     """Describe CRI-O, as containerd.observe does containerd."""
     daemon = next(iter(daemons(root, "crio")), None)
     own_path = _path_option(daemon, "config", "c") or _DEFAULT_CONFIG
@@ -45,14 +46,8 @@ def observe(
     ours = read(root, *crio_files.own_drop_ins(folder)) if folder else {}
     listen = [value for data in files.values() for value in values(decode(data), "crio", "api", "listen")]
     everything = {**files, **ours, **hooks}
-    return {
-        "name": "crio",
-        **found,
-        **report(root, everything, launcher_path(config_path), mask, list(hooks)),
-        "socket": _path_option(reader, "listen") or (listen[-1] if listen else _DEFAULT_SOCKET),
-        "config_path": config_path,
+    specific: SpecificFacts = {
         "drop_in_dir": folder,
-        "load_order": list(files),
         "hook_files": list(hooks),
         "writable_hook_dirs": writable_dirs,
         "hook_dirs_option": given_dirs,
@@ -60,21 +55,30 @@ def observe(
         "low_level_runtimes": {name: which(name) if root == "/" else None for name in ("runc", "crun")},
         "managed": sorted(_managed(root, config_path).intersection(everything)),
         "restart_evicts": os.path.exists(under(root, _SHUTDOWN_FILE)),
+    }
+    return {
+        "name": "crio",
+        **found,
+        **report(root, everything, launcher_path(config_path), mask, list(hooks)),
+        **specific,
+        "socket": _path_option(reader, "listen") or (listen[-1] if listen else _DEFAULT_SOCKET),
+        "config_path": config_path,
+        "load_order": list(files),
         "launcher_in_use": False,
     }
 
 
-def launcher_in_use(node: dict[str, Any]) -> bool:
+def launcher_in_use(node: RuntimeFacts) -> bool:
     """CRI-O looks a container's runtime up in its config at every call."""
     return False
 
 
-def check(node: dict[str, Any], files: Files) -> str | None:
+def check(node: RuntimeFacts, files: Files) -> str | None:
     if reason := why_not_asked(node, TITLE):
         return reason
     with tempfile.TemporaryDirectory(prefix="gpuready-") as folder:
         main, drop_ins = f"{folder}/crio.conf", f"{folder}/crio.conf.d"
-        argv, copies = [node["executable"], "--config", main], {node["config_path"]: main}
+        argv, copies = [str(node["executable"]), "--config", main], {node["config_path"]: main}
         if parse_version(node["version"]) >= _FIRST_WITH_DROP_INS:
             argv += ["--config-dir", drop_ins]
             os.mkdir(drop_ins)
@@ -88,7 +92,7 @@ def check(node: dict[str, Any], files: Files) -> str | None:
     return None
 
 
-def probe(node: dict[str, Any]) -> Callable[[], bool]:
+def probe(node: RuntimeFacts) -> Callable[[], bool]:
     """CRI-O has no part that can fail alone: it ends at any fault in its config."""
 
     def serves() -> bool:

@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 import re
-from typing import Any, Mapping, Sequence
+from typing import Mapping, Sequence
 
 from .._errors import NodeError
 from .._system import run, tail, which
 from . import pending
 from .files import parse_version
 from .process import Daemon
+from .types import DaemonFacts, RuntimeFacts
 
 
 def describe(
     root: str, daemon: Daemon | None, reads_config: bool, program: str, banner: str, version: str | None
-) -> dict[str, Any]:
+) -> DaemonFacts:
     """`banner` is what `program --version` prints before the number. A given `version` stands in for the daemon's."""
     executable, found = None, None
     if root == "/":
@@ -30,15 +31,15 @@ def describe(
         "binary": daemon.binary if daemon else executable,
         "binary_version": binary_version,
         "executable": executable if found else None,
-        "pid": daemon and daemon.pid,
-        "process": daemon and daemon.identity,
-        "unit": daemon and daemon.unit,
+        "pid": daemon.pid if daemon else None,
+        "process": daemon.identity if daemon else None,
+        "unit": daemon.unit if daemon else None,
         "config_in_use": reads_config,
         "restart_owed": bool(daemon and reads_config and pending.read(daemon.identity, root)),
     }
 
 
-def why_not_asked(node: dict[str, Any], title: str) -> str | None:
+def why_not_asked(node: RuntimeFacts, title: str) -> str | None:
     """The reason why the program here cannot check a config for the wanted version."""
     wanted = parse_version(node["version"])
     if not node["executable"]:

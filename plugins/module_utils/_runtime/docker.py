@@ -15,6 +15,7 @@ from .daemon import describe, require_accepted, why_not_asked
 from .files import Files, decode, launcher_path, parse_version, read, report, same_file, shims_call
 from .mask import DOCKER_UNDO_NAME
 from .process import Daemon, daemons, flag_values, under
+from .types import RuntimeFacts, SpecificFacts
 
 TITLE = "Docker"
 COMPLAINTS = r"^unable to configure|^failed to start daemon|level=(?:error|fatal)"
@@ -32,7 +33,7 @@ def undo_path(config_path: str) -> str:
 
 def observe(
     root: str = "/", path: str | None = None, mask: bool = True, version: str | None = None
-) -> dict[str, Any] | None:
+) -> RuntimeFacts | None:
     """Describe Docker, as containerd.observe does containerd."""
     daemon = next(iter(daemons(root, "dockerd", "dockerd-current")), None)
     own_path = (daemon and daemon.path_flag("config-file")) or _DEFAULT_CONFIG
@@ -48,27 +49,31 @@ def observe(
         reader and {"--live-restore", "--live-restore=true"}.intersection(reader.argv)
     )
     restores = will_restore and reader and root == "/" and (_info(address) or {}).get("LiveRestoreEnabled")
-    node = {
-        "name": "docker",
-        **describe(root, daemon, bool(reader), "dockerd", "Docker version ", version),
-        **report(root, files, launcher, mask, [undo_path(config_path)]),
-        "socket": address,
-        "config_path": config_path,
+    specific: SpecificFacts = {
         "config_required": bool(reader and reader.path_flag("config-file")),
-        "load_order": [config_path],
         "runtime_options": [
             name for name in ("default-runtime", "add-runtime") if reader and flag_values(reader.argv, name)
         ],
         "restart_evicts": not restores,
     }
+    node: RuntimeFacts = {
+        "name": "docker",
+        **describe(root, daemon, bool(reader), "dockerd", "Docker version ", version),
+        **report(root, files, launcher, mask, [undo_path(config_path)]),
+        **specific,
+        "socket": address,
+        "config_path": config_path,
+        "load_order": [config_path],
+        "launcher_in_use": False,
+    }
     return {**node, "launcher_in_use": node["files"][launcher] is not None and launcher_in_use(node, root)}
 
 
-def launcher_in_use(node: dict[str, Any], root: str = "/") -> bool:
+def launcher_in_use(node: RuntimeFacts, root: str = "/") -> bool:
     return any(shims_call(node["launcher"], state, "moby", root) for state in _SHIM_STATES)
 
 
-def check(node: dict[str, Any], files: Files) -> str | None:
+def check(node: RuntimeFacts, files: Files) -> str | None:
     if reason := why_not_asked(node, TITLE):
         return reason
     if parse_version(node["version"]) < _FIRST_THAT_VALIDATES:
@@ -76,12 +81,12 @@ def check(node: dict[str, Any], files: Files) -> str | None:
     with tempfile.TemporaryDirectory(prefix="gpuready-") as folder:
         copy = f"{folder}/daemon.json"
         write_atomic(copy, files[node["config_path"]] or b"{}")
-        argv = [node["executable"], "--validate", "--config-file", copy]
+        argv = [str(node["executable"]), "--validate", "--config-file", copy]
         require_accepted(TITLE, argv, {node["config_path"]: copy}, "dockerd --validate")
     return None
 
 
-def probe(node: dict[str, Any]) -> Callable[[], bool]:
+def probe(node: RuntimeFacts) -> Callable[[], bool]:
     return lambda: _info(node["socket"]) is not None
 
 

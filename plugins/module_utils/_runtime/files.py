@@ -5,11 +5,12 @@ from __future__ import annotations
 import fnmatch
 import os
 import re
-from typing import Any, Dict, Optional, Sequence
+from typing import Dict, Optional, Sequence
 
 from .._system import read_bytes, read_text, text_of
 from .mask import Masked
 from .process import under
+from .types import ConfigFacts
 
 Files = Dict[str, Optional[bytes]]
 
@@ -60,8 +61,7 @@ def shims_call(launcher: str, state: str, namespace: str, root: str = "/") -> bo
     return bool(expand(root, f"{state}/io.containerd.runtime.v1.linux/{namespace}/*"))
 
 
-def report(root: str, files: Files, launcher: str, mask: bool, helpers: Sequence[str] = ()) -> dict[str, Any]:
-    """The only files that an edit may write, None where missing. The config may name those in `helpers`."""
+def report(root: str, files: Files, launcher: str, mask: bool, helpers: Sequence[str] = ()) -> ConfigFacts:
     files = {**files, **read(root, launcher)}
     plain = {path: None if data is None else decode(data) for path, data in files.items()}
     return {

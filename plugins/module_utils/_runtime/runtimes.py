@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import os
 import re
-from typing import Any, Callable, Protocol
+from typing import Callable, Protocol
 
 from . import containerd, crio, docker
 from .files import Files
 from .process import kubelet_socket, socket_path, under
 from .toml import values
+from .types import RuntimeFacts
 
 _DOCKER_SHIMS = ("/run/dockershim.sock", "/run/cri-dockerd.sock", "/run/k3s/cri-dockerd/cri-dockerd.sock")
 
@@ -21,21 +22,21 @@ class Runtime(Protocol):
 
     def observe(
         self, root: str = "/", path: str | None = None, mask: bool = True, version: str | None = None
-    ) -> dict[str, Any] | None: ...
+    ) -> RuntimeFacts | None: ...
 
-    def check(self, node: dict[str, Any], files: Files) -> str | None:
+    def check(self, node: RuntimeFacts, files: Files) -> str | None:
         """Have the runtime read these files. Raises what it has against them; returns why it cannot be asked."""
 
-    def probe(self, node: dict[str, Any]) -> Callable[[], bool]:
+    def probe(self, node: RuntimeFacts) -> Callable[[], bool]:
         """A test of whether it serves yet, which raises once it never will. Raises if there is no way to tell."""
 
-    def launcher_in_use(self, node: dict[str, Any]) -> bool: ...
+    def launcher_in_use(self, node: RuntimeFacts) -> bool: ...
 
 
 RUNTIMES: dict[str, Runtime] = {"crio": crio, "containerd": containerd, "docker": docker}
 
 
-def observe(root: str = "/") -> dict[str, Any] | None:
+def observe(root: str = "/") -> RuntimeFacts | None:
     """Describe the runtime that kubelet uses, or the likeliest where kubelet does not run or does not say."""
     found = [node for node in (runtime.observe(root) for runtime in RUNTIMES.values()) if node]
     if len(found) < 2:
@@ -43,7 +44,7 @@ def observe(root: str = "/") -> dict[str, Any] | None:
     wanted = kubelet_socket(root)
     has_shim = any(os.path.lexists(under(root, path)) for path in _DOCKER_SHIMS)
 
-    def rank(node: dict[str, Any]) -> tuple[bool, ...]:
+    def rank(node: RuntimeFacts) -> tuple[bool, ...]:
         is_docker = node["name"] == "docker"
         if is_docker:
             is_named = bool(re.search(r"dockershim|cri-docker", wanted or ""))
@@ -54,7 +55,7 @@ def observe(root: str = "/") -> dict[str, Any] | None:
     return max(found, key=rank)
 
 
-def _has_cri(node: dict[str, Any]) -> bool:
+def _has_cri(node: RuntimeFacts) -> bool:
     """False for a containerd that only serves Docker."""
     if node["name"] != "containerd":
         return True

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import re
 import time
-from typing import Any
 
 from .._errors import NodeError
 from .._system import run, tail
 from . import trial
 from .runtimes import Runtime
+from .types import RuntimeFacts
 
 _POLL = 0.25
 # A runtime recovers its pods after it has begun to answer, and ends if that fails.
@@ -21,7 +21,7 @@ _TRIALS = 3
 class Service:
     """The systemd unit of a running daemon. Making one confirms that a restart can be done and verified."""
 
-    def __init__(self, runtime: Runtime, node: dict[str, Any], timeout: float) -> None:
+    def __init__(self, runtime: Runtime, node: RuntimeFacts, timeout: float) -> None:
         self.unit: str = node["unit"] or ""
         self._runtime, self._timeout = runtime, timeout
         try:
@@ -32,7 +32,7 @@ class Service:
             raise NodeError(f"{error} Nothing was changed. {way_out}") from None
         self._starts_containers = trial.that_works(node)
 
-    def _require_own_unit(self, node: dict[str, Any]) -> None:
+    def _require_own_unit(self, node: RuntimeFacts) -> None:
         title = self._runtime.TITLE
         if not node["running"]:
             raise NodeError(f"{title} is not running, so it cannot be restarted.")

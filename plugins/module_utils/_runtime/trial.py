@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import uuid
 from functools import partial
-from typing import Any, Callable, Iterator
+from typing import Callable, Iterator
 
 from .._system import run
 from .cri import call, field
+from .types import RuntimeFacts
 
 _SECONDS = 20
 _APIS = ("runtime.v1", "runtime.v1alpha2")
@@ -35,7 +36,7 @@ def _container(docker: list[str], image: str) -> bool:
     return not started.rc
 
 
-def _candidates(node: dict[str, Any]) -> Iterator[Callable[[], bool]]:
+def _candidates(node: RuntimeFacts) -> Iterator[Callable[[], bool]]:
     if node["name"] == "docker":
         docker = ["docker", "--host", f"unix://{node['socket']}"]
         pods = ["ps", "--filter=label=io.kubernetes.docker.type=podsandbox", "--format={{.Image}}"]
@@ -46,6 +47,6 @@ def _candidates(node: dict[str, Any]) -> Iterator[Callable[[], bool]]:
         return
 
 
-def that_works(node: dict[str, Any]) -> Callable[[], bool] | None:
+def that_works(node: RuntimeFacts) -> Callable[[], bool] | None:
     """A trial that passes now. Only such a one says anything about a new config."""
     return next((trial for trial in _candidates(node) if trial()), None)

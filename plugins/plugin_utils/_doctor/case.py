@@ -7,29 +7,43 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, cast
 
-from ...module_utils._facts.types import Facts, Gpu
-from ...module_utils._types import Json
+from ...module_utils._evidence.types import DriverState, Log, RuntimeState, SmiResult, State, Toolkit
+from ...module_utils._facts.types import BasicFacts, DriverFacts, Facts, Gpu, KernelModule
+from ...module_utils._runtime.types import RuntimeFacts
 from ...module_utils._versions import branch_of, version_key
 from .._data import gpus
 from .._errors import CollectionError
 from .._runtime.document import Document
 from . import wiring
 from .model import Hit
+from .summaries import ClusterSummary, NodeSummary, PodSummary
 
 _FIRST_WITH_JIT_CDI = (1, 18)
+
+
+class DriverEvidence(DriverFacts, DriverState):
+    """Its facts and its state as one."""
+
+
+class RuntimeEvidence(RuntimeFacts, RuntimeState):
+    """Its facts and its state as one."""
+
+
+def _unread() -> Any:
+    """What was not read is empty, and so false, whatever its type."""
+    return {}
 
 
 @dataclass
 class Case:
     name: str
     # From gpu_evidence. A sosreport gives some of the first two, and a log none.
-    facts: Json = field(default_factory=dict)
-    state: Json = field(default_factory=dict)
-    logs: list[Json] = field(default_factory=list)
+    facts: BasicFacts = field(default_factory=_unread)
+    state: State = field(default_factory=_unread)
+    logs: list[Log] = field(default_factory=list)
     # From logs that are too long, or too private, to be kept.
     hits: list[Hit] = field(default_factory=list)
-    # As survey.py gives it.
-    cluster: Json = field(default_factory=dict)
+    cluster: ClusterSummary = field(default_factory=_unread)
     # Why the `host`, the `cluster` or its pods' `logs` were not read.
     unread: dict[str, str] = field(default_factory=dict)
     # It should have been readable.
@@ -45,16 +59,16 @@ class Case:
         return "driver" in self.state
 
     @property
-    def driver(self) -> Json:
-        return {**self.facts.get("driver", {}), **self.state.get("driver", {})}
+    def driver(self) -> DriverEvidence:
+        return cast(DriverEvidence, {**self.facts.get("driver", {}), **self.state.get("driver", {})})
 
     @property
     def damage(self) -> dict[str, str | None]:
         return dict(self.facts.get("damage") or {})
 
     @property
-    def runtime(self) -> Json:
-        return {**(self.facts.get("runtime") or {}), **self.state.get("runtime", {})}
+    def runtime(self) -> RuntimeEvidence:
+        return cast(RuntimeEvidence, {**(self.facts.get("runtime") or {}), **self.state.get("runtime", {})})
 
     @property
     def gpus(self) -> list[Gpu]:
@@ -65,9 +79,9 @@ class Case:
         return bool(self.driver.get("loaded")) or "nvidia" in (self.facts.get("modules") or [])
 
     @property
-    def module(self) -> Json:
+    def module(self) -> KernelModule:
         """The version and flavor of the module that runs, or else of the one that would."""
-        return dict(self.driver.get("loaded") or self.driver.get("installed") or {})
+        return self.driver.get("loaded") or self.driver.get("installed") or _unread()
 
     def outgrown(self, gpu: Gpu) -> bool:
         last = gpus.support(gpu).last_branch
@@ -83,8 +97,8 @@ class Case:
         return self.is_loaded and bool(self.served) and all(gpu["driver"] == "nvidia" for gpu in self.served)
 
     @property
-    def smi(self) -> Json:
-        return dict(self.driver.get("smi") or {})
+    def smi(self) -> SmiResult:
+        return self.driver.get("smi") or _unread()
 
     @property
     def gpus_answer(self) -> bool:
@@ -94,12 +108,12 @@ class Case:
         ]
         return self.smi.get("status") == 0 and len(listed) >= len(self.served)
 
-    def pods(self, *roles: str) -> list[Json]:
+    def pods(self, *roles: str) -> list[PodSummary]:
         return [pod for pod in self.cluster.get("pods", []) if pod["role"] in roles]
 
     @property
-    def node(self) -> Json:
-        return dict(self.cluster.get("node", {}))
+    def node(self) -> NodeSummary:
+        return self.cluster.get("node") or _unread()
 
     @property
     def has_driver_container(self) -> bool:
@@ -118,7 +132,7 @@ class Case:
     def wiring(self) -> wiring.Wiring | None:
         """None also if the runtime's config cannot be read, which a rule reports."""
         try:
-            return wiring.of(self.facts["runtime"], self.state["runtime"]) if self.is_live and self.runtime else None
+            return wiring.of(self.runtime, self.state["runtime"]) if self.is_live and self.runtime else None
         except CollectionError:
             return None
 
@@ -127,13 +141,13 @@ class Case:
         return bool(self.wiring and self.runtime["launcher"] in self.wiring.programs)
 
     @cached_property
-    def toolkit(self) -> Json:
+    def toolkit(self) -> Toolkit:
         """The one that the runtime calls, or else the operator's, or else the packaged one."""
         found = self.state.get("toolkits", {})
         called = [os.path.dirname(program) for program in (self.wiring.programs if self.wiring else [])]
         copied = [folder for folder in found if folder.endswith("/toolkit") and self.pods("toolkit")]
         order = ["/usr/bin"] if self.uses_launcher else [*called, *copied, "/usr/bin", *found]
-        return next((found[folder] for folder in order if folder in found), {})
+        return next((found[folder] for folder in order if folder in found), _unread())
 
     @cached_property
     def toolkit_config(self) -> Document | CollectionError:
@@ -146,7 +160,8 @@ class Case:
         return self.toolkit_config.get(*path) if isinstance(self.toolkit_config, Document) else None
 
     def toolkit_is_older(self, *release: int) -> bool | None:
-        return version_key(self.toolkit["version"]) < release if self.toolkit.get("version") else None
+        version = self.toolkit.get("version")
+        return version_key(version) < release if version else None
 
     @property
     def uses_legacy_hook(self) -> bool:

@@ -37,9 +37,9 @@ class Verdict:
 
 def _hits(case: Case) -> list[Hit]:
     found = list(case.hits)
-    for log in (log for log in case.logs if log["text"]):
+    for log in case.logs:
         is_current = log["current"] or (log["source"] == RUNTIME_JOURNAL and not case.cluster)
-        found += Scanner(log["source"], is_current).feed(log["text"]).hits()
+        found += Scanner(log["source"], is_current).feed(log["text"] or "").hits()
     # A bundle from a later release can name findings that this one lacks.
     return [hit for hit in found if all(rule_id in RULES for rule_id in hit.ids)]
 

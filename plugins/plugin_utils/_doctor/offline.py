@@ -81,7 +81,7 @@ def cases(path: Path) -> Iterator[Case]:
     found: dict[tuple[str, Path | None], Case] = {}
     for log in logs:
         if (log.owner, log.root) not in found:
-            found[log.owner, log.root] = Case(log.owner, **(gather(str(log.root)) if log.root else {}))
+            found[log.owner, log.root] = Case(log.owner, **gather(str(log.root))) if log.root else Case(log.owner)
         case = found[log.owner, log.root]
         # One quote of each message from a few files is enough, however many files repeat it.
         kinds = [(hit.ids, hit.is_sure, hit.is_warning) for hit in case.hits]

@@ -17,6 +17,7 @@ from .case import Case
 from .logs.cleaning import printable
 from .logs.scanner import Scanner
 from .model import Hit
+from .summaries import PodSummary
 
 _CANNOT_START = (
     "CreateContainerError", "RunContainerError", "StartError", "ContainerCannotRun", "UnexpectedAdmissionError",
@@ -36,7 +37,7 @@ class PodReader:
     def __init__(self, api: Api, case: Case, found: list[Json], events: dict[str, list[Json]]) -> None:
         self._api, self._case, self._events = api.without_retries, case, events
         self._pods = [(pod, roles.role_of(pod["spec"])) for pod in sorted(found, key=state.time_of, reverse=True)]
-        self._changed_at, self._booted_at = (case.state.get(key) or 0 for key in ("changed_at", "booted_at"))
+        self._changed_at, self._booted_at = case.state.get("changed_at") or 0, case.state.get("booted_at") or 0
         proofs = (state.time_of(pod) for pod, role in self._pods if role == "workload" and _proves(pod, role))
         self._worked_at = max(proofs, default=0)
         self._logs_left = _MOST_LOGS
@@ -83,7 +84,7 @@ class PodReader:
             for hit in found
         ]
 
-    def _read(self, pod: Json, role: str) -> Json:
+    def _read(self, pod: Json, role: str) -> PodSummary:
         is_well, is_recent, spec = state.is_well(pod), self._is_recent(pod), pod["spec"]
         warnings = state.present_warnings(pod, self._events.get(pod["metadata"]["uid"], []))
         hits = self._of_trouble(pod, role, warnings) if is_recent and not is_well else []
@@ -111,7 +112,7 @@ class PodReader:
             "passes_devices": str(roles.environment(spec).get("PASS_DEVICE_SPECS")).lower() == "true",
         }
 
-    def summaries(self) -> list[Json]:
+    def summaries(self) -> list[PodSummary]:
         """Adds the messages to the case. NVIDIA's own pods come first, since only so many logs are read."""
         # An ordinary pod can only tell of a runtime or hook that fails for all.
         wanted = [(pod, role) for pod, role in self._pods if role != "ordinary" or not state.is_well(pod)]

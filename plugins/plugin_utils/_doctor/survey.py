@@ -15,11 +15,12 @@ from .case import Case
 from .logs.cleaning import printable
 from .pod_reading import PodReader
 from .pod_state import last_seen
+from .summaries import NodeSummary, Rejection
 
 _GPU_LABELS = (nodes.PRESENT_LABEL, *nodes.GPU_FEATURE_LABELS)
 
 
-def _node(node: Json) -> Json:
+def _node(node: Json) -> NodeSummary:
     ready: Json = next((each for each in node["status"].get("conditions", []) if each["type"] == "Ready"), {})
     labels, capacity = nodes.labels(node), sum(nodes.offered_gpus(node, "capacity").values())
     return {
@@ -41,9 +42,9 @@ def _template(daemon_set: Json) -> Json:
     return dict(daemon_set["spec"]["template"]["spec"])
 
 
-def _refusals(daemon_sets: list[Json], events: dict[str, list[Json]], node: Json) -> list[Json]:
+def _refusals(daemon_sets: list[Json], events: dict[str, list[Json]], node: Json) -> list[Rejection]:
     """Of the DaemonSets that want a pod on the node, those whose pods the API server has turned away."""
-    found = []
+    found: list[Rejection] = []
     for each in (each for each in daemon_sets if not placement.why_not(_template(each), node)):
         refused = [
             event for event in events.get(each["metadata"]["uid"], []) if "forbidden" in event.get("message", "")

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
+from ...module_utils._evidence.types import RuntimeState
 from ...module_utils._runtime.files import parse_version
-from ...module_utils._types import Json
+from ...module_utils._runtime.types import RuntimeFacts
 from .._data import cdi
 from .._runtime import (
     containerd_config,
@@ -48,11 +49,11 @@ def _nvidias(programs: dict[str, str]) -> dict[str, str]:
     return {name: program for name, program in programs.items() if "nvidia-container" in program}
 
 
-def _cdi_version(observed: Json) -> str | None:
+def _cdi_version(observed: RuntimeFacts) -> str | None:
     return cdi.newest_read(observed["name"], parse_version(observed["version"]))
 
 
-def _containerd(observed: Json, loaded: Json) -> Wiring:
+def _containerd(observed: RuntimeFacts, loaded: RuntimeState) -> Wiring:
     config = containerd_config.Config(observed)
     name, table = containerd_handler.default_runtime(config)
     has_cdi = config.get("enable_cdi")
@@ -71,7 +72,7 @@ def _containerd(observed: Json, loaded: Json) -> Wiring:
     )
 
 
-def _crio(observed: Json, loaded: Json) -> Wiring:
+def _crio(observed: RuntimeFacts, loaded: RuntimeState) -> Wiring:
     config = crio_config.Config(observed)
     documents = [Document(observed["files"][path] or "", path) for path in observed["load_order"]]
 
@@ -91,7 +92,7 @@ def _crio(observed: Json, loaded: Json) -> Wiring:
     )
 
 
-def _docker(observed: Json, loaded: Json) -> Wiring:
+def _docker(observed: RuntimeFacts, loaded: RuntimeState) -> Wiring:
     path = observed["config_path"]
     data = json_document.parse(observed["files"][path] or "", path)
     programs = docker.handlers(data)
@@ -100,7 +101,7 @@ def _docker(observed: Json, loaded: Json) -> Wiring:
     )
 
 
-def of(observed: Json, loaded: Json) -> Wiring:
+def of(observed: RuntimeFacts, loaded: RuntimeState) -> Wiring:
     """Raises CollectionError if the config cannot be read."""
     read = {"containerd": _containerd, "crio": _crio, "docker": _docker}[observed["name"]]
     return read({**observed, "version": observed["version"] or observed["binary_version"]}, loaded)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import cast
 
 from ...module_utils._facts.types import Facts, MutableFacts, OstreeFacts
-from ...module_utils._types import Json
+from ...module_utils._runtime.types import RuntimeFacts
 from .._data import platforms
 from .._errors import Blocker
 
@@ -28,7 +28,7 @@ def mutable_of(facts: Facts) -> MutableFacts:
     return facts["mutable"]
 
 
-def runtime_of(facts: Facts) -> Json:
+def runtime_of(facts: Facts) -> RuntimeFacts:
     if not facts["runtime"]:
         raise Blocker("None of containerd, CRI-O and Docker is on this node.", "Start the runtime that kubelet uses.")
     return facts["runtime"]

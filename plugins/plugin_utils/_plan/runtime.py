@@ -8,7 +8,7 @@ from ...module_utils import _paths
 from ...module_utils._facts.types import Facts
 from ...module_utils._runtime import toolkit
 from ...module_utils._runtime.runtimes import RUNTIMES
-from ...module_utils._types import Json
+from ...module_utils._runtime.types import RuntimeFacts
 from ...module_utils._versions import version_key
 from .._data import cdi
 from .._errors import Blocker, CollectionError
@@ -67,7 +67,7 @@ def operator_toolkit(facts: Facts) -> bool:
         return False
 
 
-def _title(runtime: Json) -> str:
+def _title(runtime: RuntimeFacts) -> str:
     return str(runtime.get("distribution") or RUNTIMES[runtime["name"]].TITLE)
 
 
@@ -95,7 +95,7 @@ def _toolkit_config(facts: Facts, required: Requirements, edit: Edit, both: bool
     return files.write("toolkit.config", "activate", "Let the toolkit give pods only their own GPUs", config, facts)
 
 
-def _configure(runtime: Json, edit: Edit, handler: str | None) -> Step:
+def _configure(runtime: RuntimeFacts, edit: Edit, handler: str | None) -> Step:
     summary = _SUMMARIES[handler or edit.mode].format(_title(runtime))
     evicts = edit.restart_needed and bool(runtime.get("restart_evicts"))
     if edit.disarmed:
@@ -113,9 +113,11 @@ def _configure(runtime: Json, edit: Edit, handler: str | None) -> Step:
     )
 
 
-def _profile(runtime: Json, edit: Edit) -> str:
+def _profile(runtime: RuntimeFacts, edit: Edit) -> str:
     if edit.mode == "cdi":
         return (
-            "cdi" if cdi.reads(runtime["name"], version_key(runtime["version"]), cdi.LATEST_WRITTEN) else "cdi-compat"
+            "cdi"
+            if cdi.reads(runtime["name"], version_key(runtime["version"] or ""), cdi.LATEST_WRITTEN)
+            else "cdi-compat"
         )
     return "mounts" if edit.mode == "hook" or runtime["name"] == "docker" else "handler"

@@ -75,7 +75,7 @@ def _installed(host: Observation) -> Installed | None:
 
 def entry_of(record: Record, run: RunPlan, check_mode: bool) -> NodeEntry:
     facts, plan, outcome = record.host.facts, record.plan, record.outcome
-    runtime = facts.get("runtime") or {}
+    runtime = facts.get("runtime")
     return {
         "host": record.host.name,
         "node": plan.node_name,

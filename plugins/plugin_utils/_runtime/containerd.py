@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from ...module_utils._runtime.toml import BOM
+from ...module_utils._runtime.types import RuntimeFacts
 from .._data import cdi
 from . import containerd_generated as generated
 from . import containerd_handler as handler
@@ -16,7 +15,7 @@ from .edit import HANDLER, SPEC_DIR, Edit, Mode, Texts, diffs, has_spec_dir, lau
 
 
 def _edit_documents(
-    config: Config, observed: dict[str, Any], present: bool, always: bool, defined: bool, mode: Mode
+    config: Config, observed: RuntimeFacts, present: bool, always: bool, defined: bool, mode: Mode
 ) -> str:
     """Take our earlier edits back, and make those that this release needs. Returns the low-level runtime."""
     old, script = observed["files"], observed["launcher"]
@@ -42,7 +41,7 @@ def _edit_documents(
     return low_level
 
 
-def plan_edit(observed: dict[str, Any], state: str = "present", always: bool = False, defined: bool = False) -> Edit:
+def plan_edit(observed: RuntimeFacts, state: str = "present", always: bool = False, defined: bool = False) -> Edit:
     if observed.get("distribution"):
         return rancher.plan_edit(observed, state, always)
     generated.refuse_other_runtimes(observed)
@@ -70,7 +69,7 @@ def plan_edit(observed: dict[str, Any], state: str = "present", always: bool = F
     return Edit(mode, low_level, files, restart, diffs(observed, files), handler=name)
 
 
-def programs(observed: dict[str, Any]) -> list[str]:
+def programs(observed: RuntimeFacts) -> list[str]:
     runtimes = Config(observed).runtimes().values()
     return [program for runtime in runtimes for program in handler.named_programs(runtime).values()]
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from ...module_utils._runtime.files import parse_version
 from ...module_utils._runtime.toml import Path
+from ...module_utils._runtime.types import RuntimeFacts
 from .._errors import CollectionError
 from . import containerd_tables
 from .containerd_tables import CRI_V1, CRI_V2, CRI_V3, RUNTIMES, Place, has
@@ -21,7 +22,7 @@ _TABLES = {1: CRI_V1, 2: CRI_V2}
 class Config:
     """The main file and its imports, in load order."""
 
-    def __init__(self, observed: dict[str, Any]) -> None:
+    def __init__(self, observed: RuntimeFacts) -> None:
         self.path: str = observed["config_path"]
         self.release = parse_version(observed.get("version"))
         if not self.release:

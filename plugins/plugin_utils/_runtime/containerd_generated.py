@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
-from typing import Any
 
+from ...module_utils._runtime.types import RuntimeFacts
 from .._errors import CollectionError
 
 _K0S_MARK = "# k0s_managed=true"
@@ -16,7 +16,7 @@ def _lost(program: str, path: str, fix: str) -> CollectionError:
     return CollectionError(f"{program} generates {path} at each start, so an edit would be lost.", fix)
 
 
-def refuse_other_runtimes(observed: dict[str, Any]) -> None:
+def refuse_other_runtimes(observed: RuntimeFacts) -> None:
     """Those that are configured in another way."""
     path = observed["config_path"]
     if rancher := re.search(r"/rancher/(k3s|rke2)/", path):
@@ -32,7 +32,7 @@ def _is_from_k0s(path: str, text: str | None) -> bool:
     return _K0S_MARK in text.splitlines() or path.endswith("/run/k0s/containerd-cri.toml")
 
 
-def refuse_edits(observed: dict[str, Any], paths: Iterable[str], needs_handler: bool) -> None:
+def refuse_edits(observed: RuntimeFacts, paths: Iterable[str], needs_handler: bool) -> None:
     """k0s and MicroK8s are served where their own files need no change."""
     turn_on = 'Set enable_cdi = true under [plugins."io.containerd.grpc.v1.cri"] in {}, restart {}, and run again.'
     for path in paths:
@@ -47,7 +47,7 @@ def refuse_edits(observed: dict[str, Any], paths: Iterable[str], needs_handler: 
             raise _lost("MicroK8s", path, turn_on.format("containerd-template.toml beside it", "MicroK8s"))
 
 
-def refuse_handler(observed: dict[str, Any]) -> None:
+def refuse_handler(observed: RuntimeFacts) -> None:
     """The handler is a copy of the default runtime, whose name and type MicroK8s fills in only as it starts."""
     if re.search(_MICROK8S.format("(-template)?"), observed["config_path"]):
         raise CollectionError(

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from ...module_utils._runtime.toml import Path
+from ...module_utils._runtime.types import RuntimeFacts
 from .._data import cdi
 from .._errors import CollectionError
 from . import crio_hooks, launcher
@@ -27,7 +28,7 @@ def _mode(config: Config) -> Mode:
     return "handler" if config.drop_ins else "hook"
 
 
-def plan_edit(observed: dict[str, Any], state: str = "present", always: bool = False, defined: bool = False) -> Edit:
+def plan_edit(observed: RuntimeFacts, state: str = "present", always: bool = False, defined: bool = False) -> Edit:
     config = Config(observed)
     hooks = crio_hooks.Hooks(config)
     mode = _mode(config)
@@ -65,7 +66,7 @@ def plan_edit(observed: dict[str, Any], state: str = "present", always: bool = F
     return Edit(mode, config.low_level_runtime, files, restart, diffs(observed, files), disarmed, handler)
 
 
-def programs(observed: dict[str, Any]) -> list[str]:
+def programs(observed: RuntimeFacts) -> list[str]:
     config = Config(observed)
     return [*config.programs(with_ours=True).values(), *crio_hooks.programs(config)]
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from ...module_utils._runtime.crio_files import DEFAULT_HOOK_DIR, own_drop_ins
 from ...module_utils._runtime.files import parse_version
+from ...module_utils._runtime.types import RuntimeFacts
 from .._errors import CollectionError
 from .document import Document, Table, lookup
 from .edit import require_readable
@@ -26,7 +27,7 @@ _BUILT_IN: dict[tuple[int, ...], Table] = {
 
 
 class Config:
-    def __init__(self, observed: dict[str, Any]) -> None:
+    def __init__(self, observed: RuntimeFacts) -> None:
         self.observed = observed
         self.path: str = observed["config_path"]
         self.release = parse_version(observed["version"])
@@ -55,7 +56,7 @@ class Config:
 
     def require_last_word(self, *key: str) -> None:
         for document in self.documents:
-            is_drop_in = self.drop_ins and document.name.startswith(self.observed["drop_in_dir"] + "/")
+            is_drop_in = self.drop_ins and document.name.startswith(f"{self.observed['drop_in_dir']}/")
             is_later = is_drop_in and document.name.split("/") > self.drop_ins[0].split("/")
             if is_later and document.get(*RUNTIME, *key) is not None:
                 raise CollectionError(

@@ -13,6 +13,7 @@ from typing import Any
 from ...module_utils._formats import USE_NEWER, is_newer
 from ...module_utils._runtime.docker import undo_path
 from ...module_utils._runtime.toml import Path
+from ...module_utils._runtime.types import RuntimeFacts
 from .._errors import CollectionError
 from . import launcher
 from .document import Table, lookup
@@ -24,7 +25,7 @@ _DEFAULT: Path = ("default-runtime",)
 _HANDLER: Path = ("runtimes", HANDLER)
 
 
-def plan_edit(observed: dict[str, Any], state: str = "present", always: bool = False, defined: bool = False) -> Edit:
+def plan_edit(observed: RuntimeFacts, state: str = "present", always: bool = False, defined: bool = False) -> Edit:
     require_readable(observed)
     path, script = observed["config_path"], observed["launcher"]
     before, record = observed["files"][path], _record(observed)
@@ -51,7 +52,7 @@ def plan_edit(observed: dict[str, Any], state: str = "present", always: bool = F
     return Edit("handler", low_level, files, restart, diffs(observed, files))
 
 
-def programs(observed: dict[str, Any]) -> list[str]:
+def programs(observed: RuntimeFacts) -> list[str]:
     path = observed["config_path"]
     return list(handlers(parse(observed["files"][path] or "", path)).values())
 
@@ -62,7 +63,7 @@ def handlers(data: Table) -> dict[str, str]:
     return {name: str(lookup(runtimes, (name, "path"))) for name in runtimes} if isinstance(runtimes, dict) else {}
 
 
-def _record(observed: dict[str, Any]) -> Table:
+def _record(observed: RuntimeFacts) -> Table:
     path = undo_path(observed["config_path"])
     record = {"created": False, "changes": [], **parse(observed["files"][path] or "", path)}
     if is_newer(record):
@@ -80,7 +81,7 @@ def _default_runtime(data: Table) -> Table:
     return found if isinstance(found, dict) else {}
 
 
-def _check(observed: dict[str, Any], data: Table) -> None:
+def _check(observed: RuntimeFacts, data: Table) -> None:
     path, name = observed["config_path"], lookup(data, _DEFAULT)
     for option in observed["runtime_options"]:
         raise CollectionError(

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, Literal, Protocol
+from typing import Literal, Protocol
 
 from ...module_utils._runtime import toolkit
+from ...module_utils._runtime.types import RuntimeFacts
 from .._errors import CollectionError
 from .document import ADDED, Document
 
@@ -47,12 +48,12 @@ class Edit:
 
 class Provider(Protocol):
     def __call__(
-        self, observed: dict[str, Any], state: str = "present", always: bool = False, defined: bool = False
+        self, observed: RuntimeFacts, state: str = "present", always: bool = False, defined: bool = False
     ) -> Edit:
         """`always` makes `nvidia` the default handler even where the runtime has CDI. `defined` only adds it."""
 
 
-def require_readable(observed: dict[str, Any]) -> None:
+def require_readable(observed: RuntimeFacts) -> None:
     for path in observed.get("unreadable", ()):
         raise CollectionError(f"{path} cannot be read.", "Run as root (become: true), and check that it is a file.")
 
@@ -71,7 +72,7 @@ def text_to_write(document: Document, before: str | None, removable: bool = True
     return text
 
 
-def launcher_change(observed: dict[str, Any], script: str | None) -> Texts:
+def launcher_change(observed: RuntimeFacts, script: str | None) -> Texts:
     """What it takes to have this launcher, or none. One that containers still call stays."""
     path = observed["launcher"]
     old = observed["files"].get(path)
@@ -80,7 +81,7 @@ def launcher_change(observed: dict[str, Any], script: str | None) -> Texts:
     return {} if old == script and observed.get("launcher_executable", True) else {path: script}
 
 
-def diffs(observed: dict[str, Any], files: Texts) -> list[dict[str, str]]:
+def diffs(observed: RuntimeFacts, files: Texts) -> list[dict[str, str]]:
     old = observed["files"]
     return [
         {

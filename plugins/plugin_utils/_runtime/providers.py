@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import re
-from typing import Any
 
+from ...module_utils._runtime.types import RuntimeFacts
 from .._errors import CollectionError
 from . import containerd, crio, docker
 from .edit import Provider
@@ -17,7 +17,7 @@ PROVIDERS: dict[str, Provider] = {
 _PROGRAMS = {"containerd": containerd.programs, "crio": crio.programs, "docker": docker.programs}
 
 
-def programs(observed: dict[str, Any]) -> list[str]:
+def programs(observed: RuntimeFacts) -> list[str]:
     """What a runtime's handlers and NVIDIA's hooks run, as its files are now."""
     return _PROGRAMS[observed["name"]](observed)
 

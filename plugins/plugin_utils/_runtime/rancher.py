@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from ...module_utils._runtime.rancher import drop_in
+from ...module_utils._runtime.types import RuntimeFacts
 from .._data import cdi
 from .._errors import CollectionError
 from . import launcher
@@ -16,9 +15,9 @@ from .toolkit import is_operators
 _SETTINGS = "# Written by gpuready.k8s, which overwrites changes.\ndefault-runtime: nvidia\n"
 
 
-def plan_edit(observed: dict[str, Any], state: str = "present", always: bool = False) -> Edit:
+def plan_edit(observed: RuntimeFacts, state: str = "present", always: bool = False) -> Edit:
     """CDI where it is on already. Otherwise the launcher takes the name that they make a handler of."""
-    name, config = observed["distribution"], Config(observed)
+    name, config = str(observed["distribution"]), Config(observed)
     enabled = config.get("enable_cdi")
     has_cdi = cdi.reads("containerd", config.release) and (config.release >= (2, 0) if enabled is None else enabled)
     is_wanted = state == "present" and (always or not has_cdi)
@@ -37,7 +36,7 @@ def plan_edit(observed: dict[str, Any], state: str = "present", always: bool = F
     return Edit("cdi" if has_cdi else "handler", "runc", files, restart, diffs(observed, files), handler=handler)
 
 
-def _check(observed: dict[str, Any], config: Config, is_foreign: bool) -> None:
+def _check(observed: RuntimeFacts, config: Config, is_foreign: bool) -> None:
     name = observed["distribution"]
     if observed["sets_default_runtime"] is False:
         raise CollectionError(

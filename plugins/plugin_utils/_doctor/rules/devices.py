@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ....module_utils._types import Json
+from ....module_utils._evidence.types import DeviceNode, Selinux
 from ....module_utils._versions import version_key
 from ..case import Case, host_doubt, is_live
 from ..logs.signs import DENIED, Sign
@@ -14,7 +14,7 @@ _MAPS_DEVICES = "2.213"
 _NOT_FOR_CUDA = ("modeset", "nvswitch", "nvlink", "-fs")
 
 
-def _needed(case: Case) -> dict[str, Json]:
+def _needed(case: Case) -> dict[str, DeviceNode]:
     """The device nodes that CUDA needs: those under the driver's root, where there are any."""
     found = {
         path: node for path, node in case.driver.get("nodes", {}).items() if not any(w in path for w in _NOT_FOR_CUDA)
@@ -38,7 +38,7 @@ def _missing(case: Case) -> Seen | None:
     return None
 
 
-def _cannot_map(selinux: Json) -> bool:
+def _cannot_map(selinux: Selinux) -> bool:
     return version_key(selinux.get("container_policy") or _MAPS_DEVICES) < version_key(_MAPS_DEVICES)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from ....module_utils._kernel_module import version_of
 from ..._data import pins
 from ..case import Case, host_doubt
 from ..logs.signs import Sign
@@ -9,7 +10,7 @@ from ..model import Link, Rule, Seen
 
 
 def _mismatch(case: Case) -> Seen | None:
-    loaded, library = (case.driver.get("loaded") or {}).get("version"), case.driver.get("library_version")
+    loaded, library = version_of(case.driver.get("loaded")), case.driver.get("library_version")
     if loaded and library and loaded != library:
         return Seen(f"The loaded module is {loaded}, and libnvidia-ml is {library}.")
     return Seen(case.smi["output"]) if "version mismatch" in case.smi.get("output", "") else None

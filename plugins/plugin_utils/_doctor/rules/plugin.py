@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from ....module_utils._types import Json
 from ..._runtime.launcher import REFUSAL
 from ..._runtime.toolkit import ENVVAR_KEY, MOUNTS_KEY
 from ..case import Case, cluster_doubt
 from ..logs.signs import Sign
 from ..model import RUN_SITE, Link, Rule, Seen
+from ..summaries import PodSummary
 
 
 def _is_offering(case: Case) -> bool:
@@ -43,7 +43,7 @@ def _not_deployed(case: Case) -> Seen | None:
     return None
 
 
-def _passes_toolkit_by(case: Case, pod: Json) -> bool:
+def _passes_toolkit_by(case: Case, pod: PodSummary) -> bool:
     wiring = case.wiring
     return bool(wiring and not case.uses_cdi and not wiring.serves_every_pod and not pod["runtime_class"])
 

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import re
 
-from ....module_utils._types import Json
 from ..case import Case, cluster_doubt
 from ..model import Link, Rule, Seen
+from ..summaries import PodSummary
+
+_OF_GPUS = re.compile(r"(?i)nvidia|hook|\bCDI\b|Allocate failed|\bdevice")
 
 
 def _without_runtime(case: Case) -> Seen | None:
@@ -20,14 +22,14 @@ def _without_runtime(case: Case) -> Seen | None:
     return Seen(evidence) if names else None
 
 
-def _listed(pods: list[Json]) -> str:
+def _listed(pods: list[PodSummary]) -> str:
     return "\n".join(f"{pod['name']}: {pod['trouble']}" for pod in pods[:3])
 
 
 def _not_starting(case: Case) -> Seen | None:
     """A mistyped command, or a network without addresses, says nothing against the node's GPUs."""
     stuck = [pod for pod in case.pods("workload") if pod["cannot_start"] and pod["is_recent"]]
-    of_gpus = [pod for pod in stuck if re.search(r"(?i)nvidia|hook|\bCDI\b|Allocate failed|\bdevice", pod["trouble"])]
+    of_gpus = [pod for pod in stuck if _OF_GPUS.search(pod["trouble"] or "")]
     return Seen(_listed(of_gpus or stuck), None if of_gpus else "warning") if stuck else None
 
 

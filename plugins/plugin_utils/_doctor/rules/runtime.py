@@ -35,7 +35,7 @@ def _no_cri(case: Case) -> Seen | None:
 def _unreadable(case: Case) -> Seen | None:
     try:
         if case.is_live and case.runtime and (case.runtime["version"] or case.runtime["binary_version"]):
-            wiring.of(case.facts["runtime"], case.state["runtime"])
+            wiring.of(case.runtime, case.state["runtime"])
     except CollectionError as error:
         return Seen(error.cause, is_suspicion=case.runtime["running"])
     return None

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 
+from ....module_utils._facts.types import DeploymentFacts
 from ..case import Case, is_live
 from ..logs.signs import Sign
 from ..model import RUN_SITE, Rule, Seen
@@ -44,12 +45,14 @@ def _has_headers(case: Case) -> bool:
     return _is_there(case) or bool(case.driver.get("has_headers") and not case.has_driver_container)
 
 
-def _not_booted(case: Case) -> Seen | None:
-    def layered(name: str) -> set[str]:
-        deployment = (case.facts.get("ostree") or {}).get(name) or {}
-        return {each for key in ("packages", "local_packages") for each in deployment.get(key, []) if "nvidia" in each}
+def _layered(deployment: DeploymentFacts | None) -> set[str]:
+    requests = [*deployment["packages"], *deployment["local_packages"]] if deployment else []
+    return {request for request in requests if "nvidia" in request}
 
-    waiting = sorted(layered("pending") - layered("booted"))
+
+def _not_booted(case: Case) -> Seen | None:
+    ostree = case.facts.get("ostree")
+    waiting = sorted(_layered(ostree["pending"]) - _layered(ostree["booted"])) if ostree else []
     if not waiting:
         return None
     evidence = f"The pending deployment has {', '.join(waiting)}, and the booted one has not."
@@ -59,7 +62,8 @@ def _not_booted(case: Case) -> Seen | None:
 
 
 def _not_installed(case: Case) -> Seen | None:
-    others = [kernel for kernel, has in ((case.facts.get("mutable") or {}).get("kernels") or {}).items() if has]
+    mutable = case.facts.get("mutable")
+    others = [kernel for kernel, has in (mutable["kernels"] or {}).items() if has] if mutable else []
     only = f", only for {', '.join(others)}" if others else ""
     return Seen(f"modinfo finds no module nvidia for {case.facts['kernel']}{only}.") if _lacks_module(case) else None
 

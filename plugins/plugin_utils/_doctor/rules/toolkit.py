@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from ....module_utils._evidence.types import CdiSpec
 from ....module_utils._runtime.toolkit import RUNTIME
-from ....module_utils._types import Json
 from ....module_utils._versions import version_key
 from ..._data import pins
 from ..._errors import CollectionError
@@ -87,7 +87,7 @@ def _too_old_for_cgroups(case: Case) -> Seen | None:
     return None
 
 
-def _spec_fault(case: Case, faults: list[tuple[Json, str]]) -> Seen | None:
+def _spec_fault(case: Case, faults: list[tuple[CdiSpec, str]]) -> Seen | None:
     """A spec that the device plugin does not use may be podman's, or nobody's."""
     used = [(spec, text) for spec, text in faults if case.uses_cdi and spec["kind"] == PLUGIN_KIND]
     evidence = "\n".join(f"{spec['path']} {text}" for spec, text in used or faults)
