@@ -29,6 +29,12 @@ _FOR_AKMOD = ("/etc/yum.repos.d/gpuready-rpmfusion*", RPM_OSTREED_DROP_IN)
 DRIVER_REQUESTS = f"{rpmfusion.PACKAGES}|{rpmfusion.OWN_PACKAGES}|{_HEADERS}|{OWN_DRIVER}"
 TOOLKIT_REQUESTS = "|".join(pins.TOOLKIT_PACKAGES)
 _DISTRIBUTIONS: dict[str, headers.Distribution] = {"fedora": fedora_headers, "el": stream_headers}
+UNSTAGE = Step(
+    "driver.unstage",
+    "stage",
+    "Drop the deployment that an earlier run has staged",
+    CleanUpDeployment(unstage=True, resume_zincati=False),
+)
 
 
 def _has_unwanted_update(host: Observation) -> bool:
@@ -41,9 +47,27 @@ def _has_unwanted_update(host: Observation) -> bool:
 
 
 def drop_unwanted_update(host: Observation) -> list[Step]:
-    operation = CleanUpDeployment(unstage=True, resume_zincati=False)
-    step = Step("driver.unstage", "stage", "Drop the deployment that an earlier run has staged", operation)
-    return [step] if _has_unwanted_update(host) else []
+    return [UNSTAGE] if _has_unwanted_update(host) else []
+
+
+def staged_changes(host: Observation, pattern: str) -> list[str]:
+    """The requests of that pattern in which a deployment that we have staged differs from the booted one."""
+    state = ostree_of(host.facts)
+    if not state["pending"] or state["foreign_changes"]:
+        return []
+    return sorted({*requests_like(state["pending"], pattern)} ^ {*requests_like(state["booted"], pattern)})
+
+
+def _is_superseded(host: Observation, required: Requirements) -> bool:
+    """Whether an earlier run, with other variables, has staged a change to a part that is now to stay as it is."""
+    found = [] if required.toolkit else staged_changes(host, TOOLKIT_REQUESTS)
+    if found and os_update.applies(host):
+        raise Blocker(
+            f"Its staged OS update also changes the toolkit, which these variables do not: {', '.join(found)}.",
+            "Run once without gpu_update_os, which drops that deployment.",
+        )
+    keeps_driver = required.kept_driver or required.method == "container"
+    return bool(found or (keeps_driver and staged_changes(host, DRIVER_REQUESTS)))
 
 
 def base_of(host: Observation) -> DeploymentFacts:
@@ -165,9 +189,9 @@ def _changes_deployment(facts: Facts, packages: list[str]) -> bool:
     return bool(packages) or not set(KERNEL_ARGUMENTS) <= set(facts["blacklist_arguments"])
 
 
-def _wanted(host: Observation, required: Requirements) -> tuple[rpmfusion.Selection, list[str]]:
+def _wanted(host: Observation, required: Requirements, base: DeploymentFacts) -> tuple[rpmfusion.Selection, list[str]]:
     """What to request, with its repositories and preparations; and the present requests that it supersedes."""
-    base, outdated = base_of(host), []
+    outdated = []
     from_repository = required.toolkit and not required.toolkit_as_files
     if not required.settled:
         wanted, found = rpmfusion.select(host), headers.find(host, distribution_of(host), kernel_of(host))
@@ -220,7 +244,8 @@ def _driver_files(facts: Facts, required: Requirements) -> list[Step]:
 
 
 def plan(host: Observation, required: Requirements) -> Packages:
-    facts, base = host.facts, base_of(host)
+    facts, is_superseded = host.facts, _is_superseded(host, required)
+    base = ostree_of(facts)["booted"] if is_superseded else base_of(host)
     # A driver that is loaded has nouveau out of its way by some means, and that is no reason to reboot.
     unblocked = not facts["driver"]["loaded"] and _changes_deployment(facts, [])
     layers = not required.kept_driver or bool(required.toolkit) or unblocked or required.reboot
@@ -228,13 +253,15 @@ def plan(host: Observation, required: Requirements) -> Packages:
         check_pending(host)
     if host.survey:
         _check_own_repositories(host)
-    wanted, replaces = _wanted(host, required)
+    wanted, replaces = _wanted(host, required, base)
     if wanted.requests and not layers:
         layers = True
         check_pending(host)
 
     if os_update.awaits_fetch(host):
         steps = [os_update.fetch(host, requests_like(ostree_of(host.facts)["booted"], DRIVER_REQUESTS))]
+    elif layers and is_superseded:
+        steps = [UNSTAGE]
     else:
         steps = drop_unwanted_update(host)
     steps += [*repositories.add(host, wanted.repositories, enabled=True), *wanted.steps]

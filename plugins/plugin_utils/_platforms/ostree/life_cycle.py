@@ -106,6 +106,8 @@ class Ostree(LifeCycle):
             return packages
         layer.check_pending(host)
         others = [step for step in packages.steps if step.phase != "finish"]
+        if layer.staged_changes(host, ".*") and layer.UNSTAGE not in others:
+            others.insert(0, layer.UNSTAGE)
         return replace(packages, steps=[*others, *_redeploy(host, paths), layer.tidy_up(host)], deployment=True)
 
     def build_container(self, host: Observation, kernel: str) -> BuildContainer:
