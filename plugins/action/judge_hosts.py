@@ -27,8 +27,7 @@ class ActionModule(RunAction):
         if not options["batch"]:
             return self._judge(settings, {} if options["offline"] else self.play_records())
         with self.store.exclusively():
-            records = self.batch_records()
-            return self._judge(settings, records) if records else {"skipped": True}
+            return self._judge(settings, self.batch_records()) if self.is_first_of_batch else {"skipped": True}
 
     def _judge(self, settings: Settings, records: dict[str, Record]) -> Json:
         """Without records, it judges logs."""

@@ -51,7 +51,7 @@ class ActionModule(RunAction):
         if not options["batch"]:
             return self._plan_for_all(options["again"], None if options["again"] else self.play_records())
         with self.store.exclusively():
-            records = self.batch_records()
+            records = self.batch_records() if options["again"] or self.is_first_of_batch else {}
             if records or (options["again"] and self.store.halted):
                 result = self._plan_for_all(options["again"], None if options["again"] else records)
                 self.store.save_work(result["work"])

@@ -46,8 +46,6 @@ def locate(host: Observation, plan: NodePlan, cluster: ClusterState) -> NodePlan
 
 def _check(host: Observation, plan: NodePlan, k8s_node: Json, cluster: ClusterState) -> None:
     running = cluster.pods.get(nodes.name(k8s_node), [])
-    if plan.profile:
-        _check_runtime(host, k8s_node)
     if plan.gets_plugin:
         dra.check_node(cluster.operator, running)
         offering_of(host.settings).check(host, k8s_node)
@@ -95,7 +93,10 @@ def join(host: Observation, plan: NodePlan, cluster: ClusterState) -> NodePlan:
     """A host's plan, between its drain and its proof. Raises Blocker."""
     k8s_node, running = cluster.identities.match(host.facts), cluster.pods.get(str(plan.node_name), [])
     is_disturbed = plan.has("activate") or plan.snapshot.is_unproved or plan.snapshot.cordoned_by_us
-    if host.tends("cluster", "validate") or (plan.snapshot.serves_gpus and is_disturbed):
+    may_prove = host.tends("cluster", "validate") or (plan.snapshot.serves_gpus and is_disturbed)
+    if plan.profile and (may_prove or host.tends("runtime")):
+        _check_runtime(host, k8s_node)
+    if may_prove:
         _check(host, plan, k8s_node, cluster)
         marks = _marks(host, plan, k8s_node, cluster)
         proof = _proof(host, plan, k8s_node, marks, cluster)

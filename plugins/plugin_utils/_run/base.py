@@ -63,6 +63,11 @@ class RunAction(ActionBase):
     def play_hosts(self) -> list[str]:
         return list(plain(list(self.variables["ansible_play_hosts_all"])))
 
+    @property
+    def is_first_of_batch(self) -> bool:
+        """Whether nobody has planned or judged for this host yet. That spares each later host reading all records."""
+        return self.store.record(self.host).is_fresh
+
     def batch_records(self) -> dict[str, Record]:
         return self.store.fresh(plain(list(self.variables["ansible_play_batch"])))
 

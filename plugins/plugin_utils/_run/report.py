@@ -106,7 +106,8 @@ def entry_of(record: Record, run: RunPlan, check_mode: bool) -> NodeEntry:
 def of_role(record: Record, run: RunPlan, check_mode: bool) -> Json:
     """A public role's result on a host: its entry, with what concerns the whole batch."""
     entry = entry_of(record, run, check_mode)
-    would_change = not run.blocked and (entry["result"] == "planned" or bool(run.steps))
+    would_apply = check_mode and bool(run.steps) and record.host.name == run.applier
+    would_change = not run.blocked and (entry["result"] == "planned" or would_apply)
     return {
         **entry,
         "changed": would_change or bool(record.outcome.done),

@@ -183,6 +183,23 @@ def test_without_a_cluster_only_the_hosts_roles_run():
     assert "needs a cluster" in cause(world.run([CLUSTER]).expect("blocked"))
 
 
+def test_a_runtime_that_kubelet_does_not_use_is_not_configured():
+    world = fresh(EL7)
+    world.cluster.node("gpu-0")["status"]["nodeInfo"]["containerRuntimeVersion"] = "cri-o://1.23.3"
+    world.run([DRIVER, TOOLKIT]).expect("prepared")
+    run = world.run([RUNTIME]).expect("blocked")
+    assert ("Its kubelet uses cri-o" in cause(run), run.taken) == (True, [])
+
+
+@pytest.mark.parametrize("check", [True, False])
+def test_the_clusters_objects_change_no_host_without_a_gpu(check):
+    facts, _, first, _ = JOURNEYS[EL7]
+    world = World(el7(gpus=[]), facts, **first)
+    world.run(ROLES[:3])
+    run = world.run([CLUSTER], check=check)
+    assert [run.node(host)["changed"] for host in world.hosts] == [False, True]
+
+
 def test_the_driver_needs_no_container_runtime():
     world = World({**el7(), "kubelet_running": False}, gpu_cluster_mode="host-only")
     world.host.facts["runtime"]["running"] = False
