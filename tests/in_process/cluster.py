@@ -9,6 +9,7 @@ import samples
 from ansible_collections.gpuready.k8s.plugins.module_utils._paths import GPU_FEATURES
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._cluster import api, nodes, pods
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._cluster.daemon_sets import DISCOVERY, PLUGIN
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._offering import usage
 from in_process import copied
 
 GENERATION = "deprecated.daemonset.template.generation"
@@ -161,7 +162,7 @@ class Cluster:
         marks = {"labels": manifest["metadata"]["labels"], "ownerReferences": []}
         pod = self.add_pod(spec.pop("nodeName"), name, 0, namespace, marks, **spec)
         if self._can_pull(pod):
-            code = int(bool(pods.requested_gpus(pod)) and not self.hosts[pod["spec"]["nodeName"]].runs_cuda)
+            code = int(bool(usage.in_use(pod)) and not self.hosts[pod["spec"]["nodeName"]].runs_cuda)
             state = {"terminated": {"exitCode": code, "reason": "Error" if code else "Completed"}}
             pod["status"] = {"phase": "Failed" if code else "Succeeded", "containerStatuses": [{"state": state}]}
         return pod

@@ -10,7 +10,6 @@ from ...module_utils._kernel_module import version_of
 from ...module_utils._paths import GPU_FEATURES
 from ...module_utils._types import Json
 from .._model.facts import runtime_of
-from .._settings.schema import Settings
 from .api import FIELD_MANAGER, PATCH_MANAGER
 
 GPU = "nvidia.com/gpu"
@@ -124,14 +123,14 @@ def feature_labels(facts: Facts) -> dict[str, str]:
     return parse_features(facts["files"].get(GPU_FEATURES, {}).get("content", ""))
 
 
-def proof_key(facts: Facts, settings: Settings) -> Json:
-    """A proof holds for as long as all of this stays the same."""
+def proof_key(facts: Facts, in_cluster: Json) -> Json:
+    """A proof holds for as long as all of this stays the same. `in_cluster` has the offering's versions."""
     return {
         "boot_id": facts["boot_id"],
         "driver": version_of(facts["driver"]["loaded"]),
         "toolkit": facts["packages"].get("nvidia-container-toolkit"),
         "runtime": runtime_of(facts)["version"],
-        "plugin": "operator" if settings.uses_operator else settings.plugin_image,
+        **in_cluster,
     }
 
 

@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
-from collections import Counter
-
 from ...module_utils._types import Json
 from .._errors import CollectionError
 from . import addons
 from .api import Api
-from .nodes import gpu_resources
 
 _SHOWN = 8
 CONNECTION, PROOF = "gpuready-connection", "gpuready-proof"
@@ -60,16 +57,6 @@ def is_proof(pod: Json) -> bool:
     return bool(labels.get(NAME_LABEL) == PROOF)
 
 
-def holds_gpu(pod: Json) -> bool:
-    """A claim's devices are known only to its driver, so any claim counts."""
-    return bool(requested_gpus(pod) or pod["spec"].get("resourceClaims"))
-
-
-def is_gpu_job(pod: Json) -> bool:
-    """Whether it has a GPU and will end by itself."""
-    return holds_gpu(pod) and pod["spec"].get("restartPolicy", "Always") != "Always" and not is_proof(pod)
-
-
 def refuse_losses(theirs: list[Json]) -> None:
     bare = [pod for pod in theirs if not _controller(pod)]
     with_data = list(filter(addons.has_local_data, theirs))
@@ -94,18 +81,6 @@ def other_device_plugins(pods: list[Json], namespace: str) -> list[Json]:
         return bool(MANAGED.items() <= metadata.get("labels", {}).items() and metadata["namespace"] == namespace)
 
     return [pod for pod in pods if not is_ours(pod) and any(map(is_plugin, pod["spec"]["containers"]))]
-
-
-def requested_gpus(pod: Json) -> dict[str, int]:
-    """By extended resource. Its init containers run one at a time, before the others."""
-
-    def asked(kind: str) -> list[Counter[str]]:
-        return [Counter(gpu_resources(c.get("resources", {}).get("limits", {}))) for c in pod["spec"].get(kind, [])]
-
-    found = sum(asked("containers"), Counter[str]())
-    for limits in asked("initContainers"):
-        found |= limits
-    return dict(found)
 
 
 def container_state(pod: Json, kind: str) -> Json:

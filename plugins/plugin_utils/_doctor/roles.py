@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 
 from ...module_utils._types import Json
+from .._offering import usage
 
 # By the main container's name, command and image. The plugin's image also holds other programs.
 _ROLES = {
@@ -19,19 +20,18 @@ _CDI_PREFIX = "cdi.k8s.io/"
 COMPONENTS = ("driver", "toolkit", "plugin", "validator")
 
 
-def _gpus(container: Json) -> int:
-    """How many GPUs it asks for, be they whole, shared or MIG."""
-    limits = container.get("resources", {}).get("limits", {})
-    return sum(int(count) for name, count in limits.items() if name.startswith("nvidia.com/") and str(count).isdigit())
-
-
 def gpus_of(spec: Json) -> int:
-    return max([sum(map(_gpus, spec["containers"])), *map(_gpus, spec.get("initContainers", []))])
+    """How many GPUs it asks for, be they whole, shared or MIG."""
+    return sum(usage.in_use({"spec": spec}).values())
 
 
 def main_container(spec: Json) -> Json:
     """Sidecars can come first: a mesh's proxy, or the plugin's config-manager."""
-    return dict(max(spec["containers"], key=lambda each: (_gpus(each), each.get("command") != ["config-manager"])))
+
+    def rank(container: Json) -> tuple[int, bool]:
+        return gpus_of({"containers": [container]}), container.get("command") != ["config-manager"]
+
+    return dict(max(spec["containers"], key=rank))
 
 
 def environment(spec: Json) -> dict[str, str | None]:

@@ -9,6 +9,7 @@ from .._cluster import nodes, pods
 from .._cluster.api import Api, kubeconfig_of
 from .._cluster.identity import Identities
 from .._errors import CollectionError
+from .._offering import usage
 from .._settings.schema import Settings
 from . import placement, roles
 from .case import Case
@@ -22,12 +23,12 @@ _GPU_LABELS = (nodes.PRESENT_LABEL, *nodes.GPU_FEATURE_LABELS)
 
 def _node(node: Json) -> NodeSummary:
     ready: Json = next((each for each in node["status"].get("conditions", []) if each["type"] == "Ready"), {})
-    labels, capacity = nodes.labels(node), sum(nodes.offered_gpus(node, "capacity").values())
+    labels, capacity = nodes.labels(node), sum(usage.capacity(node).values())
     return {
         "name": nodes.name(node),
         "not_ready": None if nodes.is_ready(node) else printable(ready.get("message") or "it has not reported"),
         "is_cordoned": bool(node["spec"].get("unschedulable")) and not nodes.cordoned_by_us(node),
-        "allocatable": sum(nodes.offered_gpus(node).values()),
+        "allocatable": sum(usage.offered(node).values()),
         "capacity": capacity,
         "had_gpus": nodes.GPU in node["status"].get("capacity", {})
         or any(labels.get(key) == "true" for key in _GPU_LABELS),

@@ -8,6 +8,7 @@ from typing import Literal
 from ...module_utils._formats import is_newer
 from ...module_utils._types import Json
 from .._cluster import nodes, operands
+from .._offering import usage
 from .._pod.hosts import is_linux
 
 ANNOTATION = "gpuready.k8s/runner"
@@ -48,12 +49,12 @@ def _is_available(node: Json) -> bool:
 def verdict(node: Json, config: str, now: float) -> Verdict:
     if not is_linux(node) or nodes.is_control_plane(node) or not _is_available(node):
         return "leave"
-    mark, labels, offers = mark_of(node), nodes.labels(node), nodes.offered_gpus(node, "capacity")
+    mark, labels, offers = mark_of(node), nodes.labels(node), usage.capacity(node)
     if is_newer(mark):
         return "leave"
     if mark and mark.get("machine") != nodes.info(node, "machineID"):
         # The machine was built anew under its old Node, whose labels are then stale.
-        return "note-served" if nodes.offered_gpus(node) else "prepare"
+        return "note-served" if usage.offered(node) else "prepare"
     if not mark:
         # The note keeps the runner from undoing a later uninstall or gpu_host_layer: absent.
         is_served = offers or nodes.PROFILE_LABEL in labels or labels.get(operands.DEPLOY + "driver") == "true"

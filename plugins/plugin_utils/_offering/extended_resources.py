@@ -6,12 +6,16 @@ from collections import Counter
 
 from ...module_utils._facts.types import Facts
 from ...module_utils._types import Json
-from .._cluster import manifests, nodes, pods
+from .._cluster import manifests, nodes
 from .._cluster.node_client import NodeClient
 from .._cluster.profiles import mig_strategy_of
 from .._data import gpus, mig
 from .._settings.schema import Settings
 from .interface import Counts, Offering
+
+
+def _limits(container: Json) -> Counter[str]:
+    return Counter(nodes.gpu_resources(container.get("resources", {}).get("limits", {})))
 
 
 class ExtendedResources(Offering):
@@ -26,8 +30,15 @@ class ExtendedResources(Offering):
     def offered(self, k8s_node: Json) -> Counts:
         return nodes.offered_gpus(k8s_node)
 
+    def capacity(self, k8s_node: Json) -> Counts:
+        return nodes.offered_gpus(k8s_node, "capacity")
+
     def in_use(self, pod: Json) -> Counts:
-        return pods.requested_gpus(pod)
+        """Its init containers run one at a time, before the others."""
+        found = sum(map(_limits, pod["spec"].get("containers", [])), Counter[str]())
+        for container in pod["spec"].get("initContainers", []):
+            found |= _limits(container)
+        return dict(found)
 
     def gpu_pod(self, k8s_node: NodeClient, image: str, name: str) -> Json:
         return manifests.proof_pod(k8s_node.settings, k8s_node.name, image, None, name)

@@ -87,6 +87,10 @@ class Offering(ABC):
         """What it offers now."""
 
     @abstractmethod
+    def capacity(self, k8s_node: Json) -> Counts:
+        """What it has, with the GPUs that are unhealthy or whose plugin has just gone."""
+
+    @abstractmethod
     def in_use(self, pod: Json) -> Counts:
         """What a pod has of that."""
 
@@ -109,8 +113,12 @@ class Offering(ABC):
         """Those that offer the Node's GPUs."""
 
     @abstractmethod
-    def running_version(self, k8s_node: NodeClient) -> str | None:
-        """What the record of a proof says of them."""
+    def wanted_versions(self, settings: Settings, cluster: ClusterState) -> Json:
+        """What the record of a proof must say of them to hold. One key is `plugin`."""
+
+    @abstractmethod
+    def running_versions(self, k8s_node: NodeClient) -> Json:
+        """What the record of a new proof says."""
 
     @abstractmethod
     def gpu_pod(self, k8s_node: NodeClient, image: str, name: str) -> Json:

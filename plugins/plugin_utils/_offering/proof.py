@@ -136,7 +136,7 @@ class Proof:
             if not isinstance(error, Inconclusive | ApiError):
                 k8s_node.annotate(nodes.PROOF_ANNOTATION, None)
             raise
-        key = nodes.proof_key(self.facts, k8s_node.settings) | {"plugin": self._offering.running_version(k8s_node)}
+        key = nodes.proof_key(self.facts, self._offering.running_versions(k8s_node))
         k8s_node.annotate(nodes.PROOF_ANNOTATION, {"key": key, "image": self.image})
         return output
 

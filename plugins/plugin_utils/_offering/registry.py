@@ -7,6 +7,8 @@ from .device_plugin.offering import DevicePlugin
 from .interface import Offering
 from .operator.offering import Operator
 
+OFFERINGS: tuple[Offering, ...] = (DevicePlugin(), Operator())
+
 
 def offering_of(settings: Settings) -> Offering:
     """A host-only run prepares the host as for a device plugin, which is then the user's."""

@@ -5,13 +5,14 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 
 from ...module_utils._types import Json
-from .._cluster import drain, nodes, openshift, pods, remediation
+from .._cluster import nodes, openshift, pods, remediation
 from .._data import platforms
 from .._errors import Blocker
 from .._model.node_operations import AwaitMachineConfig, Drain, PauseRemediation, ResumeRemediation, Uncordon
 from .._model.observation import Observation
 from .._model.plan import NodePlan, NodeSnapshot
 from .._model.step import Step
+from .._offering import drain, usage
 from .._offering.cluster_state import ClusterState
 from .._offering.registry import offering_of
 from .._waiting import NotYet
@@ -92,7 +93,7 @@ def plan_outage(host: Observation, plan: NodePlan, k8s_node: Json, running: list
     """
     troubles_jobs = changes_plugin or any(s.disturbs_gpu_pods or s.disruption == "runtime" for s in plan.steps)
     # A GPU pod can still arrive between the plan and the node's turn.
-    has_jobs = bool(nodes.offered_gpus(k8s_node, "capacity")) or any(map(pods.holds_gpu, running))
+    has_jobs = bool(usage.capacity(k8s_node)) or any(map(usage.holds_gpu, running))
     goes_out = ends_pods(plan) or (troubles_jobs and has_jobs)
     drains = goes_out and not host.settings.skip_drain
     opening, notices = [], []

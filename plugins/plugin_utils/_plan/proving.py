@@ -77,7 +77,8 @@ def plan_proof(host: Observation, plan: NodePlan, k8s_node: Json, is_new: bool, 
     if not plan.gets_plugin:
         return ProofPlan([])
     offering = offering_of(host.settings)
-    proved, key, snapshot = nodes.proof(k8s_node), nodes.proof_key(host.facts, host.settings), plan.snapshot
+    proved, snapshot = nodes.proof(k8s_node), plan.snapshot
+    key = nodes.proof_key(host.facts, offering.wanted_versions(host.settings, cluster))
     reached = [(program, change) for change in cluster.outdated if (program := _program_changed(change, k8s_node))]
     is_lagging = nodes.name(k8s_node) in cluster.with_outdated_plugins and not host.settings.never_upgrade
     is_other_plugin = is_lagging or bool(proved and proved["plugin"] != key["plugin"])

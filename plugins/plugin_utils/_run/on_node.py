@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from ...module_utils._paths import GPU_FEATURES
-from .._cluster import drain, exporter, nodes, remediation
+from .._cluster import exporter, nodes, remediation
 from .._errors import CollectionError
 from .._model import node_operations as op
+from .._offering import drain
 from .._offering.proof import Busy, Inconclusive, Proof, admit_pods, fetch_image
 from .._operator import readiness
 from .._plan import journal

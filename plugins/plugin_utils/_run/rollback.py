@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from ...module_utils import _paths
-from .._cluster import applying, drain, nodes, operands, remediation
+from .._cluster import applying, nodes, operands, remediation
 from .._cluster.api import ApiError
 from .._driver import services
 from .._errors import CollectionError
@@ -13,6 +13,7 @@ from .._model.module_calls import ArmRestorePoint, AwaitUnits
 from .._model.node_operations import Prove, Proving, Relabeling, SetTaint
 from .._model.plan import Rollout
 from .._model.report import RollbackResult
+from .._offering import drain
 from .._offering.proof import Inconclusive, Proof
 from .._offering.registry import offering_of
 from .._operator import readiness

@@ -20,6 +20,7 @@ def container(name="main", image="app", env=(), **more):
         ([MANAGER, container("ctr", PLUGIN, command=["gpu-feature-discovery"])], "helper"),
         ([container("domains"), container("gpus", command=["bash", "-c"], args=["gpu-kubelet-plugin -v 4"])], "dra"),
         ([container("istio-proxy"), container(resources={"limits": {"nvidia.com/gpu.shared": "1"}})], "workload"),
+        ([container(resources={"limits": {"nvidia.com/hostdev": "1"}})], "ordinary"),
         ([container()], "ordinary"),
     ],
 )

@@ -3,9 +3,10 @@ import re
 import pytest
 from samples import H100, T4, V100, blocker, fcos, gpu, ids, member, observe, plan, plan_in, pod, step, with_driver
 
-from ansible_collections.gpuready.k8s.plugins.plugin_utils._cluster import manifests, nodes, pods
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._cluster import manifests, nodes
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._cluster.profiles import Variant
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._data import mig
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._offering import usage
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._offering.cluster_state import ClusterState
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._offering.registry import offering_of
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._settings.load import load
@@ -182,9 +183,9 @@ def test_slices_of_mixed_instances_name_their_resources():
 def test_instances_count_as_gpus():
     assert nodes.gpu_resources({GPU: "0", SMALL: "1k", "cpu": "500m"}) == {SMALL: 1000}
     job = pod("job", containers=[{"resources": {"limits": {SMALL: "2", HALF: "1", "memory": "1Gi"}}}])
-    assert pods.requested_gpus(job) == {SMALL: 2, HALF: 1}
+    assert usage.in_use(job) == {SMALL: 2, HALF: 1}
     job["spec"]["initContainers"] = [{"resources": {"limits": {SMALL: count}}} for count in ("3", "1")]
-    assert pods.requested_gpus(job) == {SMALL: 3, HALF: 1}
+    assert usage.in_use(job) == {SMALL: 3, HALF: 1}
 
 
 def test_every_daemon_set_has_the_tolerations_and_the_registry():

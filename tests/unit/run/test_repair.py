@@ -10,6 +10,7 @@ from samples import fcos, observe
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._cluster import nodes
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._model.plan import NodePlan
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._offering.cluster_state import ClusterState
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._operator.model import Installation, OperatorState
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._plan import proving
 
 CUDA, NVML, CTK = "/usr/lib64/libcuda.so.550.90.07", "/usr/lib64/libnvidia-ml.so.550.90.07", "/usr/bin/nvidia-ctk"
@@ -95,15 +96,25 @@ def test_the_plugin_writes_its_cdi_spec_again():
     assert world.host.facts["has_usable_plugin_spec"]
 
 
-def test_the_operators_plugin_need_have_no_such_spec():
+def plan_under_operator(proved_under, version):
+    """The proof of a node that has no CDI spec of our plugin's."""
     world = World(fcos(containerd="1.7.24"))
     world.run().expect("proved")
     node = observe({**world.host.facts, "has_usable_plugin_spec": False}, gpu_cluster_mode="operator")
     member = world.cluster.node("gpu-0")
-    key = nodes.proof_key(node.facts, node.settings)
+    key = nodes.proof_key(node.facts, {"plugin": "operator", "operator": proved_under})
     member["metadata"]["annotations"][nodes.PROOF_ANNOTATION] = json.dumps({"format": 1, "key": key})
-    plan = NodePlan(profile="cdi")
-    assert proving.plan_proof(node, plan, member, False, ClusterState()) == proving.ProofPlan([], is_proved=True)
+    cluster = ClusterState(operator=OperatorState(target=Installation("adopt", "gpu-operator", version)))
+    return proving.plan_proof(node, NodePlan(profile="cdi"), member, False, cluster)
+
+
+def test_the_operators_plugin_need_have_no_such_spec():
+    assert plan_under_operator("26.7.0", "26.7.0") == proving.ProofPlan([], is_proved=True)
+
+
+def test_a_proof_ends_when_another_run_has_upgraded_the_operator():
+    proof = plan_under_operator("23.9.2", "26.7.0")
+    assert ("proof.pods" in [step.id for step in proof.steps], proof.is_proved) == (True, False)
 
 
 def test_a_toolkit_that_does_not_answer_voids_the_proof():

@@ -68,6 +68,9 @@ class DevicePlugin(ExtendedResources):
     def pods(self, k8s_node: NodeClient) -> list[Json]:
         return k8s_node.our_pods(manifests.PLUGIN)
 
-    def running_version(self, k8s_node: NodeClient) -> str | None:
+    def wanted_versions(self, settings: Settings, cluster: ClusterState) -> Json:
+        return {"plugin": settings.plugin_image}
+
+    def running_versions(self, k8s_node: NodeClient) -> Json:
         """Another node's rollback may have taken the DaemonSet back meanwhile."""
-        return next((pod["spec"]["containers"][0]["image"] for pod in self.pods(k8s_node)), None)
+        return {"plugin": next((pod["spec"]["containers"][0]["image"] for pod in self.pods(k8s_node)), None)}

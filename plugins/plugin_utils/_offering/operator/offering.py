@@ -14,13 +14,19 @@ from ..._model.node_operations import AwaitOperator, LabelForOperator, Prove
 from ..._model.observation import Observation
 from ..._model.plan import NodePlan
 from ..._model.step import Step
-from ..._operator import objects
+from ..._operator import objects, reading
+from ..._operator.model import Installation
 from ..._operator.policy import Fleet, sharing_of
 from ..._settings.schema import Settings
 from ..cluster_state import ClusterState
 from ..extended_resources import ExtendedResources
 from ..interface import Counts, Deployment, proof_step
 from . import installing, operator_node
+
+
+def _versions(operator: Installation | None) -> Json:
+    """Its upgrade replaces the pods of all nodes, also of those that --limit has left out."""
+    return {"plugin": "operator", "operator": operator.version if operator else None}
 
 
 class Operator(ExtendedResources):
@@ -75,5 +81,8 @@ class Operator(ExtendedResources):
     def pods(self, k8s_node: NodeClient) -> list[Json]:
         return operands.among(pods.on_node(k8s_node.api, k8s_node.name), operands.PLUGIN)
 
-    def running_version(self, k8s_node: NodeClient) -> str | None:
-        return "operator"
+    def wanted_versions(self, settings: Settings, cluster: ClusterState) -> Json:
+        return _versions(cluster.operator.target)
+
+    def running_versions(self, k8s_node: NodeClient) -> Json:
+        return _versions(reading.installed(k8s_node.api, k8s_node.settings))

@@ -3,35 +3,41 @@
 from __future__ import annotations
 
 from ...module_utils._types import Json
+from .._cluster import nodes, pods
+from .._cluster.api import ApiError
+from .._cluster.node_client import NodeClient
 from .._errors import CollectionError
 from .._settings.schema import Settings
 from .._waiting import NotYet
-from . import nodes, pods
-from .api import ApiError
-from .node_client import NodeClient
+from . import usage
+
+
+def _is_gpu_job(pod: Json) -> bool:
+    """Whether it has a GPU and will end by itself."""
+    return usage.holds_gpu(pod) and pod["spec"].get("restartPolicy", "Always") != "Always" and not pods.is_proof(pod)
 
 
 def sort(running: list[Json], settings: Settings, only_gpu_pods: bool) -> tuple[list[Json], list[Json]]:
     """The GPU jobs to wait for, and the pods to evict."""
-    concerned = [pod for pod in pods.evictable(running) if pods.holds_gpu(pod) or not only_gpu_pods]
-    jobs = [pod for pod in concerned if settings.job_timeout and pods.is_gpu_job(pod)]
+    concerned = [pod for pod in pods.evictable(running) if usage.holds_gpu(pod) or not only_gpu_pods]
+    jobs = [pod for pod in concerned if settings.job_timeout and _is_gpu_job(pod)]
     return jobs, [pod for pod in concerned if pod not in jobs]
 
 
 def serves_gpus(node: Json, running: list[Json]) -> bool:
     """kubelet takes the capacity back five minutes after a plugin has gone, while the pods keep their GPUs."""
     is_ours = nodes.PROFILE_LABEL in nodes.labels(node) or nodes.PROOF_ANNOTATION in nodes.annotations_of(node)
-    return is_ours or bool(nodes.offered_gpus(node, "capacity")) or _has_gpu_pods(running)
+    return is_ours or bool(usage.capacity(node)) or _has_gpu_pods(running)
 
 
 def _has_gpu_pods(running: list[Json]) -> bool:
-    return any(pods.holds_gpu(pod) and not pods.is_proof(pod) for pod in running)
+    return any(usage.holds_gpu(pod) and not pods.is_proof(pod) for pod in running)
 
 
 def check_consent(settings: Settings, is_serving: bool, running: list[Json], leaving: list[Json]) -> None:
     """A DaemonSet's pod or a static one is not evicted, and loses its GPU all the same."""
     theirs, evictable = [pod for pod in leaving if not pods.is_proof(pod)], pods.evictable(running)
-    staying = [pod for pod in running if pods.holds_gpu(pod) and pod not in evictable]
+    staying = [pod for pod in running if usage.holds_gpu(pod) and pod not in evictable]
     harms = [f"evict {pods.names(theirs)}"] if theirs and is_serving else []
     harms += [f"disrupt {pods.names(staying)}"] if staying else []
     if harms and not settings.drain:
