@@ -1,4 +1,4 @@
-"""Which emptyDir volumes a drain may delete unasked: those in which a cluster's own add-ons keep nothing of worth."""
+"""A cluster's own add-ons, and the emptyDir volumes in which they keep nothing of worth."""
 
 from __future__ import annotations
 
@@ -15,6 +15,11 @@ _SCRATCH = {
     "magnum-metrics-server": ("tmp",),
     "metrics-server": ("tmp", "tmp-dir"),
 }
+
+
+def is_of_cluster(pod: Json) -> bool:
+    namespace: str = pod["metadata"]["namespace"]
+    return namespace == _NAMESPACE or namespace.startswith("openshift-")
 
 
 def has_local_data(pod: Json) -> bool:

@@ -9,7 +9,7 @@ from .._cluster import daemon_sets, manifests, nodes, openshift, pods
 from .._settings.schema import Settings
 from . import marks, rights
 
-NAME = "gpuready-runner"
+NAME = rights.NAME
 VARIABLES = "/etc/gpuready/variables.yml"
 WORK = "/work"
 _LABELS = {pods.NAME_LABEL: NAME}

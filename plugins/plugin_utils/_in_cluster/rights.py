@@ -7,6 +7,7 @@ from .._cluster import admission, daemon_sets
 from .._cluster.profiles import PROFILES
 from .._settings.schema import Settings
 
+NAME = "gpuready-runner"
 _APPLY = "get create patch"
 
 
@@ -47,5 +48,10 @@ def rules(settings: Settings, own_namespace: str) -> dict[str | None, list[Json]
             *_PRIVILEGED,
         ],
         # A WebSocket is a GET, which newer servers also check as a create.
-        own_namespace: [_rule("get create delete", "pods"), _rule("get create", "pods/exec"), *_PRIVILEGED],
+        own_namespace: [
+            _rule("get create delete", "pods"),
+            _rule("get create", "pods/exec"),
+            _rule("get", "configmaps", names=[NAME]),
+            *_PRIVILEGED,
+        ],
     }

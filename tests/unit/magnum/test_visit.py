@@ -1,6 +1,7 @@
 import json
 
-from samples import member
+import pytest
+from samples import member, pod
 
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._cluster import remediation
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._in_cluster import marks
@@ -45,3 +46,51 @@ def test_a_node_that_stays_away_fails_each_visit_by_name():
 def test_the_healer_runs_again_once_that_node_is_deleted():
     cluster = Cluster()
     assert (visit(cluster)[0], cluster.selector) == (True, {})
+
+
+DEPLOYED, BEFORE, AFTER = "2026-06-01T12:00:00Z", "2026-01-01T00:00:00Z", "2026-06-01T12:00:01Z"
+
+
+class WithWorker:
+    """With the runner's ConfigMap, and one worker with a GPU."""
+
+    def __init__(self, created, running):
+        self.node, self.running = member(operatingSystem="linux"), running
+        self.node["metadata"]["creationTimestamp"] = created
+
+    def items(self, path, **_):
+        return iter([self.node] if path == "/api/v1/nodes" else self.running)
+
+    def find(self, path):
+        return self.node if path.startswith("/api/v1/nodes/") else None
+
+    def call(self, method, path):
+        assert path == "/api/v1/namespaces/own/configmaps/gpuready-runner"
+        return {"metadata": {"creationTimestamp": DEPLOYED}}
+
+    def merge(self, path, patch):
+        self.node["metadata"]["annotations"] |= patch["metadata"]["annotations"]
+
+
+def addon():
+    found = pod("coredns")
+    found["metadata"]["namespace"] = "kube-system"
+    return found
+
+
+@pytest.mark.parametrize(
+    ("created", "running", "consent", "is_prepared"),
+    [
+        (BEFORE, [pod("web"), addon()], False, False),
+        (BEFORE, [pod("web")], True, True),
+        (BEFORE, [addon(), pod("agent", "DaemonSet")], False, True),
+        (AFTER, [pod("web")], False, True),
+    ],
+)
+def test_a_worker_that_was_in_use_before_the_runner_is_left_alone(monkeypatch, created, running, consent, is_prepared):
+    monkeypatch.setattr(Visit, "_has_gpu", lambda *_: True)
+    cluster, prepared = WithWorker(created, running), []
+    Visit(cluster, Settings(drain=consent, pod_namespace="own"), "config", "master", print).make(prepared.extend)
+    mark = marks.mark_of(cluster.node)
+    assert (bool(prepared), mark["result"]) == (is_prepared, "started" if is_prepared else "blocked")
+    assert is_prepared or "would be drained of work/web. Prepare it with site.yml" in mark["reason"]
