@@ -25,6 +25,7 @@
         ansible_host: "{{ item.variables.ansible_host | default(omit) }}"
         ansible_user: "{{ item.variables.ansible_user | default(omit) }}"
         ansible_ssh_common_args: "{{ item.variables.ansible_ssh_common_args | default(omit) }}"
+        gpu_ignore_healers: "{{ item.variables.gpu_ignore_healers | default(omit) }}"
         gpu_kubeconfig: "{{ item.variables.gpu_kubeconfig | default(omit) }}"
         magnum_flavor: "{{ item.variables.magnum_flavor }}"
         magnum_node_group: "{{ item.variables.magnum_node_group }}"

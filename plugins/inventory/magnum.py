@@ -13,6 +13,7 @@ description:
   - The variables are C(magnum_cluster), C(magnum_cluster_id), C(magnum_cluster_status), C(magnum_distro),
     C(magnum_node_group), C(magnum_role), C(magnum_flavor), C(magnum_image) and C(magnum_labels), from which those that
     look like secrets are left out. With a kubeconfig, there are also those of P(gpuready.k8s.nodes#inventory).
+  - Under Cluster API, the label C(auto_healing_enabled=false) gives C(gpu_ignore_healers).
   - A host has the name of its Node where that is known, and else its address.
   - The source's name must end in C(magnum.yml) or C(magnum.yaml).
 requirements:
@@ -42,7 +43,8 @@ options:
   connection:
     description:
       - How the hosts are reached. V(pod) is P(gpuready.k8s.node_pod#connection).
-      - V(auto) is V(ssh), or V(pod) for a cluster without a keypair.
+      - V(auto) is V(pod) for a cluster without a keypair, and under Cluster API without O(jump_host). Otherwise it is
+        V(ssh).
     type: str
     choices: [auto, ssh, pod]
     default: auto
@@ -57,6 +59,7 @@ options:
       - Without O(kubeconfig), have Magnum sign an administrator's certificate, and keep a kubeconfig in O(cache_dir).
       - That is done in any case if the hosts must come from the Node objects, which is with V(pod) and with the
         Cluster API drivers.
+      - In check mode a new one lasts only for the run.
     type: bool
     default: false
   cache_dir:
@@ -100,6 +103,6 @@ class InventoryModule(Inventory):
         cluster, k8s_nodes = cloud.cluster(cloud.uuid_of(str(settings.magnum_cluster))), []
         needs_nodes = hosts.comes_from_nodes(cluster, settings)
         if needs_nodes or settings.kubeconfig or self.option("request_kubeconfig"):
-            settings = access.with_kubeconfig(cloud, cluster, settings)
+            settings = access.with_kubeconfig(cloud, cluster, settings, self.check_mode)
             k8s_nodes = access.k8s_nodes(Api(settings), cloud, cluster, settings)
         return hosts.of_cluster(cluster, k8s_nodes, settings)

@@ -6,6 +6,7 @@ import re
 from pathlib import Path
 from typing import Any, ClassVar
 
+from ansible import context
 from ansible.errors import AnsibleParserError
 from ansible.plugins.inventory import BaseInventoryPlugin, Cacheable, Constructable
 from ansible.release import __version__ as ansible_version
@@ -40,6 +41,10 @@ class Inventory(BaseInventoryPlugin, Constructable, Cacheable):
         """Each has a `name`, `groups` and `variables`. They may be cached, so they hold no secret."""
         raise NotImplementedError
 
+    @property
+    def check_mode(self) -> bool:
+        return bool(context.CLIARGS.get("check"))
+
     def option(self, name: str) -> Any:
         return plain(self.get_option(name))
 
@@ -57,7 +62,10 @@ class Inventory(BaseInventoryPlugin, Constructable, Cacheable):
         key = self.get_cache_key(path)
         hosts: list[Json] | None = self._cache.get(key) if may_be_old else None
         if hosts is None:
-            hosts = self._cache[key] = self.hosts()
+            hosts = self.hosts()
+            # Those of a check may name a kubeconfig that ends with it.
+            if not self.check_mode:
+                self._cache[key] = hosts
         return hosts
 
     def parse(self, inventory: Any, loader: Any, path: str, cache: bool = True) -> None:

@@ -27,6 +27,7 @@ HEAT = [
     group("t4-pool", ["127.0.0.12", "127.0.0.13"], "gpu", flavor_id="g1.t4", labels=LABELS),
 ]
 CAPI = [group("default-master", role="master", node_count=1), group("GPU_Pool", node_count=2)]
+OPERATOR = "--namespace=gpu-operator"
 NODES = {
     "control": ("127.0.0.10", {"node-role.kubernetes.io/control-plane": ""}),
     "helm-0": ("127.0.0.12", {"capi.stackhpc.com/node-group": "gpu-pool", "flavor": "t4"}),
@@ -130,11 +131,29 @@ def test_the_variables_of_an_openrc_file_serve_too_and_a_cache_spares_the_api(us
 
 def test_a_cluster_api_driver_s_hosts_come_from_the_nodes(user, cloud, api):
     uuid = store(cloud, api, CAPI, "capi", distro="ubuntu")
-    hosts, groups, _ = user.inventory(cluster=uuid)
+    hosts, groups, _ = user.inventory(cluster=uuid, jump_host="me@127.0.0.1:2222")
     assert (groups["gpu_nodes"], groups["magnum_role_master"]) == (["helm-0", "vexx-0"], ["control"])
     assert (hosts["helm-0"]["ansible_host"], hosts["helm-0"]["ansible_user"]) == ("127.0.0.12", "ubuntu")
-    store(cloud, api, CAPI, "capi", distro="ubuntu", keypair=None)
-    assert user.inventory(cluster=uuid)[0]["helm-0"]["ansible_connection"] == "gpuready.k8s.node_pod"
+    assert "gpu_ignore_healers" not in hosts["helm-0"]
+    store(cloud, api, CAPI, "capi", distro="ubuntu", labels={"auto_healing_enabled": "False"})
+    host = user.inventory(cluster=uuid)[0]["helm-0"]
+    assert (host["ansible_connection"], host["gpu_ignore_healers"]) == ("gpuready.k8s.node_pod", True)
+
+
+def test_check_mode_leaves_no_administrator_s_certificate(user, cloud, api):
+    def kept():
+        return [one for one in user.folder.rglob("*") if one.is_file() and b"client-key-data" in one.read_bytes()]
+
+    uuid = store(cloud, api, HEAT, "check")
+    run = user.run("--check", gpu_magnum_cluster=uuid, gpu_magnum_node_groups="t4-pool")
+    assert (list(run.nodes), kept()) == (["helm-0", "vexx-0"], []), run
+
+    source = {"plugin": "gpuready.k8s.magnum", "cluster": uuid, "request_kubeconfig": True}
+    source |= {"cache": True, "cache_plugin": "jsonfile", "cache_connection": "cache"}
+    (user.folder / "magnum.yml").write_text(yaml.safe_dump(source))
+    show = ("ansible", "-i", "magnum.yml", "helm-0", "-m", "debug", "-a", "msg={{ gpu_kubeconfig is file }}")
+    assert ("true" in user.program(*show, "--check").stdout.lower(), kept()) == (True, [])
+    assert ("true" in user.program(*show).stdout.lower(), len(kept())) == (True, 1)
 
 
 def test_another_cluster_s_kubeconfig_gives_no_hosts(user, cloud, api):
@@ -232,24 +251,57 @@ def test_credentials_that_are_wrong_missing_or_too_weak(user, cloud, api):
     assert "source an openrc file" in user.refusal("heat")
 
 
-def test_the_operator_of_the_driver_s_chart_keeps_its_nodes(user, cloud, api):
-    uuid = store(cloud, api, CAPI, "chart", distro="ubuntu")
-    api.kubectl("create", "namespace", "gpu-operator")
-    operator = ("deployment", "gpu-operator", "--namespace=gpu-operator")
-    api.kubectl("create", *operator, "--image=nvcr.io/nvidia/gpu-operator:v26.3.1")
-    try:
+@pytest.fixture
+def chart(cloud, api):
+    """The UUID of a cluster with the operator of magnum-capi-helm's chart, which has seen a GPU in helm-0."""
+    operator = ("deployment", "gpu-operator", OPERATOR)
+    if "gpu-operator" not in api.kubectl("get", "namespaces"):
+        api.kubectl("create", "namespace", "gpu-operator")
+        api.kubectl("create", "serviceaccount", "default", OPERATOR)
         api.kubectl("label", "node", "helm-0", "nvidia.com/gpu.present=true")
-        assert "no GPU on offer on helm-0" in user.refusal(uuid, gpu_operator_timeout=1)
-        offer = json.dumps({"status": {"allocatable": {"nvidia.com/gpu": "2"}}})
-        api.kubectl("patch", "node", "helm-0", "--subresource=status", "--patch", offer)
-        run = user.run(gpu_magnum_cluster=uuid)
-    finally:
-        api.kubectl("delete", *operator)
-    assert (run.status, run.changed, run.nodes) == (0, 0, {}), run
+    api.kubectl("create", *operator, "--image=nvcr.io/nvidia/gpu-operator:v26.3.1")
+    offer(api, 2)
+    yield store(cloud, api, CAPI, "chart", distro="ubuntu")
+    api.kubectl("delete", *operator)
+
+
+def offer(api, count):
+    status = {"status": {"allocatable": {"nvidia.com/gpu": str(count)}}}
+    api.kubectl("patch", "node", "helm-0", "--subresource=status", "--patch", json.dumps(status))
+
+
+def prove(user, api, uuid, phase):
+    """The run and its pod, which ends as a kubelet would report it."""
+    process, found = user.start(gpu_magnum_cluster=uuid), []
+    while not found:
+        assert process.poll() is None, user.finish(process)
+        found = json.loads(api.kubectl("get", "pods", OPERATOR, "--output=json"))["items"]
+    ended = json.dumps({"status": {"phase": phase}})
+    api.kubectl("patch", "pod", found[0]["metadata"]["name"], OPERATOR, "--subresource=status", "--patch", ended)
+    return user.finish(process), found[0]["spec"]
+
+
+def test_the_operator_of_the_driver_s_chart_keeps_its_nodes_and_they_are_proved(user, api, chart):
+    def everything():
+        return api.kubectl("get", "nodes,namespaces,deployments,pods,serviceaccounts", "-A", "--output=json")
+
+    before = everything()
+    assert user.run("--check", gpu_magnum_cluster=chart).results == {"helm-0": "planned"}
+    run, pod = prove(user, api, chart, "Succeeded")
+    assert (run.status, run.changed, run.results, everything()) == (0, 0, {"helm-0": "proved"}, before), run
+    assert (pod["nodeName"], pod["containers"][0]["resources"]["limits"]) == ("helm-0", {"nvidia.com/gpu": "1"})
     assert run.report["notices"][:2] == [
         "The cluster already has GPU Operator 26.3.1, in gpu-operator.",
         "helm-0 offers 2 nvidia.com/gpu.",
     ]
+
+
+def test_that_operator_s_node_fails_the_run_if_it_offers_no_gpu_or_a_broken_one(user, api, chart):
+    run, _ = prove(user, api, chart, "Failed")
+    assert (run.status, run.results) == (2, {"helm-0": "failed"}), run
+    assert "The CUDA pod" in run.nodes["helm-0"]["failure"]["cause"]
+    offer(api, 0)
+    assert "no GPU on offer on helm-0" in user.refusal(chart, gpu_operator_timeout=1)
 
 
 def test_the_runner_s_manifest_applies_to_an_empty_cluster_and_grants_little(user, api):
@@ -267,6 +319,7 @@ def test_the_runner_s_manifest_applies_to_an_empty_cluster_and_grants_little(use
         return json.loads(api.kubectl("create", "-f-", "-ojson", input=json.dumps(review)))["status"]["allowed"]
 
     assert may("create", "pods", "gpuready-runner", subresource="exec")
+    assert may("get", "configmaps", "gpuready-runner", name="gpuready-runner")
     assert not may("create", "pods", "kube-system") and not may("create", "pods", "gpuready", subresource="exec")
     assert not may("get", "secrets", "gpuready-runner") and not may("delete", "nodes", "")
     assert not may("patch", "daemonsets", "kube-system", group="apps", name="kube-proxy")

@@ -24,6 +24,13 @@ _MAGNUM = {"title": "magnum-auto-healer", "path": _AUTO_HEALER, "annotation": No
 # Each is followed by a Node's token.
 _SELECTOR, _MANAGER = "gpuready.k8s/paused-for-", f"{FIELD_MANAGER}-shield-"
 _OPENSHIFT, _CLUSTER_API = "machine.openshift.io", "cluster.x-k8s.io"
+_THEN = "Then set gpu_ignore_healers: true."
+# A tenant cannot reach the management cluster, nor change a cluster's labels.
+_AS_TENANT = (
+    "Magnum replaces the machine, and all that is on its disks, once its Node has not been Ready for 5 minutes. If it "
+    "boots faster, or the cluster has no auto-healing, run again with `-e gpu_ignore_healers=true`. Only a new cluster "
+    "can have that turned off: `openstack coe cluster create ... --merge-labels --labels auto_healing_enabled=false`."
+)
 
 
 @cache
@@ -57,7 +64,7 @@ def _health_checks(api: Api, reference: str) -> list[Json]:
     ]
 
 
-def _machine(api: Api, namespace: str, name: str) -> Json:
+def _machine(api: Api, namespace: str, name: str, is_magnums: bool) -> Json:
     """Cluster API's, which is usually in another cluster."""
     group, annotation = _find(api, f"/apis/{_CLUSTER_API}"), f"{_CLUSTER_API}/skip-remediation"
     path = group and f"/apis/{group['preferredVersion']['groupVersion']}/namespaces/{namespace}/machines/{name}"
@@ -65,7 +72,9 @@ def _machine(api: Api, namespace: str, name: str) -> Json:
         "title": f"Cluster API's health check of the Machine {namespace}/{name}",
         "path": path if path and api.find(path) else None,
         "annotation": annotation,
-        "fix": f"Annotate the Machine with {annotation} in its management cluster.",
+        "fix": _AS_TENANT
+        if is_magnums
+        else f"Annotate the Machine with {annotation} in its management cluster. {_THEN}",
     }
 
 
@@ -77,11 +86,13 @@ def healers(api: Api, node: Json) -> list[Json]:
         if reference := annotated.get(f"{_OPENSHIFT}/machine"):
             found += _health_checks(api, reference)
         if name := annotated.get(f"{_CLUSTER_API}/machine"):
-            found.append(_machine(api, annotated.get(f"{_CLUSTER_API}/cluster-namespace", "default"), name))
+            is_magnums = not {nodes.CAPI_GROUP_LABEL, nodes.CAPI_HELM_GROUP_LABEL}.isdisjoint(nodes.labels(node))
+            namespace = annotated.get(f"{_CLUSTER_API}/cluster-namespace", "default")
+            found.append(_machine(api, namespace, name, is_magnums))
     except ApiError as error:
         if error.status != 403:
             raise
-        fix = f"{error.cause} Grant that, or make sure that the cluster has none."
+        fix = f"{error.cause} Grant that, or make sure that the cluster has none. {_THEN}"
         found.append({"title": "a healer that the kubeconfig's user may not see", "path": None, "fix": fix})
     return found
 

@@ -13,11 +13,11 @@ from .cloud import Cloud
 from .model import Cluster
 
 
-def with_kubeconfig(cloud: Cloud, cluster: Cluster, settings: Settings) -> Settings:
+def with_kubeconfig(cloud: Cloud, cluster: Cluster, settings: Settings, check_mode: bool) -> Settings:
     """$KUBECONFIG does not count, since it is as likely to be another cluster's."""
     if settings.kubeconfig:
         return settings
-    return replace(settings, kubeconfig=kubeconfig.obtain(cloud, cluster, settings.cache_dir))
+    return replace(settings, kubeconfig=kubeconfig.obtain(cloud, cluster, settings.cache_dir, check_mode))
 
 
 def k8s_nodes(api: Api, cloud: Cloud, cluster: Cluster, settings: Settings) -> list[Json]:

@@ -132,7 +132,8 @@ class Cloud:
         record, path = self._call("GET", f"/clusters/{uuid}"), f"/clusters/{uuid}/nodegroups"
         groups = [self._find(f"{path}/{listed['uuid']}") for listed in self._items(path)]
         template = self._find(f"/clustertemplates/{record['cluster_template_id']}", absent=(403, 404)) or {}
-        return Cluster(record, list(filter(None, groups)), template.get("cluster_distro") or "")
+        distro, labels = template.get("cluster_distro") or "", template.get("labels") or {}
+        return Cluster(record, list(filter(None, groups)), distro, labels)
 
     def authority(self, cluster: Cluster) -> str | None:
         """The cluster's CA certificate, or None if this user may not have it."""

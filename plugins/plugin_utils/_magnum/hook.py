@@ -9,7 +9,10 @@ from ...module_utils._types import Json
 from .._cluster.api import Api
 from .._errors import CollectionError
 from .._inventory import GPU_NODES
+from .._offering.interface import Counts
 from .._operator import dra
+from .._operator.model import Installation
+from .._run.store import Record
 from .._settings.schema import Settings
 from .._waiting import NotYet, Progress, wait_for
 from . import access, chart_operator, hosts
@@ -29,6 +32,8 @@ class Found:
     # Empty if there is nothing for the main job to do.
     hosts: list[Json] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)
+    # Of the nodes that the cluster's own operator serves.
+    proofs: list[Record] = field(default_factory=list)
 
 
 def _await_cluster(cloud: Cloud, settings: Settings, progress: Progress) -> Cluster:
@@ -57,25 +62,26 @@ def _await_cluster(cloud: Cloud, settings: Settings, progress: Progress) -> Clus
     return wait_for("Magnum", settings.magnum_timeout, unhurried, progress, "Raise gpu_magnum_timeout, and run again.")
 
 
-def _leave_to_operator(api: Api, cluster: Cluster, settings: Settings, found: Found, progress: Progress) -> bool:
-    """Whether an operator that is already there serves the nodes.
+def _serving_operator(api: Api, cluster: Cluster, settings: Settings, found: Found) -> Installation | None:
+    """One that is already there, and to which the nodes are left.
 
     On Fedora CoreOS an operator cannot do the hosts' part, so the planner decides how to get on with it.
     """
     operator = chart_operator.find(api, settings)
     if not operator:
-        return False
+        return None
     found.notices.append(f"The cluster already has GPU Operator {operator.version}, in {operator.namespace}.")
     if settings.uses_operator or settings.takeover or cluster.distro.startswith("fedora"):
-        return False
+        return None
     dra.refuse(dra.find(api))
-    offered = chart_operator.await_gpus(api, settings, operator, progress)
-    if not offered:
-        raise no_gpus(cluster.title, f"its GPU Operator in {operator.namespace} has found none.")
-    for name, resources in offered.items():
-        found.notices.append(f"{name} offers {', '.join(f'{count} {kind}' for kind, count in resources.items())}.")
-    found.notices.append("The nodes are left to that operator, and nothing was changed or proved.")
-    return True
+    return operator
+
+
+def _offers(offered: dict[str, Counts]) -> list[str]:
+    return [
+        f"{name} offers {', '.join(f'{count} {kind}' for kind, count in counts.items())}."
+        for name, counts in offered.items()
+    ]
 
 
 def _sizes(cluster: Cluster, settings: Settings) -> dict[str, int]:
@@ -91,7 +97,7 @@ def check_not_grown(settings: Settings, uuid: str, sizes: dict[str, int]) -> Non
         )
 
 
-def find_hosts(settings: Settings, progress: Progress) -> Found:
+def find_hosts(settings: Settings, check_mode: bool, progress: Progress) -> Found:
     if not settings.magnum_cluster:
         raise CollectionError("No cluster is named.", "Pass its name or UUID with -e gpu_magnum_cluster=NAME.")
     cloud = Cloud(settings.magnum_cloud)
@@ -102,15 +108,23 @@ def find_hosts(settings: Settings, progress: Progress) -> Found:
     if not any(group["node_count"] or group["node_addresses"] for group in groups):
         raise no_gpus(cluster.title, f"its node groups are empty ({', '.join(group['name'] for group in groups)}).")
 
-    k8s_nodes: list[Json] = []
+    api, k8s_nodes = None, []
     if settings.cluster_mode != "host-only" or hosts.comes_from_nodes(cluster, settings):
-        settings = access.with_kubeconfig(cloud, cluster, settings)
+        settings = access.with_kubeconfig(cloud, cluster, settings, check_mode)
         api = Api(settings, min(_API_SECONDS, settings.api_timeout), progress)
         k8s_nodes = access.k8s_nodes(api, cloud, cluster, settings)
-        if _leave_to_operator(api, cluster, settings, found, progress):
-            return found
     everyone = hosts.of_cluster(cluster, k8s_nodes, settings, trusts_new_keys=True)
-    found.hosts = [host for host in everyone if GPU_NODES in host["groups"]]
+    workers = [host for host in everyone if GPU_NODES in host["groups"]]
+    if api and (operator := _serving_operator(api, cluster, settings, found)):
+        among = [host["name"] for host in workers] if settings.magnum_node_groups else None
+        offered = chart_operator.await_gpus(api, settings, operator, among, progress)
+        if not offered:
+            raise no_gpus(cluster.title, f"its GPU Operator in {operator.namespace} has found none.")
+        found.notices += [*_offers(offered), "The nodes are left to that operator, and nothing was changed."]
+        if settings.cluster_mode != "host-only":
+            found.proofs = chart_operator.prove(api, settings, operator, offered, check_mode, progress)
+        return found
+    found.hosts = workers
     for group in groups:
         count = sum(host["variables"]["magnum_node_group"] == group["name"] for host in found.hosts)
         if count < group["node_count"]:

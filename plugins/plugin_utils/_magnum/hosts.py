@@ -24,21 +24,21 @@ _USERS = {
     "debian": "debian",
     "rocky": "rocky",
 }
-# The Heat driver's, magnum-cluster-api's and magnum-capi-helm's.
-_GROUP_LABELS = ("magnum.openstack.org/nodegroup", "node.cluster.x-k8s.io/nodegroup", "capi.stackhpc.com/node-group")
+_GROUP_LABELS = ("magnum.openstack.org/nodegroup", nodes.CAPI_GROUP_LABEL, nodes.CAPI_HELM_GROUP_LABEL)
 # Labels configure add-ons, and some hold their passwords.
 _SECRET = re.compile(r"passw|secret|token|credential|key$|://[^/]*@", re.IGNORECASE)
 
 
 def uses_pods(cluster: Cluster, settings: Settings) -> bool:
-    return settings.magnum_connection == "pod" or (
-        settings.magnum_connection == "auto" and not cluster.record["keypair"]
-    )
+    """The security groups of the Cluster API drivers admit no SSH. Who names a jump host has seen to that."""
+    if settings.magnum_connection != "auto":
+        return settings.magnum_connection == "pod"
+    return not cluster.record["keypair"] or (cluster.is_cluster_api and not settings.magnum_jump_host)
 
 
 def comes_from_nodes(cluster: Cluster, settings: Settings) -> bool:
     """The Cluster API drivers report no addresses, and the pod connection needs names."""
-    return uses_pods(cluster, settings) or not any(group["node_addresses"] for group in cluster.groups)
+    return uses_pods(cluster, settings) or cluster.is_cluster_api
 
 
 def _group_of(node: Json, cluster: Cluster) -> Json | None:
@@ -116,6 +116,13 @@ def of_cluster(
             variables["ansible_connection"] = POD_CONNECTION
         else:
             variables |= _ssh(cluster, address, node, settings, trusts_new_keys)
+        if (
+            node
+            and cluster.is_cluster_api
+            and cluster.has_healing_off(nodes.CAPI_HELM_GROUP_LABEL in nodes.labels(node))
+        ):
+            # Its Machine is in a cluster that we cannot see, and would count as having a health check.
+            variables["gpu_ignore_healers"] = True
         groups = ["magnum", group_name("magnum_group", group["name"]), group_name("magnum_role", group["role"])]
         groups += [GPU_NODES] if group in workers else []
         found.append({"name": nodes.name(node) if node else address, "groups": groups, "variables": variables})

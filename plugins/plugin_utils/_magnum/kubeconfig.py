@@ -7,6 +7,8 @@ import json
 from datetime import datetime, timedelta, timezone
 from pathlib import Path
 
+from ansible import constants
+
 from ...module_utils._system import write_atomic
 from ...module_utils._types import Json
 from .._cluster.api import Api
@@ -59,8 +61,11 @@ def _is_current(path: Path, server: Json) -> bool:
         return False
 
 
-def obtain(cloud: Cloud, cluster: Cluster, cache_dir: str) -> str:
-    """The file's path. It is kept, since a certificate lasts for years and cannot be revoked."""
+def obtain(cloud: Cloud, cluster: Cluster, cache_dir: str, check_mode: bool) -> str:
+    """The file's path. It is kept, since a certificate lasts for years and cannot be revoked.
+
+    In check mode a new one goes in Ansible's temporary folder, which ends with the run.
+    """
     address = cluster.record.get("api_address") or ""
     if not address.startswith("https://"):
         raise CollectionError(
@@ -72,6 +77,8 @@ def obtain(cloud: Cloud, cluster: Cluster, cache_dir: str) -> str:
         raise CollectionError(f"Magnum does not let this user have a certificate for {cluster.title}.", _OWN)
     server = {"server": address, "certificate-authority-data": _encoded(authority)}
     path = Path(cache_dir, "magnum", f"{cluster.uuid}.kubeconfig")
+    if check_mode and not _is_current(path, server):
+        path = Path(constants.DEFAULT_LOCAL_TMP, path.name)
     try:
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         if not _is_current(path, server):

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from ...module_utils._types import Json
 from .._errors import CollectionError
 from .._waiting import NotYet
+
+# As oslo.utils reads a label.
+_FALSE = ("0", "f", "false", "off", "n", "no")
 
 
 @dataclass(frozen=True)
@@ -15,6 +18,7 @@ class Cluster:
     groups: list[Json]
     # The template's `cluster_distro`. Empty if the template is not ours to read.
     distro: str
+    template_labels: Json = field(default_factory=dict)
 
     @property
     def uuid(self) -> str:
@@ -23,6 +27,16 @@ class Cluster:
     @property
     def title(self) -> str:
         return f"the cluster {self.record['name'] or self.uuid}"
+
+    @property
+    def is_cluster_api(self) -> bool:
+        """The API does not name the driver, but only the Heat driver reports addresses."""
+        return not (self.record.get("master_addresses") or any(group["node_addresses"] for group in self.groups))
+
+    def has_healing_off(self, reads_template: bool) -> bool:
+        """Under Cluster API it is on unless a label turns it off. Only magnum-capi-helm looks at the template too."""
+        labels = {**(self.template_labels if reads_template else {}), **(self.record.get("labels") or {})}
+        return str(labels.get("auto_healing_enabled")).strip().lower() in _FALSE
 
     def workers(self, chosen: tuple[str, ...]) -> list[Json]:
         """The node groups of these names, or else all that are not masters. A role is free text."""

@@ -12,7 +12,9 @@ from ...module_utils._types import Json
 from .._cluster import daemon_sets, manifests, nodes, pods
 from .._cluster.api import ApiError
 from .._cluster.node_client import NodeClient
+from .._data import pins
 from .._errors import CollectionError
+from .._settings.schema import Settings
 from .._waiting import NotYet, TimedOut
 from .interface import Counts, Offering
 from .registry import offering_of
@@ -31,6 +33,17 @@ class Inconclusive(CollectionError):
 
 class Busy(Inconclusive):
     """The plugin offers the GPUs, and other pods have them all."""
+
+
+def image_for(settings: Settings, branch: int | None = None, is_kepler: bool = False) -> str:
+    """CUDA 11 dropped the first Kepler chips and 12 the rest. A sample's PTX needs a driver as new as its CUDA."""
+    if settings.proof_image:
+        return settings.proof_image
+    # The operator's driver may not be known, and no release of it that we take has had an older one.
+    branch = branch or 515
+    if is_kepler or branch < 515:
+        return settings.image(pins.PROOF_IMAGES["10.2"])
+    return settings.image(pins.PROOF_IMAGES["11.7" if branch < 555 else "12.5"])
 
 
 def _listed(resources: Counts) -> str:
@@ -119,6 +132,8 @@ class Proof:
     image: str
     # A role runs that makes no object in the cluster.
     is_before_cluster: bool = False
+    # The service account of its pods.
+    account: str = daemon_sets.ACCOUNT
 
     @property
     def _offering(self) -> Offering:
@@ -150,7 +165,7 @@ class Proof:
         self._clear_stuck_mps()
         self._await_gpus(wanted)
         self.of_ordinary_pods()
-        return self._run_cuda(wanted)
+        return self.of_cuda(wanted)
 
     def of_ordinary_pods(self) -> None:
         api, namespace = self.k8s_node.api, self.k8s_node.settings.namespace
@@ -213,7 +228,8 @@ class Proof:
             fix = f"See `kubectl -n {self.k8s_node.settings.namespace} describe daemonsets,pods`."
             raise CollectionError(f"{timed_out.cause}\n{evidence}".strip(), fix) from None
 
-    def _run_cuda(self, wanted: Counts) -> str:
+    def of_cuda(self, wanted: Counts) -> str:
+        """The GPU pod alone, on a Node that offers these already."""
         for _ in range(_ADMISSION_TRIES):
             users = [pod for pod in pods.on_node(self.k8s_node.api, self.k8s_node.name) if not pods.is_proof(pod)]
             users = list(filter(self._offering.in_use, users))
@@ -241,6 +257,7 @@ class Proof:
         """Run a pod to its end, and return it with its output."""
         api, settings = self.k8s_node.api, self.k8s_node.settings
         pull = _Pull(settings.proof_timeout)
+        manifest = {**manifest, "spec": {**manifest["spec"], "serviceAccountName": self.account}}
         created = api.call("POST", pods.path(settings.namespace), manifest)
 
         def probe() -> Json:

@@ -72,7 +72,7 @@ def _pause_remediation(host: Observation, plan: NodePlan) -> Step:
     for healer in (healer for healer in healers if not healer["path"] and not host.settings.ignore_healers):
         raise Blocker(
             f"It must be away for a while, and {healer['title']} may replace it for that. This run cannot pause it.",
-            f"{healer['fix']} Then set gpu_ignore_healers: true.",
+            healer["fix"],
         )
     paused = [healer for healer in healers if healer["path"]]
     summary = f"Keep {' and '.join(['autoscalers', *(healer['title'] for healer in paused)])} from removing it"

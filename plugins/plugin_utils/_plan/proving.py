@@ -8,7 +8,6 @@ from ...module_utils._types import Json
 from ...module_utils._versions import branch_of
 from .._cluster import daemon_sets, nodes, operands
 from .._cluster.applying import Change
-from .._data import pins
 from .._model.driver import Driver
 from .._model.facts import damage
 from .._model.host_operations import ConfigureRuntime
@@ -18,6 +17,7 @@ from .._model.plan import NodePlan
 from .._model.step import Step
 from .._offering.cluster_state import ClusterState
 from .._offering.operator import operator_node
+from .._offering.proof import image_for
 from .._offering.registry import offering_of
 from .._operator.model import SHARING_CONFIG
 
@@ -42,17 +42,10 @@ def _is_light(step: Step) -> bool:
 
 
 def proof_image(host: Observation, driver: Driver | None) -> str:
-    """CUDA 11 dropped the first Kepler chips and 12 the rest. A sample's PTX needs a driver as new as its CUDA."""
-    if host.settings.proof_image:
-        return host.settings.proof_image
     is_kepler = any(gpu["architecture"] == "kepler" for gpu in host.target.gpus)
     loaded = host.facts["driver"]["loaded"]
-    # The operator's driver may not be there yet, and no release of it that we take has had an older one.
-    present = branch_of(loaded["version"]) if loaded else 515
-    branch = driver.branch if driver else present
-    if is_kepler or branch < 515:
-        return host.settings.image(pins.PROOF_IMAGES["10.2"])
-    return host.settings.image(pins.PROOF_IMAGES["11.7" if branch < 555 else "12.5"])
+    present = branch_of(loaded["version"]) if loaded else None
+    return image_for(host.settings, driver.branch if driver else present, is_kepler)
 
 
 def _program_changed(change: Change, k8s_node: Json) -> str | None:

@@ -1,4 +1,4 @@
-"""report.json of a playbook that has not come to any node."""
+"""report.json of a playbook that has not come to the main job."""
 
 from __future__ import annotations
 
@@ -8,8 +8,10 @@ from contextlib import contextmanager, suppress
 from .. import _report_file
 from .._errors import CollectionError
 from .._model.plan import RunPlan
+from .._model.report import Report
 from .._settings.schema import Settings
 from . import report
+from .store import Record
 
 
 def write(
@@ -18,9 +20,12 @@ def write(
     check_mode: bool,
     notices: Sequence[str] = (),
     blockers: Sequence[CollectionError] = (),
-) -> None:
+    records: Sequence[Record] = (),
+) -> Report:
     run = RunPlan(settings, {}, blockers=list(blockers), notices=list(notices))
-    _report_file.write({**report.build(run, [], check_mode), "playbook": playbook}, settings.report_dir)
+    results: Report = {**report.build(run, list(records), check_mode), "playbook": playbook}
+    _report_file.write(results, settings.report_dir)
+    return results
 
 
 @contextmanager

@@ -210,7 +210,8 @@ class Settings:
 
     drain: bool = _variable(
         "Disruption", False, read.boolean,
-        "Allow evicting pods from a node that already serves GPUs. One that serves none yet is drained without this.",
+        "Allow evicting pods from a node that already serves GPUs. One that serves none yet is drained without this, "
+        "though by the runner only if it is new or idle.",
     )  # fmt: skip
     drain_force: bool = _variable(
         "Disruption", False, read.boolean,
@@ -315,7 +316,8 @@ class Settings:
     )  # fmt: skip
     magnum_connection: str = _variable(
         "Magnum", "auto", read.one_of("auto", "ssh", "pod"),
-        "How magnum.yml reaches the nodes. auto is ssh, or pod for a cluster without a keypair.", shared=True,
+        "How magnum.yml reaches the nodes. auto is pod for a cluster without a keypair, and under Cluster API without "
+        "a jump host; otherwise ssh.", shared=True,
     )  # fmt: skip
     magnum_jump_host: str | None = _variable(
         "Magnum", None, read.matching(r"\w[\w.@:,\[\]-]*", "like user@host:port"),

@@ -103,7 +103,7 @@ argument_specs:
         type: path
       gpu_drain:
         description: Allow evicting pods from a node that already serves GPUs. One that serves none yet is drained
-          without this.
+          without this, though by the runner only if it is new or idle.
         type: bool
         default: false
       gpu_drain_force:

@@ -1,0 +1,72 @@
+"""Clusters of the drivers magnum-cluster-api and magnum-capi-helm."""
+
+import pytest
+from in_process.journeys import fresh
+from samples import member
+
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._magnum import hosts
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._magnum.model import Cluster
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._settings.options import settings_from
+
+VEXXHOST, HELM = {"node.cluster.x-k8s.io/nodegroup": "gpu"}, {"capi.stackhpc.com/node-group": "gpu"}
+OFF, ON = {"auto_healing_enabled": "false"}, {"auto_healing_enabled": "true"}
+
+
+def variables(node_labels=VEXXHOST, labels=None, template=None, addresses=(), keypair="mine", **options):
+    record = {"uuid": "1", "name": "research", "status": "CREATE_COMPLETE", "keypair": keypair, "labels": labels}
+    group = {"name": "gpu", "role": "worker", "node_addresses": list(addresses), "flavor_id": "g1", "image_id": "i"}
+    node = member(labels=node_labels, operatingSystem="linux")
+    node["status"]["addresses"] = [{"type": "InternalIP", "address": "10.0.0.5"}]
+    (host,) = hosts.of_cluster(Cluster(record, [group], "ubuntu", template or {}), [node], settings_from(options))
+    return host["variables"]
+
+
+@pytest.mark.parametrize(
+    ("given", "uses_pods"),
+    [
+        ({}, True),
+        ({"magnum_jump_host": "me@bastion"}, False),
+        ({"magnum_jump_host": "me@bastion", "keypair": None}, True),
+        ({"magnum_connection": "ssh"}, False),
+        ({"addresses": ["10.0.0.5"]}, False),
+    ],
+)
+def test_ssh_is_not_tried_where_the_security_groups_admit_none(given, uses_pods):
+    found = variables(**given)
+    assert ("ansible_connection" in found, "ansible_host" in found) == (uses_pods, not uses_pods)
+
+
+@pytest.mark.parametrize(
+    ("given", "is_off"),
+    [
+        ({}, False),
+        ({"labels": ON}, False),
+        ({"labels": {"auto_healing_enabled": "never"}}, False),
+        *(({"labels": {"auto_healing_enabled": word}}, True) for word in ("false", "False", " no ", "0", "off")),
+        ({"node_labels": HELM, "template": OFF}, True),
+        ({"node_labels": HELM, "template": OFF, "labels": ON}, False),
+        ({"node_labels": VEXXHOST, "template": OFF}, False),
+        # The Heat driver's healer can be seen and paused.
+        ({"labels": OFF, "addresses": ["10.0.0.5"]}, False),
+    ],
+)
+def test_healing_is_off_only_where_that_driver_reads_the_label_so(given, is_off):
+    assert variables(**given).get("gpu_ignore_healers", False) == is_off
+
+
+@pytest.mark.parametrize(
+    ("labels", "words"),
+    [
+        (VEXXHOST, ["5 minutes", "on its disks", "-e gpu_ignore_healers=true", "--labels auto_healing_enabled=false"]),
+        (HELM, ["5 minutes"]),
+        ({}, ["in its management cluster. Then set gpu_ignore_healers: true."]),
+    ],
+)
+def test_a_reboot_under_a_health_check_is_blocked_with_what_that_user_can_do(labels, words):
+    world = fresh("fcos-prebuilt")
+    metadata = world.cluster.node("gpu-0")["metadata"]
+    metadata["labels"] |= labels
+    metadata["annotations"]["cluster.x-k8s.io/machine"] = "research-gpu-x7k2p"
+    run = world.run().expect("blocked")
+    assert ([word for word in words if word not in run.node()["blockers"][0]["fix"]], run.taken) == ([], [])
+    assert "boot.reboot" in world.run(gpu_ignore_healers=True).expect("proved").steps()
