@@ -40,7 +40,7 @@ def _foreign():
     return {**facts, "packages": {}}
 
 
-_rocky = mutable("rocky", "9.6", "dnf", EL9_KERNEL)
+_rocky, _ubuntu = mutable("rocky", "9.6", "dnf", EL9_KERNEL), mutable("ubuntu", "22.04", "apt", UBUNTU_KERNEL)
 # The facts, what is published, the first variables and the later ones.
 JOURNEYS = {
     "fcos-prebuilt": (fcos(), None, *_branches(550, 580, {})),
@@ -53,7 +53,8 @@ JOURNEYS = {
     "centos7-prebuilt": (el7("centos"), None, *_branches(535, 550, PREBUILT)),
     "rocky-packages": (_rocky, ROCKY, *_branches(570, 580, PACKAGES)),
     "rocky-prebuilt": (_rocky, ROCKY, *_branches(550, 580, PREBUILT)),
-    "ubuntu-packages": (mutable("ubuntu", "22.04", "apt", UBUNTU_KERNEL), UBUNTU, *_branches(570, 580, PACKAGES)),
+    "ubuntu-newer": (_ubuntu, UBUNTU, *_branches(595, 550, {})),
+    "ubuntu-packages": (_ubuntu, UBUNTU, *_branches(570, 580, PACKAGES)),
 }
 
 

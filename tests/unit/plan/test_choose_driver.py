@@ -22,6 +22,7 @@ from ansible_collections.gpuready.k8s.plugins.filter.choose_driver import choose
         (fcos(44, ["3fff"]), "610", "open"),
         (mutable("rocky", "9.6", "dnf", "5.14.0-570.el9.x86_64"), "580", "open"),
         (mutable("debian", "12", "apt", "6.1.0-47-amd64"), "535", "proprietary"),
+        (mutable("debian", "13", "apt", "6.12.48+deb13-amd64", [B200]), "580", "open"),
         (mutable("ubuntu", "24.04", "apt", "6.8.0-60-generic", [V100]), "580", "proprietary"),
         (el7(), "550", "proprietary"),
         (el7("centos", [K80]), "470", "proprietary"),

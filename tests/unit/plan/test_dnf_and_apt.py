@@ -106,11 +106,39 @@ def test_ubuntus_daemon_turns_persistence_mode_on_from_its_first_start():
     assert "driver.persistence" not in ids(plan(facts, published, gpu_driver_method="packages"))
 
 
-def test_a_gpu_that_debians_driver_cannot_serve_is_sent_to_prebuilt():
-    facts = mutable("debian", "12", "apt", "6.1.0-47-amd64", [B200])
-    assert "gpu_driver_method: prebuilt" in blocker(
-        plan(facts, {"own": [package("nvidia-open-kernel-dkms", "535.261.03")]})
-    )
+def test_a_gpu_that_debians_driver_cannot_serve_gets_prebuilt():
+    facts = mutable("debian", "13", "apt", "6.12.48+deb13-amd64", [B200])
+    own = [
+        *TOOLS,
+        package("linux-headers-6.12.48+deb13-amd64", "6.12"),
+        package("nvidia-open-kernel-dkms", "550.163.01"),
+    ]
+    node = plan(facts, {"own": own})
+    assert (node.method, node.driver.branch, node.driver.flavor, node.blockers) == ("prebuilt", 580, "open", [])
+    assert "linux-headers-6.12.48+deb13-amd64" in str(node.steps)
+    assert "gpu_driver_method: prebuilt" in blocker(plan(facts, {"own": own}, gpu_driver_method="packages"))
+    assert "have no NVIDIA driver" in blocker(plan(facts, {"own": own[:-1]}))
+
+
+@pytest.mark.parametrize(
+    ("pin", "method"),
+    [
+        ({}, "packages"),
+        ({"gpu_driver_branch": 535}, "packages"),
+        ({"gpu_driver_branch": 595}, "prebuilt"),
+        ({"gpu_driver_version": "595.91.07"}, "prebuilt"),
+    ],
+)
+def test_a_branch_that_ubuntu_lacks_comes_by_prebuilt(pin, method):
+    published = {"own": [*TOOLS, *UBUNTU, package(f"linux-headers-{HWE_KERNEL}", "6.8.0")]}
+    node = plan(mutable("ubuntu", "24.04", "apt", HWE_KERNEL), published, **pin)
+    assert (node.method, node.blockers) == (method, [])
+
+
+def test_a_version_that_has_left_a_branch_of_ubuntus_changes_no_method():
+    published = {"own": [*TOOLS, *UBUNTU, package(f"linux-headers-{HWE_KERNEL}", "6.8.0")]}
+    node = plan(mutable("ubuntu", "24.04", "apt", HWE_KERNEL), published, gpu_driver_version="580.95.05")
+    assert "choose from: 580.173.02" in blocker(node)
 
 
 def test_an_upgrade_whose_old_version_has_left_the_archive_needs_consent():

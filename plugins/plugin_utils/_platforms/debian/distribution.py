@@ -55,6 +55,7 @@ class Debian(Distribution):
     PACKAGES = SURVEYED = DKMS_DEBS
     BUILD_TOOLS = ("gcc", "make")
     HAS_TOOLKIT_REPOSITORY = False
+    LAGS_BEHIND = True
     ADVICE = "Check `apt-get update`, and that the mirror has Debian's contrib and non-free, or Ubuntu's restricted."
     NEXT_KERNEL_ADVICE = "Reboot it first, or remove the newer kernel."
     GUARD_NOTICES = (

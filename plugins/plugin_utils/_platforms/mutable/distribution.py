@@ -47,6 +47,8 @@ class Distribution(ABC):
     # Patterns for the packages that would bring another kernel along.
     KERNELS: tuple[str, ...] = ()
     HAS_TOOLKIT_REPOSITORY: bool
+    # The drivers are the distribution's own and not NVIDIA's, so a GPU or a branch may be newer than all of them.
+    LAGS_BEHIND = False
     # gpu_update_os can install a newer kernel.
     UPDATES_KERNEL = False
     # DKMS requires a second package of headers, which a host that has the headers may lack.

@@ -9,9 +9,9 @@ from typing import ClassVar
 
 from ....module_utils._facts.types import Facts
 from ....module_utils._types import Json
-from ....module_utils._versions import OWN_DRIVER
+from ....module_utils._versions import OWN_DRIVER, branch_of
 from ..._data import platforms
-from ..._driver import choice
+from ..._driver import choice, prebuilt
 from ..._model.driver import Driver
 from ..._model.facts import half_installed, mutable_of
 from ..._model.module_calls import InstallPackages
@@ -54,8 +54,18 @@ class Mutable(LifeCycle):
     def __init__(self, distribution: Distribution) -> None:
         self._distribution = distribution
 
+    def _lags_behind(self, host: Observation, offers: list[Driver]) -> bool:
+        """Whether none of these serves the GPUs in the wanted branch. No offer at all is a fault of the mirror."""
+        settings = host.settings
+        branch = branch_of(settings.driver_version) if settings.driver_version else settings.driver_branch
+        fitting = [
+            offer for offer in offers if branch in (None, offer.branch) and not choice.misfit(offer, host.target)
+        ]
+        return self._distribution.LAGS_BEHIND and settings.driver_method == "auto" and bool(offers) and not fitting
+
     def known_driver(self, host: Observation) -> Driver:
-        return choice.choose_steady(self._distribution.known_offers(host.facts), host)
+        offers = self._distribution.known_offers(host.facts)
+        return prebuilt.choose(host) if self._lags_behind(host, offers) else choice.choose_steady(offers, host)
 
     def owns_driver(self, facts: Facts) -> bool:
         return any(re.fullmatch(self._distribution.PACKAGES, name) for name in facts["packages"])
@@ -64,7 +74,9 @@ class Mutable(LifeCycle):
         return host.target.kernel
 
     def prefers_prebuilt(self, host: Observation) -> bool:
-        return False
+        """Only the survey tells. Its answer for the method packages also has all that a build needs."""
+        found = host.survey.get("own", {}).get("manager", {}).get("packages") or []
+        return self._lags_behind(host, self._distribution.offers(found))
 
     def has_toolkit_repository(self, host: Observation, method: str) -> bool:
         return self._distribution.HAS_TOOLKIT_REPOSITORY
