@@ -319,6 +319,7 @@ def test_the_runner_s_manifest_applies_to_an_empty_cluster_and_grants_little(use
         return json.loads(api.kubectl("create", "-f-", "-ojson", input=json.dumps(review)))["status"]["allowed"]
 
     assert may("create", "pods", "gpuready-runner", subresource="exec")
+    assert may("list", "configmaps", "", name="cluster-autoscaler-status") and not may("list", "configmaps", "")
     assert may("get", "configmaps", "gpuready-runner", name="gpuready-runner")
     assert not may("create", "pods", "kube-system") and not may("create", "pods", "gpuready", subresource="exec")
     assert not may("get", "secrets", "gpuready-runner") and not may("delete", "nodes", "")

@@ -18,7 +18,9 @@ PRESENT_LABEL = "nvidia.com/gpu.present"
 # Node Feature Discovery's annotations and labels. It names a device by its vendor, or by class and vendor.
 DISCOVERY_PREFIX, FEATURE_PREFIX = "nfd.node.kubernetes.io/", "feature.node.kubernetes.io/"
 GPU_FEATURE_LABELS = tuple(f"{FEATURE_PREFIX}pci-{kind}10de.present" for kind in ("", "0302_", "0300_"))
-# A Node's group under Magnum's drivers magnum-cluster-api and magnum-capi-helm.
+MACHINE_ANNOTATION = "cluster.x-k8s.io/machine"
+# A Node's group under Magnum's drivers: Heat, magnum-cluster-api and magnum-capi-helm.
+HEAT_GROUP_LABEL = "magnum.openstack.org/nodegroup"
 CAPI_GROUP_LABEL, CAPI_HELM_GROUP_LABEL = "node.cluster.x-k8s.io/nodegroup", "capi.stackhpc.com/node-group"
 PROFILE_LABEL = "gpuready.k8s/device-plugin"
 CORDON_ANNOTATION = "gpuready.k8s/cordoned"

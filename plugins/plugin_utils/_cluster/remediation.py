@@ -85,7 +85,7 @@ def healers(api: Api, node: Json) -> list[Json]:
             found.append(_MAGNUM)
         if reference := annotated.get(f"{_OPENSHIFT}/machine"):
             found += _health_checks(api, reference)
-        if name := annotated.get(f"{_CLUSTER_API}/machine"):
+        if name := annotated.get(nodes.MACHINE_ANNOTATION):
             is_magnums = not {nodes.CAPI_GROUP_LABEL, nodes.CAPI_HELM_GROUP_LABEL}.isdisjoint(nodes.labels(node))
             namespace = annotated.get(f"{_CLUSTER_API}/cluster-namespace", "default")
             found.append(_machine(api, namespace, name, is_magnums))

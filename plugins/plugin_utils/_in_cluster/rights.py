@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ...module_utils._types import Json
-from .._cluster import admission, daemon_sets
+from .._cluster import admission, autoscaler, daemon_sets
 from .._cluster.profiles import PROFILES
 from .._settings.schema import Settings
 
@@ -26,6 +26,7 @@ def rules(settings: Settings, own_namespace: str) -> dict[str | None, list[Json]
         None: [
             _rule("get list patch", "nodes"),
             _rule("list", "pods"),
+            _rule("list", "configmaps", names=[autoscaler.STATUS]),
             _rule("create", "pods/eviction"),
             _rule("get patch", "namespaces", names=[settings.namespace]),
             _rule(_APPLY, "runtimeclasses", "node.k8s.io", handlers),

@@ -24,7 +24,7 @@ _USERS = {
     "debian": "debian",
     "rocky": "rocky",
 }
-_GROUP_LABELS = ("magnum.openstack.org/nodegroup", nodes.CAPI_GROUP_LABEL, nodes.CAPI_HELM_GROUP_LABEL)
+_GROUP_LABELS = (nodes.HEAT_GROUP_LABEL, nodes.CAPI_GROUP_LABEL, nodes.CAPI_HELM_GROUP_LABEL)
 # Labels configure add-ons, and some hold their passwords.
 _SECRET = re.compile(r"passw|secret|token|credential|key$|://[^/]*@", re.IGNORECASE)
 

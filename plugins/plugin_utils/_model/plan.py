@@ -103,7 +103,7 @@ class NodePlan:
     @property
     def goes_out(self) -> bool:
         """Whether it is out of service for a while."""
-        return any_does(self.steps, PauseRemediation)
+        return any(step.does(PauseRemediation) and step.phase == "activate" for step in self.steps)
 
     @property
     def reboots(self) -> bool:

@@ -104,8 +104,10 @@ def join(host: Observation, plan: NodePlan, cluster: ClusterState) -> NodePlan:
         marks, proof = [], proving.ProofPlan([])
     changes_plugin = host.tends("cluster") and node_object.changes_plugin(host, plan, k8s_node, cluster)
     away = outage.plan_outage(host, plan, k8s_node, running, changes_plugin)
+    staging = outage.while_staging(plan, k8s_node, cluster)
     plan = replace(plan, renews_plugin=proof.renews_plugin, result=_result(host, plan, proof))
     steps = [
+        *staging.opening,
         *(proving.fetch_images(host, plan, k8s_node, any_does(away.opening, Drain)) if proof.steps else []),
         *away.opening,
         *(step for step in marks if step.does(StopPlugin)),
@@ -114,8 +116,9 @@ def join(host: Observation, plan: NodePlan, cluster: ClusterState) -> NodePlan:
         *proof.steps,
         *(step for step in plan.steps if step.phase == "prove"),
         *away.closing,
+        *staging.closing,
     ]
-    return replace(plan, steps=steps).noting(*away.notices)
+    return replace(plan, steps=steps).noting(*staging.notices, *away.notices)
 
 
 def wait_staged(host: Observation, plan: NodePlan, cluster: ClusterState) -> NodePlan:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 
 from ...module_utils._types import Json
-from .._cluster import nodes, openshift, pods, remediation
+from .._cluster import autoscaler, nodes, openshift, pods, remediation
 from .._data import platforms
 from .._errors import Blocker
 from .._model.node_operations import AwaitMachineConfig, Drain, PauseRemediation, ResumeRemediation, Uncordon
@@ -117,6 +117,19 @@ def plan_outage(host: Observation, plan: NodePlan, k8s_node: Json, running: list
         summary = "Let autoscalers and health checks act on it again"
         closing.append(Step("release.shield", "prove", summary, ResumeRemediation()))
     return Outage(opening, closing, notices)
+
+
+def while_staging(plan: NodePlan, k8s_node: Json, cluster: ClusterState) -> Outage:
+    """An autoscaler would take a new node that is still building for an idle one.
+
+    The closing step is for a run that ends before the node's turn, or does not take it out of service.
+    """
+    if not (cluster.has_autoscaler and plan.has("stage")):
+        return Outage([], [], [])
+    keep = Step("stage.shield", "stage", "Keep autoscalers from removing it", PauseRemediation([]))
+    summary = "Let autoscalers act on it again, if that is still to do"
+    let_go = Step("finish.shield", "finish", summary, ResumeRemediation(), unless=ResumeRemediation)
+    return Outage([keep], [let_go], [] if plan.snapshot.offered else autoscaler.notices(k8s_node))
 
 
 def with_consent(host: Observation, plan: NodePlan, cluster: ClusterState) -> NodePlan:

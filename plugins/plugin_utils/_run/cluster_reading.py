@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ...module_utils._versions import version_key
-from .._cluster import exporter, machine_pools, manifests, nodes, openshift, pods, remediation, stragglers
+from .._cluster import autoscaler, exporter, machine_pools, manifests, nodes, openshift, pods, remediation, stragglers
 from .._cluster.api import Api, kubeconfig_of
 from .._cluster.applying import change_of
 from .._data import pins
@@ -82,6 +82,7 @@ def _read(settings: Settings, observed: dict[str, Observation], plans: dict[str,
         if outage.ends_pods(plan):
             state.healers[nodes.name(k8s_node)] = remediation.healers(api, k8s_node)
     if state.pods:
+        state.has_autoscaler = not uninstalls and autoscaler.is_present(api)
         state.pools = machine_pools.read(api, state.nodes)
         _check_rights(api, settings, state, drains=any(map(outage.ends_pods, plans.values())))
     return state
