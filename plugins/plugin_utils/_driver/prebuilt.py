@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from ...module_utils._versions import OWN_DRIVER, branch_of
+from ...module_utils._versions import OWN_DRIVER, branch_of, version_key
 from .._data import gpus, pins, platforms
+from .._errors import Blocker
 from .._model.driver import Driver
 from .._model.observation import Observation
 from .._model.requirements import Requirements
@@ -35,6 +36,15 @@ def choose(host: Observation) -> Driver:
     offers = [offer for version in ([named] if named else pins.DRIVER_VERSIONS) for offer in _offers(version, settings)]
     present = [offer for offer in _offers(ours, settings) if release.startswith(offer.flavor)] if ours else []
     return choice.choose_steady(offers, host, present if named in (None, ours) else [])
+
+
+def can_serve(host: Observation) -> bool:
+    """Whether it has a release for the GPUs whose own source builds for the kernel."""
+    try:
+        limit = gpus.UNPATCHED_UNTIL.get(choose(host).branch)
+    except Blocker:
+        return False
+    return not limit or version_key(host.target.kernel) < limit
 
 
 def package_file(host: Observation, driver: Driver, kernel: str) -> PackageFile:

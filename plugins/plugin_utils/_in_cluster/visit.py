@@ -9,7 +9,7 @@ from contextlib import closing
 from dataclasses import dataclass
 
 from ...module_utils._types import Json
-from .._cluster import addons, nodes, pods, remediation
+from .._cluster import nodes, remediation
 from .._cluster.api import Api
 from .._data import gpus
 from .._errors import CollectionError
@@ -17,7 +17,6 @@ from .._pod.session import Session
 from .._settings.schema import Settings
 from .._waiting import Progress
 from . import marks
-from .rights import NAME
 
 _AT_ONCE = 8
 
@@ -52,28 +51,6 @@ class Visit:
             self.say(f"{name}: this pod runs there, so the next one will prepare it from another node.")
         return has_gpu and name != self.own_node
 
-    def _is_older_than_runner(self, node: Json) -> bool:
-        """A machine that was built anew under its old Node is not."""
-        mark = marks.mark_of(node)
-        if mark and mark.get("machine") != nodes.info(node, "machineID"):
-            return False
-        own = self.api.call("GET", f"/api/v1/namespaces/{self.settings.pod_namespace}/configmaps/{NAME}")
-        return bool(node["metadata"]["creationTimestamp"] < own["metadata"]["creationTimestamp"])
-
-    def _may_disturb(self, node: Json) -> bool:
-        """Deploying the runner is no consent to draining the workers that were in use before it."""
-        if self.settings.drain or nodes.cordoned_by_us(node) or not self._is_older_than_runner(node):
-            return True
-        theirs = [
-            pod
-            for pod in pods.evictable(pods.on_node(self.api, nodes.name(node)))
-            if not addons.is_of_cluster(pod) and not pods.is_proof(pod)
-        ]
-        if theirs:
-            cause = f"It is older than the runner, and would be drained of {pods.names(theirs)}."
-            self._note(node, "blocked", f"{cause} Prepare it with site.yml, or give the runner gpu_drain: true.")
-        return not theirs
-
     def _new_gpu_nodes(self) -> list[Json]:
         due = []
         for node in list(self.api.items("/api/v1/nodes", labelSelector=self.settings.runner_selector)):
@@ -85,8 +62,7 @@ class Visit:
             elif verdict == "prepare":
                 due.append(node)
         with ThreadPoolExecutor(_AT_ONCE) as pool:
-            found = [node for node, has_gpu in zip(due, pool.map(self._has_gpu, due), strict=True) if has_gpu]
-        return list(filter(self._may_disturb, found))
+            return [node for node, has_gpu in zip(due, pool.map(self._has_gpu, due), strict=True) if has_gpu]
 
     def _tend_healers(self) -> bool:
         """Resume those that were paused for a Node that has gone. Returns whether a node that is away pauses none."""

@@ -160,10 +160,10 @@ class Executor:
                     self._with_reconnect(work)
             outcome.done.append(step.id)
         except CollectionError as failure:
-            if not outcome.failure:
-                outcome.failed_step, outcome.failure = step.id, failure
-            elif str(failure) not in (str(outcome.failure), *outcome.notices):
+            if outcome.failure:
                 outcome.notices.append(str(failure))
+            else:
+                outcome.failed_step, outcome.failure = step.id, failure
             self.store.halt(self.host)
             raise
         finally:

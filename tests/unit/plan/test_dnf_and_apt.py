@@ -1,7 +1,7 @@
 import configparser
 
 import pytest
-from samples import B200, blocker, headers, ids, mutable, package, plan, step, with_driver
+from samples import B200, K80, T4, blocker, headers, ids, mutable, package, plan, step, with_driver
 
 from ansible_collections.gpuready.k8s.plugins.module_utils._paths import WATCHED_FILES
 
@@ -117,6 +117,7 @@ def test_a_gpu_that_debians_driver_cannot_serve_gets_prebuilt():
     assert (node.method, node.driver.branch, node.driver.flavor, node.blockers) == ("prebuilt", 580, "open", [])
     assert "linux-headers-6.12.48+deb13-amd64" in str(node.steps)
     assert "gpu_driver_method: prebuilt" in blocker(plan(facts, {"own": own}, gpu_driver_method="packages"))
+    assert "Its mirror has no driver for its GPUs" in node.notices[0]
     assert "have no NVIDIA driver" in blocker(plan(facts, {"own": own[:-1]}))
 
 
@@ -133,6 +134,16 @@ def test_a_branch_that_ubuntu_lacks_comes_by_prebuilt(pin, method):
     published = {"own": [*TOOLS, *UBUNTU, package(f"linux-headers-{HWE_KERNEL}", "6.8.0")]}
     node = plan(mutable("ubuntu", "24.04", "apt", HWE_KERNEL), published, **pin)
     assert (node.method, node.blockers) == (method, [])
+
+
+@pytest.mark.parametrize(("gpu", "pin"), [(K80, {}), (T4, {"gpu_driver_branch": 470})])
+def test_prebuilt_is_not_taken_for_a_branch_that_does_not_build_for_the_kernel(gpu, pin):
+    def planned(kernel):
+        published = {"own": [*TOOLS, *UBUNTU, package(f"linux-headers-{kernel}", "6")]}
+        return plan(mutable("ubuntu", "24.04", "apt", kernel, [gpu]), published, **pin)
+
+    assert "No driver" in blocker(planned("6.14.0-27-generic"))
+    assert (planned(HWE_KERNEL).method, planned(HWE_KERNEL).driver.branch) == ("prebuilt", 470)
 
 
 def test_a_version_that_has_left_a_branch_of_ubuntus_changes_no_method():

@@ -25,6 +25,7 @@ from .catalog import Catalog
 from .distribution import Distribution
 
 _TOOLKIT_REPOSITORY = "gpuready-toolkit"
+_LAGS = "Its mirror has no driver for its GPUs or of that branch, so the driver comes by the method prebuilt."
 
 
 def _reinstall(host: Observation, part: str, found: Damage) -> list[Step]:
@@ -55,13 +56,15 @@ class Mutable(LifeCycle):
         self._distribution = distribution
 
     def _lags_behind(self, host: Observation, offers: list[Driver]) -> bool:
-        """Whether none of these serves the GPUs in the wanted branch. No offer at all is a fault of the mirror."""
+        """Whether only prebuilt serves the GPUs in the wanted branch. No offer at all is a fault of the mirror."""
         settings = host.settings
         branch = branch_of(settings.driver_version) if settings.driver_version else settings.driver_branch
         fitting = [
             offer for offer in offers if branch in (None, offer.branch) and not choice.misfit(offer, host.target)
         ]
-        return self._distribution.LAGS_BEHIND and settings.driver_method == "auto" and bool(offers) and not fitting
+        if fitting or not offers or not self._distribution.LAGS_BEHIND:
+            return False
+        return settings.driver_method == "auto" and prebuilt.can_serve(host)
 
     def known_driver(self, host: Observation) -> Driver:
         offers = self._distribution.known_offers(host.facts)
@@ -104,7 +107,10 @@ class Mutable(LifeCycle):
     def install(self, host: Observation, required: Requirements) -> Packages:
         mutable_of(host.facts)  # A missing package manager is the cause of all else that could fail here.
         self._distribution.check(host, required)
-        return install.plan(Catalog(self._distribution, host, required))
+        packages = install.plan(Catalog(self._distribution, host, required))
+        if required.method == "prebuilt" and not required.kept_driver and self.prefers_prebuilt(host):
+            return replace(packages, notices=[_LAGS, *packages.notices])
+        return packages
 
     def repair(self, host: Observation, packages: Packages, of_driver: Damage, of_toolkit: Damage) -> Packages:
         steps = [*_reinstall(host, "driver", of_driver), *_reinstall(host, "toolkit", of_toolkit)]
