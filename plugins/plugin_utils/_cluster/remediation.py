@@ -166,3 +166,9 @@ def resume(k8s_node: NodeClient) -> None:
     for healer in paused(k8s_node.read()):
         set_paused(k8s_node.api, _token(k8s_node.name), healer, False)
     _annotate(k8s_node.api, nodes.path(k8s_node.name), f"{FIELD_MANAGER}-shield", {})
+
+
+def resume_unless_cordoned(k8s_node: NodeClient) -> None:
+    node = k8s_node.read()
+    if is_paused(node) and not nodes.cordoned_by_us(node):
+        resume(k8s_node)

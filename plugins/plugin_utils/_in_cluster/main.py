@@ -60,8 +60,8 @@ def _given() -> Json:
         raise CollectionError(f"The ConfigMap holds no dictionary of variables: {error}.", "Render it again.") from None
 
 
-def _run_site(values: Json, k8s_nodes: list[Json]) -> Json | None:
-    hosts = {node["metadata"]["name"]: {"ansible_connection": POD_CONNECTION} for node in k8s_nodes}
+def _run_site(values: Json, by_host: dict[str, Json]) -> Json | None:
+    hosts = {name: {"ansible_connection": POD_CONNECTION, **own} for name, own in by_host.items()}
     inventory, extra = _write("inventory.json", {GPU_NODES: {"hosts": hosts}}), _write("variables.json", values)
     argv = ["ansible-playbook", "gpuready.k8s.site", f"--inventory={inventory}", f"--extra-vars=@{extra}", "--forks=10"]
     with subprocess.Popen(argv, stdin=subprocess.DEVNULL) as process:

@@ -30,11 +30,18 @@ def mark_of(node: Json) -> Json:
     return mark if mark.get("format") == 1 or is_newer(mark) else {}
 
 
+def is_rebuilt(node: Json) -> bool:
+    """Whether its machine was built anew since the runner first saw the Node."""
+    mark = mark_of(node)
+    return bool(mark and (mark.get("rebuilt") or mark.get("machine") != nodes.info(node, "machineID")))
+
+
 def patch(node: Json, result: str, config: str, now: float, reason: str = "") -> Json:
     before = mark_of(node)
     is_again = (before.get("result"), before.get("config")) == ("started", config)
     mark = {"format": 1, "result": result, "config": config, "machine": nodes.info(node, "machineID"), "at": int(now)}
     mark |= {"starts": before.get("starts", 0) + 1 if is_again else 1} if result == "started" else {}
+    mark |= {"rebuilt": True} if is_rebuilt(node) else {}
     mark |= {"reason": reason[:1000]} if reason else {}
     return {"metadata": {"annotations": {ANNOTATION: json.dumps(mark)}}}
 

@@ -11,12 +11,14 @@ from dataclasses import dataclass
 from ...module_utils._types import Json
 from .._cluster import nodes, remediation
 from .._cluster.api import Api
+from .._cluster.node_client import NodeClient
 from .._data import gpus
 from .._errors import CollectionError
 from .._pod.session import Session
 from .._settings.schema import Settings
 from .._waiting import Progress
 from . import marks
+from .rights import NAME
 
 _AT_ONCE = 8
 
@@ -51,6 +53,16 @@ class Visit:
             self.say(f"{name}: this pod runs there, so the next one will prepare it from another node.")
         return has_gpu and name != self.own_node
 
+    def _hosts(self, due: list[Json]) -> dict[str, Json]:
+        """Each one's own variables. Deploying the runner is no consent to draining the workers from before it."""
+        own = self.api.call("GET", f"/api/v1/namespaces/{self.settings.pod_namespace}/configmaps/{NAME}")
+
+        def is_older(node: Json) -> bool:
+            is_before: bool = node["metadata"]["creationTimestamp"] < own["metadata"]["creationTimestamp"]
+            return is_before and not marks.is_rebuilt(node)
+
+        return {nodes.name(node): {"gpu_protect_pods": is_older(node)} for node in due}
+
     def _new_gpu_nodes(self) -> list[Json]:
         due = []
         for node in list(self.api.items("/api/v1/nodes", labelSelector=self.settings.runner_selector)):
@@ -59,6 +71,7 @@ class Visit:
                 self._note(node, "served")
             elif verdict == "give-up":
                 self._note(node, "failed", "The runs on it keep ending without a report. See their pods' logs.")
+                remediation.resume_unless_cordoned(NodeClient(self.api, nodes.name(node), self.settings, self.say))
             elif verdict == "prepare":
                 due.append(node)
         with ThreadPoolExecutor(_AT_ONCE) as pool:
@@ -78,16 +91,17 @@ class Visit:
             self.say(f"{nodes.name(node)} has not come back, and keeps {titles} paused. Repair it, or delete its Node.")
         return not away
 
-    def make(self, prepare: Callable[[list[Json]], Json | None]) -> bool:
+    def make(self, prepare: Callable[[dict[str, Json]], Json | None]) -> bool:
         """`prepare` returns report.json, if the run got that far. Returns whether all went well."""
         is_well = self._tend_healers()
         due = {nodes.name(node): node for node in self._new_gpu_nodes()}
         if not due:
             self.say("There is no new GPU node.")
             return is_well
+        hosts = self._hosts(list(due.values()))
         for node in due.values():
             self._note(node, "started")
-        report = prepare(list(due.values()))
+        report = prepare(hosts)
         if not report:
             return False
         for entry in report["nodes"]:

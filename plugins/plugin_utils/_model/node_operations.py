@@ -102,5 +102,10 @@ class ResumeRemediation:
     """Undo PauseRemediation."""
 
 
-Release = Uncordon | ResumeRemediation
+@dataclass(frozen=True)
+class ResumeAfterStaging:
+    """Undo the PauseRemediation of the stage phase, for a node that has not been taken out of service since."""
+
+
+Release = Uncordon | ResumeRemediation | ResumeAfterStaging
 NodeOperation = Clearing | Relabeling | Proving | Release

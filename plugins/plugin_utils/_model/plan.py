@@ -10,7 +10,7 @@ from .._errors import CollectionError
 from .._settings.schema import Settings
 from .driver import Driver
 from .node_operations import PauseRemediation
-from .step import Phase, Step, any_does
+from .step import Phase, Step
 from .target import Part
 
 Result = Literal[

@@ -27,7 +27,7 @@ class ClusterState:
     is_openshift: bool = False
     # By Node, for those that will be away.
     healers: dict[str, list[Json]] = field(default_factory=dict)
-    # Only where a node has work ahead.
+    # Only if a node has something to stage.
     has_autoscaler: bool = False
     forgotten_healers: list[tuple[Json, str]] = field(default_factory=list)
     # By Node, on OKD and OpenShift.

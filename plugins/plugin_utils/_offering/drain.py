@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ...module_utils._types import Json
-from .._cluster import nodes, pods
+from .._cluster import addons, nodes, pods
 from .._cluster.api import ApiError
 from .._cluster.node_client import NodeClient
 from .._errors import CollectionError
@@ -43,6 +43,11 @@ def check_consent(settings: Settings, is_serving: bool, running: list[Json], lea
     if harms and not settings.drain:
         raise CollectionError(
             f"It serves GPUs and must be drained, which would {' and '.join(harms)}.",
+            "Allow that with gpu_drain: true.",
+        )
+    if settings.protect_pods and not settings.drain and (users := [p for p in theirs if not addons.is_of_cluster(p)]):
+        raise CollectionError(
+            f"It is in use and must be drained, which would evict {pods.names(users)}.",
             "Allow that with gpu_drain: true.",
         )
     if not settings.drain_force:

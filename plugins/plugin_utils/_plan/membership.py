@@ -126,7 +126,9 @@ def wait_staged(host: Observation, plan: NodePlan, cluster: ClusterState) -> Nod
     k8s_node = cluster.identities.match(host.facts)
     if nodes.cordoned_by_us(k8s_node):
         plan = plan.noting("An earlier run has cordoned it, and it stays so until a run has finished its change.")
-    return replace(plan, node_name=nodes.name(k8s_node))
+    staging = outage.while_staging(plan, k8s_node, cluster)
+    steps = [*staging.opening, *plan.steps, *staging.closing]
+    return replace(plan, node_name=nodes.name(k8s_node), steps=steps).noting(*staging.notices)
 
 
 def stay_out(host: Observation, plan: NodePlan, cluster: ClusterState) -> NodePlan:

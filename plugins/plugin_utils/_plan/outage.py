@@ -8,7 +8,14 @@ from ...module_utils._types import Json
 from .._cluster import autoscaler, nodes, openshift, pods, remediation
 from .._data import platforms
 from .._errors import Blocker
-from .._model.node_operations import AwaitMachineConfig, Drain, PauseRemediation, ResumeRemediation, Uncordon
+from .._model.node_operations import (
+    AwaitMachineConfig,
+    Drain,
+    PauseRemediation,
+    ResumeAfterStaging,
+    ResumeRemediation,
+    Uncordon,
+)
 from .._model.observation import Observation
 from .._model.plan import NodePlan, NodeSnapshot
 from .._model.step import Step
@@ -124,12 +131,13 @@ def while_staging(plan: NodePlan, k8s_node: Json, cluster: ClusterState) -> Outa
 
     The closing step is for a run that ends before the node's turn, or does not take it out of service.
     """
-    if not (cluster.has_autoscaler and plan.has("stage")):
-        return Outage([], [], [])
-    keep = Step("stage.shield", "stage", "Keep autoscalers from removing it", PauseRemediation([]))
     summary = "Let autoscalers act on it again, if that is still to do"
-    let_go = Step("finish.shield", "finish", summary, ResumeRemediation(), unless=ResumeRemediation)
-    return Outage([keep], [let_go], [] if plan.snapshot.offered else autoscaler.notices(k8s_node))
+    let_go = Step("finish.shield", "finish", summary, ResumeAfterStaging())
+    if not (cluster.has_autoscaler and plan.has("stage")):
+        is_left = plan.result == "staged" and remediation.is_paused(k8s_node) and not nodes.cordoned_by_us(k8s_node)
+        return Outage([], [let_go] if is_left else [], [])
+    keep = Step("stage.shield", "stage", "Keep autoscalers from removing it", PauseRemediation([]))
+    return Outage([keep], [let_go], [] if usage.offered(k8s_node) else autoscaler.notices(k8s_node))
 
 
 def with_consent(host: Observation, plan: NodePlan, cluster: ClusterState) -> NodePlan:

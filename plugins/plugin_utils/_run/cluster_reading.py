@@ -81,8 +81,9 @@ def _read(settings: Settings, observed: dict[str, Observation], plans: dict[str,
             state.pods[nodes.name(k8s_node)] = pods.on_node(api, nodes.name(k8s_node))
         if outage.ends_pods(plan):
             state.healers[nodes.name(k8s_node)] = remediation.healers(api, k8s_node)
+    if not uninstalls and any(plan.has("stage") for plan in plans.values()):
+        state.has_autoscaler = autoscaler.is_present(api)
     if state.pods:
-        state.has_autoscaler = not uninstalls and autoscaler.is_present(api)
         state.pools = machine_pools.read(api, state.nodes)
         _check_rights(api, settings, state, drains=any(map(outage.ends_pods, plans.values())))
     return state

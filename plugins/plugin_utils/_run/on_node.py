@@ -104,5 +104,7 @@ def take(context: Context, operation: op.NodeOperation) -> None:
             _publish_features(context)
         case op.Uncordon():
             release.uncordon(context.k8s_node, context.remote, context.record)
+        case op.ResumeAfterStaging():
+            release.resume_after_staging(context.k8s_node, context.record)
         case op.ResumeRemediation():
             release.resume_remediation(context.k8s_node, context.record)

@@ -55,6 +55,12 @@ def uncordon(k8s_node: NodeClient, remote: Remote, record: Record) -> None:
         raise CollectionError(cause, "A run that succeeds uncordons it.") from None
 
 
+def resume_after_staging(k8s_node: NodeClient, record: Record) -> None:
+    """Also for a host that has gone: we have not changed it, and the autoscaler may as well replace it."""
+    if not (record.plan.goes_out and record.has_entered("activate")):
+        remediation.resume_unless_cordoned(k8s_node)
+
+
 def resume_remediation(k8s_node: NodeClient, record: Record) -> None:
     node = k8s_node.read()
     if remediation.is_paused(node) and (nodes.cordoned_by_us(node) or record.outcome.is_gone):

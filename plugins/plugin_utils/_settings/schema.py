@@ -210,8 +210,12 @@ class Settings:
 
     drain: bool = _variable(
         "Disruption", False, read.boolean,
-        "Allow evicting pods from a node that already serves GPUs. One that serves none yet is drained without this, "
-        "though by the runner only if it is new or idle.",
+        "Allow evicting pods from a node that already serves GPUs. One that serves none yet is drained without this.",
+    )  # fmt: skip
+    protect_pods: bool = _variable(
+        "Disruption", False, read.boolean,
+        "Require gpu_drain for users' pods also on a node that serves no GPUs yet. The runner sets it for the workers "
+        "that are older than itself.",
     )  # fmt: skip
     drain_force: bool = _variable(
         "Disruption", False, read.boolean,

@@ -45,7 +45,12 @@ argument_specs:
         default: []
       gpu_drain:
         description: Allow evicting pods from a node that already serves GPUs. One that serves none yet is drained
-          without this, though by the runner only if it is new or idle.
+          without this.
+        type: bool
+        default: false
+      gpu_protect_pods:
+        description: Require gpu_drain for users' pods also on a node that serves no GPUs yet. The runner sets it
+          for the workers that are older than itself.
         type: bool
         default: false
       gpu_drain_force:

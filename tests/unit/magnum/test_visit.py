@@ -1,7 +1,6 @@
 import json
 
-import pytest
-from samples import member, pod
+from samples import member
 
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._cluster import remediation
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._in_cluster import marks
@@ -54,12 +53,12 @@ DEPLOYED, BEFORE, AFTER = "2026-06-01T12:00:00Z", "2026-01-01T00:00:00Z", "2026-
 class WithWorker:
     """With the runner's ConfigMap, and one worker with a GPU."""
 
-    def __init__(self, created, running):
-        self.node, self.running = member(operatingSystem="linux"), running
+    def __init__(self, created):
+        self.node = member(operatingSystem="linux")
         self.node["metadata"]["creationTimestamp"] = created
 
     def items(self, path, **_):
-        return iter([self.node] if path == "/api/v1/nodes" else self.running)
+        return iter([self.node])
 
     def find(self, path):
         return self.node if path.startswith("/api/v1/nodes/") else None
@@ -72,25 +71,16 @@ class WithWorker:
         self.node["metadata"]["annotations"] |= patch["metadata"]["annotations"]
 
 
-def addon():
-    found = pod("coredns")
-    found["metadata"]["namespace"] = "kube-system"
-    return found
+def is_protected(cluster):
+    hosts = {}
+    Visit(cluster, Settings(pod_namespace="own"), "config", "master", print).make(hosts.update)
+    return hosts["worker-1"]["gpu_protect_pods"]
 
 
-@pytest.mark.parametrize(
-    ("created", "running", "consent", "is_prepared"),
-    [
-        (BEFORE, [pod("web"), addon()], False, False),
-        (BEFORE, [pod("web")], True, True),
-        (BEFORE, [addon(), pod("agent", "DaemonSet")], False, True),
-        (AFTER, [pod("web")], False, True),
-    ],
-)
-def test_a_worker_that_was_in_use_before_the_runner_is_left_alone(monkeypatch, created, running, consent, is_prepared):
+def test_the_pods_of_a_worker_from_before_the_runner_are_protected_until_it_is_rebuilt(monkeypatch):
     monkeypatch.setattr(Visit, "_has_gpu", lambda *_: True)
-    cluster, prepared = WithWorker(created, running), []
-    Visit(cluster, Settings(drain=consent, pod_namespace="own"), "config", "master", print).make(prepared.extend)
-    mark = marks.mark_of(cluster.node)
-    assert (bool(prepared), mark["result"]) == (is_prepared, "started" if is_prepared else "blocked")
-    assert is_prepared or "would be drained of work/web. Prepare it with site.yml" in mark["reason"]
+    assert not is_protected(WithWorker(AFTER))
+    old = WithWorker(BEFORE)
+    assert is_protected(old)
+    old.node["status"]["nodeInfo"]["machineID"] = "machine-2"
+    assert [is_protected(old), is_protected(old)] == [False, False]

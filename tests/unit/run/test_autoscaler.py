@@ -38,6 +38,26 @@ def test_a_failed_build_lets_go_of_all_nodes():
     assert [annotations(world, host) for host in world.hosts] == [[], []]
 
 
+@pytest.mark.parametrize(("step_id", "is_kept"), [("driver.layer", False), ("boot.check", True)])
+def test_a_node_that_vanishes_may_be_replaced_unless_we_have_changed_it(step_id, is_kept):
+    world = autoscaled()
+
+    def vanish(take):
+        world.host.is_reachable = False
+        take()
+
+    world.run(faults={step_id: vanish}).expect("failed")
+    assert (KEPT in annotations(world)) == is_kept
+
+
+def test_a_run_that_only_stages_keeps_it_meanwhile_and_finishes_for_a_killed_one():
+    world = autoscaled()
+    world.run(faults={"driver.keep": kill}, gpu_reboot="never")
+    assert KEPT in annotations(world)
+    world.run(gpu_reboot="never").expect("staged")
+    assert annotations(world) == []
+
+
 def test_nothing_is_done_for_it_without_work_or_without_an_autoscaler():
     world = autoscaled()
     world.run()

@@ -89,3 +89,32 @@ def test_a_pod_in_a_terminating_namespace_is_waited_for(reason, result):
 
     world.cluster.intercept = forbid
     world.run(**change(NAME)).expect(result)
+
+
+def test_protected_pods_need_consent_on_a_fresh_node_too():
+    world = fresh("fcos-prebuilt")
+    world.cluster.add_pod("gpu-0", "coredns", namespace="kube-system")
+    world.copy().run(gpu_protect_pods=True).expect("proved")
+    world.cluster.add_pod("gpu-0", "web")
+    run = world.run(gpu_protect_pods=True).expect("blocked")
+    assert run.node()["blockers"][0]["cause"].endswith("would evict work/web.")
+    world.run(gpu_protect_pods=True, gpu_drain=True).expect("proved")
+
+
+def test_a_protected_pod_that_arrives_during_the_build_is_not_evicted():
+    world = fresh("fcos-prebuilt")
+
+    def arrive(take):
+        world.cluster.add_pod("gpu-0", "web")
+        take()
+
+    world.run(faults={"driver.layer": arrive}, gpu_protect_pods=True).expect("failed")
+    assert (world.cluster.evicted, world.cluster.node("gpu-0")["spec"].get("unschedulable")) == ([], None)
+
+
+def test_protected_pods_do_not_keep_a_node_from_a_change_that_needs_no_drain():
+    world = fresh("ubuntu-packages")
+    world.host.facts["modules"] = []
+    world.cluster.add_pod("gpu-0", "web")
+    world.run(gpu_protect_pods=True).expect("proved")
+    assert world.cluster.evicted == []
