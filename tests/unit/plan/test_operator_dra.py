@@ -69,7 +69,7 @@ def test_the_chart_is_not_asked_for_it(shared_data):
 def test_magnums_hook_does_not_wait_for_gpus_that_no_plugin_will_offer():
     settings, found = observe(fcos()).settings, SimpleNamespace(notices=[])
     with pytest.raises(CollectionError, match="by DRA"):
-        hook._leave_to_operator(cluster(GPU_CLUSTER), SimpleNamespace(distro="ubuntu"), settings, found, print)
+        hook._serving_operator(cluster(GPU_CLUSTER), SimpleNamespace(distro="ubuntu"), settings, found)
 
 
 def test_our_own_plugin_is_not_started_beside_it():
