@@ -10,6 +10,7 @@ from samples import blocker, fcos, observe, plan, step, with_driver
 from ansible_collections.gpuready.k8s.plugins.module_utils._errors import NodeError
 from ansible_collections.gpuready.k8s.plugins.module_utils._ostree import layer, status, stream
 from ansible_collections.gpuready.k8s.plugins.module_utils._system import Result
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._plan.host import plan_host
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._platforms.ostree import os_update
 
 IMAGE = "quay.io/fedora/fedora-coreos"
@@ -124,3 +125,14 @@ def test_a_node_that_got_only_part_of_the_way_is_told_to_go_on(fetched, is_told)
     node = observe(facts, gpu_update_os=True, gpu_driver_method="packages")
     node.os_fetched = True
     assert ["Run again" in notice for notice in os_update.notices(node)] == [True] * is_told
+
+
+@pytest.mark.parametrize("more", [[], ["nvidia-container-toolkit-1.20.1-1"]])
+def test_a_staged_update_that_has_a_toolkit_which_is_no_longer_wanted_is_refused(more):
+    facts = facts_of(F41, REMOTE)
+    booted = facts["ostree"]["booted"]
+    facts["ostree"]["pending"] = {**booted, "base": "bbb", "version": F44, "packages": [*booted["packages"], *more]}
+    node = observe(facts, gpu_update_os=True, gpu_driver_method="prebuilt")
+    node.os_fetched = True
+    causes = [error.cause for error in plan_host(node).blockers]
+    assert ["also changes the toolkit" in cause for cause in causes] == [True] * len(more), causes
