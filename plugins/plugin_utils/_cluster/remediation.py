@@ -68,13 +68,12 @@ def _machine(api: Api, namespace: str, name: str, is_magnums: bool) -> Json:
     """Cluster API's, which is usually in another cluster."""
     group, annotation = _find(api, f"/apis/{_CLUSTER_API}"), f"{_CLUSTER_API}/skip-remediation"
     path = group and f"/apis/{group['preferredVersion']['groupVersion']}/namespaces/{namespace}/machines/{name}"
+    as_owner = f"Annotate the Machine with {annotation} in its management cluster. {_THEN}"
     return {
         "title": f"Cluster API's health check of the Machine {namespace}/{name}",
         "path": path if path and api.find(path) else None,
         "annotation": annotation,
-        "fix": _AS_TENANT
-        if is_magnums
-        else f"Annotate the Machine with {annotation} in its management cluster. {_THEN}",
+        "fix": _AS_TENANT if is_magnums else as_owner,
     }
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 
 from ...module_utils._facts.types import Facts, Gpu
+from ...module_utils._versions import version_key
 
 OPEN = "open"
 PROPRIETARY = "proprietary"
@@ -53,7 +54,7 @@ OPEN_BY_DEFAULT_FROM = 560
 # The oldest kernel that a branch, and every later one, builds for.
 OLDEST_KERNELS = {555: (4, 15)}
 # The first kernel that came out after a branch's last release. Only RPM Fusion's patched source builds for it.
-UNPATCHED_UNTIL = {470: (6, 10)}
+_UNPATCHED_UNTIL = {470: (6, 10)}
 
 _NAMES = {
     "102d": "K80", "13bd": "M10", "13f2": "M60", "15f8": "P100", "1b38": "P40", "1bb3": "P4", "1db1": "V100",
@@ -73,6 +74,12 @@ def flavors_of(branch: int) -> tuple[str, ...]:
     if branch < _OPEN_FROM:
         return (PROPRIETARY,)
     return (OPEN, PROPRIETARY) if branch < _ONLY_OPEN_FROM else (OPEN,)
+
+
+def needs_patches(branch: int | None, kernel: str) -> bool:
+    """Whether NVIDIA's own source of that branch does not build for that kernel."""
+    limit = _UNPATCHED_UNTIL.get(branch or 0)
+    return bool(limit and version_key(kernel) >= limit)
 
 
 def short_name(gpu: Gpu) -> str:

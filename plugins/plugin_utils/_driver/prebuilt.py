@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from ...module_utils._versions import OWN_DRIVER, branch_of, version_key
+from ...module_utils._versions import OWN_DRIVER, branch_of
 from .._data import gpus, pins, platforms
 from .._errors import Blocker
 from .._model.driver import Driver
@@ -41,10 +41,9 @@ def choose(host: Observation) -> Driver:
 def can_serve(host: Observation) -> bool:
     """Whether it has a release for the GPUs whose own source builds for the kernel."""
     try:
-        limit = gpus.UNPATCHED_UNTIL.get(choose(host).branch)
+        return not gpus.needs_patches(choose(host).branch, host.target.kernel)
     except Blocker:
         return False
-    return not limit or version_key(host.target.kernel) < limit
 
 
 def package_file(host: Observation, driver: Driver, kernel: str) -> PackageFile:

@@ -115,9 +115,6 @@ def _configure(runtime: RuntimeFacts, edit: Edit, handler: str | None) -> Step:
 
 def _profile(runtime: RuntimeFacts, edit: Edit) -> str:
     if edit.mode == "cdi":
-        return (
-            "cdi"
-            if cdi.reads(runtime["name"], version_key(runtime["version"] or ""), cdi.LATEST_WRITTEN)
-            else "cdi-compat"
-        )
+        reads_latest = cdi.reads(runtime["name"], version_key(runtime["version"] or ""), cdi.LATEST_WRITTEN)
+        return "cdi" if reads_latest else "cdi-compat"
     return "mounts" if edit.mode == "hook" or runtime["name"] == "docker" else "handler"

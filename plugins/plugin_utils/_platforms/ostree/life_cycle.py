@@ -8,7 +8,6 @@ from typing import ClassVar
 
 from ....module_utils._facts.types import Facts
 from ....module_utils._types import Json
-from ....module_utils._versions import version_key
 from ..._data import gpus, platforms
 from ..._driver import choice
 from ..._errors import Blocker
@@ -46,8 +45,7 @@ def _lacks_repositories(facts: Facts) -> bool:
 
 
 def _needs_patches(target: Target) -> bool:
-    limits = (gpus.UNPATCHED_UNTIL.get(gpus.support(gpu).last_branch or 0) for gpu in target.gpus)
-    return any(limit and version_key(target.kernel) >= limit for limit in limits)
+    return any(gpus.needs_patches(gpus.support(gpu).last_branch, target.kernel) for gpu in target.gpus)
 
 
 class Ostree(LifeCycle):
