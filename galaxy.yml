@@ -21,7 +21,9 @@ build_ignore:
   - bundle.yml
   - collections
   - doctor.yml
+  - gpu-image
   - gpu-report
+  - image.yml
   - magnum.yml
   - molecule
   - pyproject.toml

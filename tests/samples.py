@@ -120,6 +120,13 @@ def el7(os_id="rhel", gpus=(T4,), kernel=EL7_KERNEL):
     return mutable(os_id, "7.9", "yum", kernel, gpus)
 
 
+def as_image(facts, **changes):
+    """As gpu_facts reads that system with the option image."""
+    runtime = facts["runtime"] and {**facts["runtime"], "running": False, "config_in_use": False}
+    image = {"has_been_node": False, "dkms_keys": [], **changes}
+    return {**facts, "gpus": [], "modules": [], "kubelet_running": False, "runtime": runtime, "image": image}
+
+
 def with_driver(facts, version="550.90.07", flavor="proprietary"):
     """A node where the driver runs and the toolkit is installed, by our own packages."""
     facts = copy.deepcopy(facts)

@@ -13,7 +13,7 @@ from ..plugin_utils._run.remote import Remote
 from ..plugin_utils._run.store import Record
 from ..plugin_utils._settings.options import checked
 from ..plugin_utils._settings.schema import Settings
-from ..plugin_utils._supply import bundle, saved_facts
+from ..plugin_utils._supply import bundle
 
 
 class ActionModule(RunAction):
@@ -42,8 +42,7 @@ class ActionModule(RunAction):
         if settings.bundle_facts:
             return bundling.from_saved_facts(settings.bundle_facts, self.given())
         records = list(self.play_records().values())
-        nodes = {r.host.name: saved_facts.entry(r.host.facts, r.host.settings) for r in records if r.host.facts}
-        display.display(f"Facts: {saved_facts.write(settings.report_dir, nodes)}")
+        bundling.save_facts(settings, records)
         return records
 
     def _plan(self, settings: Settings) -> Json:

@@ -11,7 +11,7 @@ from ..plugin_utils._errors import CollectionError
 from ..plugin_utils._model.module_calls import FetchOsUpdate
 from ..plugin_utils._model.observation import Observation
 from ..plugin_utils._model.target import Part
-from ..plugin_utils._plan import requirements
+from ..plugin_utils._plan import image, requirements
 from ..plugin_utils._plan.run import plan_node
 from ..plugin_utils._platforms.registry import life_cycle_of
 from ..plugin_utils._run import bootstrap, lease, settle
@@ -23,7 +23,7 @@ from ..plugin_utils._supply import inputs
 
 class ActionModule(RunAction):
     OPTIONS: ClassVar[Json] = {
-        "goal": {"choices": ["site", "uninstall", *get_args(Part)]},
+        "goal": {"choices": ["site", "uninstall", "image", *get_args(Part)]},
         "again": {"type": "bool", "default": False},
     }
 
@@ -56,8 +56,11 @@ class ActionModule(RunAction):
     def _begin(self, goal: str) -> Record:
         self.require_lockstep()
         part = next((part for part in get_args(Part) if part == goal), None)
-        promised, record = self._promised(), bootstrap.begin(self)
+        promised, record = self._promised(), bootstrap.begin(self, even_without_gpu=goal == "image")
         record.host = replace(record.host, part=part, uninstalls=goal == "uninstall", promised=promised)
+        if goal == "image":
+            record.host, notices = image.adopt(record.host)
+            record.outcome.notices += notices
         return record
 
     def _observe(self, remote: Remote, host: Observation) -> None:
@@ -68,7 +71,7 @@ class ActionModule(RunAction):
         settle.await_transaction(remote, host, self.progress)
         # A node that needs packages cannot be planned before the survey.
         has_work = not self._task.check_mode and (requirements.question(host) or plan_node(host).steps)
-        if has_work and settle.await_machine_config(host, self.progress):
+        if has_work and not host.is_image and settle.await_machine_config(host, self.progress):
             remote.observe()
         host.facts, host.survey = life_cycle_of(host.facts).as_updated(host), {}
         if question := requirements.question(host):

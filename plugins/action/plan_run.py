@@ -10,7 +10,7 @@ from ..module_utils._types import Json
 from ..plugin_utils import _report_file
 from ..plugin_utils._model.plan import Rollout, RunPlan
 from ..plugin_utils._plan.run import plan_node, plan_run
-from ..plugin_utils._run import cluster_reading, play_hosts, report, text
+from ..plugin_utils._run import bundling, cluster_reading, play_hosts, report, text
 from ..plugin_utils._run.base import RunAction, display
 from ..plugin_utils._run.store import Record
 from ..plugin_utils._supply.bundle import Bundle
@@ -22,7 +22,8 @@ def _plan(records: dict[str, Record], play_size: int, earlier: Rollout) -> RunPl
     observed = {host: record.host for host, record in records.items()}
     plans = {host: plan_node(node) for host, node in observed.items()}
     run = plan_run(observed, plans, cluster_reading.read(observed, plans), play_size, earlier)
-    if run.settings.bundle and run.playbook == "site" and not run.blocked and any(p.steps for p in run.nodes.values()):
+    installs = run.playbook != "uninstall" and any(plan.steps for plan in run.nodes.values())
+    if run.settings.bundle and installs and not run.blocked:
         run = replace(run, blockers=Bundle(run.settings.bundle).problems())
     if not run.part:
         run = replace(run, blockers=[*run.blockers, *_report_file.problems(run.settings.report_dir)])
@@ -79,6 +80,8 @@ class ActionModule(RunAction):
             record.is_fresh = False
             self.store.save(record)
         self.store.begin(run)
+        if run.playbook == "image":
+            bundling.save_facts(run.settings, records.values())
         display.display(text.plan(run, {host: record.host.facts for host, record in records.items()}))
         # It is the one setting for speed that a playbook cannot bring along.
         if self.variables.get("ansible_forks") == _DEFAULT_FORKS and len(records) > 2 * _DEFAULT_FORKS:

@@ -50,9 +50,9 @@ def _check_bootable(kernel: str) -> None:
         )
 
 
-def _build(path: str, candidate: str, kernel: str, timeout: int) -> None:
+def _build(path: str, candidate: str, kernel: str, timeout: int, generic: bool) -> None:
     if "initrd.img" not in path or not which("mkinitramfs"):
-        run(["dracut", "--force", candidate, kernel], timeout=timeout)
+        run(["dracut", "--force", *(["--no-hostonly"] if generic else []), candidate, kernel], timeout=timeout)
         return
     complaints = run(["mkinitramfs", "-o", candidate, kernel], timeout=timeout).err
     if _lacks_index(candidate, kernel, timeout):
@@ -62,7 +62,8 @@ def _build(path: str, candidate: str, kernel: str, timeout: int) -> None:
         )
 
 
-def ensure(kernel: str, newer_than: str, timeout: int) -> dict[str, Any]:
+def ensure(kernel: str, newer_than: str, timeout: int, generic: bool = False) -> dict[str, Any]:
+    """`generic` is for an image: dracut would otherwise put in only what the builder's disks need."""
     path = image_path(kernel)
     if not os.path.exists(path):
         raise NodeError(f"{path} does not exist, so this node does not boot in the way that its distribution does.")
@@ -70,7 +71,7 @@ def ensure(kernel: str, newer_than: str, timeout: int) -> dict[str, Any]:
     if changed:
         candidate = os.path.join(os.path.dirname(path), f".gpuready-initramfs-{kernel}.img")
         try:
-            _build(path, candidate, kernel, timeout)
+            _build(path, candidate, kernel, timeout, generic)
             with open(candidate, "rb") as file:
                 os.fsync(file.fileno())
             os.replace(candidate, path)

@@ -19,6 +19,8 @@ ZINCATI_PAUSED = f"{RUN_DIR}/zincati-paused"
 BOOT_UNIT = "gpuready-devices.service"
 PERSISTENCE_UNIT = "nvidia-persistenced.service"
 BOOT_SCRIPT = "/usr/local/sbin/gpuready-devices"
+# Where /usr/local is read-only, or no part of the image.
+IMAGE_BOOT_SCRIPT = "/etc/gpuready-devices"
 BOOT_UNIT_FILE = f"/etc/systemd/system/{BOOT_UNIT}"
 BOOT_UNIT_LINK = f"/etc/systemd/system/multi-user.target.wants/{BOOT_UNIT}"
 PERSISTENCE_LINK = f"/etc/systemd/system/multi-user.target.wants/{PERSISTENCE_UNIT}"
@@ -48,12 +50,17 @@ KERNEL_HOOK = "/etc/kernel/postinst.d/zz-gpuready"
 KERNEL_PIN = "/etc/apt/preferences.d/gpuready-kernel"
 TOOLKIT_CONFIG = "/etc/nvidia-container-runtime/config.toml"
 OPERATOR_CDI_HOOK = "/usr/local/nvidia/toolkit/nvidia-cdi-hook"
+# The key and the certificate that DKMS makes at its first build; Ubuntu's has them elsewhere.
+DKMS_KEYS = {
+    "/var/lib/dkms/mok.key": "/var/lib/dkms/mok.pub",
+    "/var/lib/shim-signed/mok/MOK.priv": "/var/lib/shim-signed/mok/MOK.der",
+}
 GPU_FEATURES = "/etc/kubernetes/node-feature-discovery/features.d/gfd"
 
 WATCHED_FILES = (
     BOOT_SCRIPT, BOOT_UNIT_FILE, MIG_SCRIPT, MIG_LAYOUT, MIG_UNIT_FILE, NOUVEAU_BLOCK, KERNEL_HOOK, TOOLKIT_CONFIG,
     GPU_FEATURES, CONTAINER_UNIT_FILE, VGPU_CONFIG, KERNEL_PIN, CDI_REFRESH_DROP_IN,
-    PERSISTENCE_DROP_IN, RPM_OSTREED_DROP_IN, CDI_SPEC_SWITCH,
+    PERSISTENCE_DROP_IN, RPM_OSTREED_DROP_IN, CDI_SPEC_SWITCH, IMAGE_BOOT_SCRIPT,
 )  # fmt: skip
 WATCHED_PATTERNS = ("/etc/yum.repos.d/gpuready-*.repo", "/etc/pki/rpm-gpg/RPM-GPG-KEY-gpuready-*")
 WATCHED_LINKS = (

@@ -26,6 +26,13 @@ options:
       - A mounted system or an unpacked sosreport to read instead of the running system. No program is then run.
     type: path
     default: /
+  image:
+    description:
+      - Read the running system as the machine image that it is to become. The kernel is then the one that the image
+        boots, and the GPUs, modules and daemons of the machine that builds it are left out.
+    type: bool
+    default: false
+    version_added: 0.2.0
 """
 
 EXAMPLES = r"""
@@ -85,6 +92,7 @@ ansible_facts:
 
 from ansible.module_utils.basic import AnsibleModule
 
+from ..module_utils._facts import image
 from ..module_utils._facts.gather import gather
 from ..module_utils._module import execute
 
@@ -93,10 +101,14 @@ def main() -> None:
     module = AnsibleModule(
         argument_spec={
             "root": {"type": "path", "default": "/"},
+            "image": {"type": "bool", "default": False},
         },
         supports_check_mode=True,
     )
-    execute(module, lambda: {"changed": False, "ansible_facts": {"gpu_node": gather(module.params["root"])}})
+    if module.params["image"] and module.params["root"] != "/":
+        module.fail_json(msg="image reads the running system, and cannot be used with root.")
+    read = image.observe if module.params["image"] else lambda: gather(module.params["root"])
+    execute(module, lambda: {"changed": False, "ansible_facts": {"gpu_node": read()}})
 
 
 if __name__ == "__main__":

@@ -25,13 +25,26 @@ options:
     choices:
       initramfs: Rebuild an initramfs that is too old. The new file replaces the old one only when it is whole.
       reboot: Start a reboot, unless it would activate someone else's rpm-ostree deployment. It does not wait.
+      seal: Check that a machine image has the module, and remove from it what belongs to one machine or one run.
       units: Wait until the units are active, and check the device nodes and that C(nvidia-smi) reaches the GPUs.
   kernel:
-    description: With V(initramfs), the kernel release.
+    description: With V(initramfs) and V(seal), the kernel release.
     type: str
   newer_than:
     description: With V(initramfs), the file that the image must be newer than.
     type: path
+  generic:
+    description: With V(initramfs), build one for any machine.
+    type: bool
+    default: false
+  version:
+    description: With V(seal), the driver's version.
+    type: str
+  own_keys:
+    description: With V(seal), the paths of the signing keys that the image had before, and keeps.
+    type: list
+    elements: path
+    default: []
   into_deployment:
     description: With V(reboot), unlock and boot the deployment that we have staged, and refuse if it has gone.
     type: bool
@@ -74,28 +87,38 @@ gpus:
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils import _gpu_units, _initramfs, _reboot
+from ..module_utils import _gpu_units, _image, _initramfs, _reboot
 from ..module_utils._module import execute
 
 
 def main() -> None:
     module = AnsibleModule(
         argument_spec={
-            "action": {"type": "str", "required": True, "choices": ["initramfs", "reboot", "units"]},
+            "action": {"type": "str", "required": True, "choices": ["initramfs", "reboot", "seal", "units"]},
             "kernel": {"type": "str"},
             "newer_than": {"type": "path"},
+            "generic": {"type": "bool", "default": False},
+            "version": {"type": "str"},
+            "own_keys": {"type": "list", "elements": "path", "default": [], "no_log": False},
             "into_deployment": {"type": "bool", "default": False},
             "into": {"type": "str"},
             "units": {"type": "list", "elements": "str"},
             "start": {"type": "bool", "default": False},
             "timeout": {"type": "int", "default": 300},
         },
-        required_if=[("action", "initramfs", ["kernel", "newer_than"]), ("action", "units", ["units"])],
+        required_if=[
+            ("action", "initramfs", ["kernel", "newer_than"]),
+            ("action", "seal", ["kernel", "version"]),
+            ("action", "units", ["units"]),
+        ],
         supports_check_mode=False,
     )
     given = module.params
     actions = {
-        "initramfs": lambda: _initramfs.ensure(given["kernel"], given["newer_than"], given["timeout"]),
+        "initramfs": lambda: _initramfs.ensure(
+            given["kernel"], given["newer_than"], given["timeout"], given["generic"]
+        ),
+        "seal": lambda: _image.seal(given["kernel"], given["version"], given["own_keys"]),
         "reboot": lambda: _reboot.start(given["into_deployment"], given["into"]),
         "units": lambda: _gpu_units.ensure(given["units"], given["start"], given["timeout"]),
     }

@@ -14,7 +14,7 @@ from playbook import ROOT, Site
 from lab.api import Lab
 from lab.nodes import FLEET
 
-from . import changes, fleet, no_change
+from . import changes, fleet, new_node, no_change
 
 HEADLINE_SIZE = 20
 RESULTS = ROOT / "build/bench.json"
@@ -73,6 +73,9 @@ def main(options):
         found |= changes.measure(site)
     show("A fresh install", {"": found["install"]})
     show("A driver upgrade, while each node is unschedulable", found["upgrade"])
+    with site_of(*new_node.NODES) as site:
+        found["new_node"] = new_node.measure(site)
+    show("From a new Node to its first GPU pod", found["new_node"])
     rows = found["no_change"][HEADLINE_SIZE]
     headline = {
         "baseline_ratio": rows["baseline"]["seconds"] / rows["site"]["seconds"],

@@ -112,7 +112,8 @@ class Host:
             assert "journalctl" in script, script
         return ""
 
-    def gpu_facts(self):
+    def gpu_facts(self, image=False):
+        assert image == bool(self.facts.get("image")), "an image is read as one, and a node is not"
         if self.facts["journal"] and "pending" in self.points:
             files, _, (_, others) = self.points["pending"]
             is_same = all(files.get(path) == self.facts["files"].get(path) for path in SOFTWARE_FILES)
@@ -127,7 +128,11 @@ class Host:
         return {"survey": samples._answer(question, self.published)}
 
     def host_boot(self, action, **options):
-        return {"initramfs": self._initramfs, "reboot": self.reboot, "units": self._units}[action](**options)
+        actions = {"initramfs": self._initramfs, "reboot": self.reboot, "seal": self._seal, "units": self._units}
+        return actions[action](**options)
+
+    def _seal(self, version, **_):
+        require((self.facts["driver"]["installed"] or {}).get("version") == version, "the image has no NVIDIA module")
 
     def host_journal(self, action, **options):
         return self._lock(**options) if action in ("lock", "unlock") else self._restore_point(action, **options)

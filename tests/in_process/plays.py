@@ -36,7 +36,8 @@ class Plays:
 
     def run(self, playbook):
         for play in _read(f"playbooks/{playbook}.yml"):
-            if "hosts" not in play:
+            # The play for a base image needs podman.
+            if "hosts" not in play or "'localhost'" in play["hosts"]:
                 continue
             aimed = re.search(r"__gpu_run_work\.(\w+)", play["hosts"])
             hosts = list(self.work.get(aimed[1], []) if aimed else self.variables)

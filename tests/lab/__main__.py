@@ -25,6 +25,9 @@ def parse():
     commands.add_parser("reboot", help="reboot a node and wait until it is Ready").add_argument(
         "node", choices=NODES, metavar="NODE"
     )
+    launch = commands.add_parser("launch", help="boot a build VM's disk as a node with GPUs")
+    launch.add_argument("node", choices=NODES, metavar="NODE")
+    launch.add_argument("labels", nargs="*", metavar="KEY=VALUE")
     commands.add_parser("air-gap", help="make every download fail, until the lab ends")
     commands.add_parser("status", help="show the nodes; exits with 1 when the lab is down")
     return parser.parse_args()
@@ -55,6 +58,8 @@ def main(options):
         os.execvp("ssh", lab.ssh_command(options.node, *options.command))
     elif options.action == "air-gap":
         lab.faults.cut_off()
+    elif options.action == "launch":
+        lab.launch(options.node, dict(label.split("=", 1) for label in options.labels))
     elif options.action == "reboot":
         lab.reboot(options.node)
     else:

@@ -19,6 +19,7 @@ from lab.guest import qemu
 from lab.layout import SOURCE, Layout
 from lab.magnum import heat
 from lab.magnum.cloud import Cloud
+from lab.namespace_machine import LAUNCHED
 from lab.nodes import NODES
 from lab.openshift import machine_config
 from lab.operator import loop
@@ -184,6 +185,16 @@ class Lab:
         self.wait(lambda: self.boot_id(name) not in ("", before), f"{name} to reboot")
         self.await_ready(name)
 
+    def launch(self, name, labels):
+        """Boot a build VM's disk as a new node, with its GPUs and these labels. Returns when it is Ready."""
+        if not NODES[name].build_vm:
+            raise LabError(f"{name} is no build VM")
+        flags = " ".join(f"--node-labels={key}={value}" for key, value in labels.items())
+        self.exec(name, "tee", "--append", "/etc/sysconfig/kubelet", input=f"LAB_FLAGS={flags}\n")
+        self.exec(name, "systemctl", "enable", "kubelet", "lab-images")
+        write(self.layout.node(name) / LAUNCHED, "")
+        self.reboot(name)
+
     def enrol(self, name, certificate):
         """Add a certificate, in DER bytes, to the Machine Owner Keys of a node with Secure Boot, from its next boot."""
         if not NODES[name].secure_boot:
@@ -216,7 +227,7 @@ class Lab:
             return None
 
     def _ready(self, name, boot_id=None):
-        if not NODES[name].kubelet:
+        if not (NODES[name].kubelet or (self.layout.node(name) / LAUNCHED).exists()):
             return self.exec(name, "systemctl", "is-active", "containerd", check=False).returncode == 0
         node = self._get("node", NODES[name].hostname)
         if not node or boot_id not in (None, node["status"]["nodeInfo"]["bootID"]):

@@ -4,6 +4,7 @@ import itertools
 import json
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 from lab import cgroups, distro, firmware, hardware, host, network
@@ -13,6 +14,8 @@ from lab.shell import LabError, write
 
 # What standins/system/lib/systemd/systemd-shutdown exits with.
 REBOOT, POWER_OFF = 133, 0
+# A file in the folder of a build VM.
+LAUNCHED = "launched"
 
 
 def _storage(node):
@@ -34,6 +37,8 @@ class NamespaceMachine:
         for path in self._cgroups:
             cgroups.remove(path)
             cgroups.create(path)
+        if node.build_vm and not (folder / LAUNCHED).exists():
+            node = replace(node, gpus=())
         boot = distro.prepare_boot(folder / "root")
         certificates = firmware.certificates(self._layout, node.name) if node.secure_boot else []
         job = {

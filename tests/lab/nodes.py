@@ -40,6 +40,7 @@ class Node:
     secure_boot: bool = False
     magnum: bool = False  # As Magnum's Heat driver leaves it.
     kubelet: bool = True
+    build_vm: bool = False  # It has its GPUs and a kubelet only once it is launched.
     guest: bool = False  # Under QEMU, and not in namespaces of the host's kernel.
 
     @property
@@ -121,5 +122,6 @@ NODES = {
         Node("vm", "debian13", "2.41", (T4,), containerd="1.7", guest=True),
         Node("vm-magnum", "debian13", "2.41", (T4,), containerd="1.7", guest=True, magnum=True),
         Node("vm-cpu", "debian13", "2.41", (), containerd="1.7", guest=True),
+        Node("image", "debian", "2.36", (T4,), containerd="1.7", kubelet=False, build_vm=True),
     )
 }

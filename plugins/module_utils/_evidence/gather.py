@@ -49,7 +49,7 @@ def _scrub(found: list[Log], tree: Tree, facts: BasicFacts, state: State) -> Non
 
 def gather(root: str = "/") -> Evidence:
     hung = devices.hang() if root == "/" else None
-    tree = Tree(root, avoid=devices.GPU_FILES if hung else None)
+    tree = Tree(root, avoid=(devices.GPU_FILES,) if hung else ())
     facts = basics(tree)
     state = toolkits.observe(tree, facts["runtime"])
     found: list[Log] = []

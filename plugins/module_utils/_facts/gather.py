@@ -35,10 +35,10 @@ def _managed_files(tree: Tree) -> dict[str, dict[str, str]]:
     return found
 
 
-def basics(tree: Tree) -> BasicFacts:
-    """What the doctor needs too. None of it calls into the driver's programs."""
+def basics(tree: Tree, kernel: str | None = None) -> BasicFacts:
+    """What the doctor needs too. None of it calls into the driver's programs. `kernel` replaces the running one."""
     release = system.operating_system(tree)
-    kernel = system.kernel(tree)
+    kernel = kernel or system.kernel(tree)
     its_driver = driver.observe(tree, kernel)
     gpus, nvswitches = pci.observe(tree)
     versions, half_installed, prebuilt_release = packages.installed(tree)
@@ -47,7 +47,7 @@ def basics(tree: Tree) -> BasicFacts:
         "format": 1,
         "os": release,
         "kernel": kernel,
-        "kernel_compiler": system.kernel_compiler(tree),
+        "kernel_compiler": system.kernel_compiler(tree, kernel),
         "architecture": system.architecture(tree, kernel),
         "boot_id": tree.value("/proc/sys/kernel/random/boot_id"),
         "machine_id": tree.value("/etc/machine-id"),
@@ -77,8 +77,11 @@ def basics(tree: Tree) -> BasicFacts:
 def gather(root: str = "/") -> TreeFacts:
     if not os.path.isdir(root):
         raise NodeError(f"root is {root}, which is not a folder. Give a mounted tree or an unpacked sosreport.")
-    tree = Tree(root)
-    facts, token = basics(tree), tree.data(_paths.VGPU_TOKEN)
+    return read(Tree(root))
+
+
+def read(tree: Tree, kernel: str | None = None) -> TreeFacts:
+    facts, token = basics(tree, kernel), tree.data(_paths.VGPU_TOKEN)
     return {
         **facts,
         "certificates": certificates.observe(tree) if facts["secure_boot"] or facts["signatures_enforced"] else None,
@@ -93,5 +96,6 @@ def gather(root: str = "/") -> TreeFacts:
         "toolkit_faults": toolkit.faults() if tree.live else None,
         "free_mib": system.free_space(tree),
         "lock": _lock.holder() if tree.live else None,
+        "image": None,
         "files": _managed_files(tree),
     }

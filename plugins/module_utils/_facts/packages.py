@@ -31,7 +31,7 @@ def installed(tree: Tree) -> tuple[dict[str, str] | None, list[str], str | None]
     return versions, sorted(cut_off), next((p["release"] for p in found or [] if p["name"] == OWN_DRIVER), None)
 
 
-def _release_key(tree: Tree, release: str | None) -> ReleaseKey | None:
+def release_key(tree: Tree, release: str | None) -> ReleaseKey | None:
     for path in (f"{folder}/RPM-GPG-KEY-fedora-{release}-primary" for folder in KEY_DIRS):
         with suppress(ValueError):
             return {"path": path, "fingerprint": _openpgp.fingerprints(tree.text(path) or "")[0]}
@@ -76,8 +76,8 @@ def ostree(tree: Tree, release: str | None) -> OstreeFacts | None:
         "foreign_changes": staged.foreign_changes(state) if tree.live and not state.transaction else None,
         "zincati_paused": tree.exists(ZINCATI_PAUSED),
         "failed_update": _failed_update(tree),
-        "release_key": _release_key(tree, release),
-        "next_release_key": _release_key(tree, (state.next_boot.version or "").partition(".")[0]),
+        "release_key": release_key(tree, release),
+        "next_release_key": release_key(tree, (state.next_boot.version or "").partition(".")[0]),
     }
 
 
@@ -85,7 +85,7 @@ def _kernels(tree: Tree) -> list[str]:
     return [os.path.basename(path)[len("vmlinuz-") :] for path in tree.matching("/boot/vmlinuz-[1-9]*")]
 
 
-def _default_kernel(tree: Tree, manager: str) -> str | None:
+def default_kernel(tree: Tree, manager: str) -> str | None:
     """Debian's GRUB takes the newest, unless it is told otherwise."""
     if manager != "apt":
         return (tree.output(["grubby", "--default-kernel"]) or "").strip().partition("vmlinuz-")[2] or None
@@ -103,7 +103,7 @@ def mutable(tree: Tree, kernel: str | None) -> MutableFacts | None:
     others = [other for other in _kernels(tree) if other != kernel]
     return {
         "manager": manager,
-        "default_kernel": _default_kernel(tree, manager),
+        "default_kernel": default_kernel(tree, manager),
         "kernels": {other: bool(_kernel_module.installed(other)) for other in others} if tree.live else None,
         "initramfs_mib": image.st_size >> 20 if image else None,
         "initramfs_stale": _initramfs.is_stale(image, tree.stat(NOUVEAU_BLOCK)),

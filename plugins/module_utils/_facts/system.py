@@ -51,9 +51,10 @@ def kernel(tree: Tree) -> str | None:
     return match.group(1) if match else None
 
 
-def kernel_compiler(tree: Tree) -> str | None:
+def kernel_compiler(tree: Tree, release: str | None) -> str | None:
     """Debian and Ubuntu name it, and Ubuntu's newer kernels need a newer one than `gcc` is."""
-    found = re.search(r"\b(gcc-\d+) \((?:Debian|Ubuntu) ", tree.value("/proc/version") or "")
+    banner = tree.value("/proc/version") or tree.value(f"/boot/config-{release}") or ""
+    found = re.search(r"\b(gcc-\d+) \((?:Debian|Ubuntu) ", banner)
     return found[1] if found else None
 
 

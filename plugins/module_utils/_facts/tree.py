@@ -14,14 +14,14 @@ _MAX_LINKS = 40
 class Tree:
     """Reads by the node's own paths. Links never lead out of the root, and only the live system runs programs."""
 
-    def __init__(self, root: str = "/", avoid: str | None = None) -> None:
-        """The folder `avoid` is taken as unreadable."""
+    def __init__(self, root: str = "/", avoid: tuple[str, ...] = ()) -> None:
+        """The folders in `avoid` are taken as unreadable."""
         self._avoid = avoid
         self.root = os.path.realpath(root)
         self.live = self.root == "/"
 
     def locate(self, path: str) -> str:
-        if self._avoid and path.startswith(self._avoid):
+        if path.startswith(self._avoid):
             return ""
         if self.live:
             return path

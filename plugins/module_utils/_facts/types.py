@@ -122,6 +122,13 @@ class JournalFacts(TypedDict, total=False):
     transaction: str | None
 
 
+class ImageFacts(TypedDict):
+    # kubelet has run there, so it is a cluster's node, or the copy of one.
+    has_been_node: bool
+    # The private keys with which DKMS signs.
+    dkms_keys: list[str]
+
+
 class Certificates(TypedDict):
     sha256: list[str]
     key_ids: list[str]
@@ -163,6 +170,8 @@ class _Details(TypedDict):
     mig: list[MigState] | None
     toolkit_faults: dict[str, str] | None
     lock: dict[str, Any] | None
+    # Only where it was read as a machine image.
+    image: ImageFacts | None
     # Those that the planner manages, in the form that host_files takes.
     files: dict[str, dict[str, str]]
 

@@ -19,6 +19,7 @@ from .toml import statements
 from .types import RuntimeFacts, SpecificFacts
 
 TITLE = "containerd"
+BANNER = "containerd "
 # Only failures: at level info containerd logs its whole CRI config, credentials included.
 COMPLAINTS = r"^containerd: |level=(?:error|fatal)|level=warning.*failed to load plugin \S*cri"
 
@@ -43,7 +44,7 @@ def observe(
     if not (daemon or path or version or os.path.lexists(under(root, config_path))):
         return None
     reader = daemon if daemon and same_file(root, _config_path(daemon), config_path) else None
-    found = describe(root, daemon, bool(reader), "containerd", "containerd ", version)
+    found = describe(root, daemon, bool(reader), "containerd", BANNER, version)
     files = load(root, config_path, parse_version(found["version"]), reader.directory if reader else "/")
     distribution = rancher.distribution(reader) if reader else None
     launcher = rancher.LAUNCHER if distribution else launcher_path(config_path)

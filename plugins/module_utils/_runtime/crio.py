@@ -17,6 +17,7 @@ from .toml import values
 from .types import RuntimeFacts, SpecificFacts
 
 TITLE = "CRI-O"
+BANNER = "crio version "
 COMPLAINTS = r"level=(?:error|fatal)"
 
 _DEFAULT_CONFIG = "/etc/crio/crio.conf"
@@ -37,7 +38,7 @@ def observe(
     if not (daemon or path or version or os.path.lexists(under(root, os.path.dirname(config_path)))):
         return None
     reader = daemon if daemon and same_file(root, own_path, config_path) else None
-    found = describe(root, daemon, bool(reader), "crio", "crio version ", version)
+    found = describe(root, daemon, bool(reader), "crio", BANNER, version)
     folder = _drop_in_dir(reader, config_path, parse_version(found["version"]))
     drop_ins = crio_files.walk(root, folder) if folder else []
     files = read(root, *([] if config_path in drop_ins else [config_path]), *drop_ins)

@@ -69,6 +69,14 @@ def _in_container(proc: str, folder: str) -> bool:
     return any(theirs and ours and theirs != ours for theirs, ours in pairs)
 
 
+def _is_outside_our_chroot(folder: str) -> bool:
+    """A chroot has the /proc of the machine around it."""
+    try:
+        return not os.path.samefile("/", "/proc/1/root") and not os.path.samefile("/", f"{folder}/root")
+    except OSError:
+        return False
+
+
 def _own_cgroup(proc: str) -> str:
     """The cgroup that the whole node lies in, when the node is itself a pod."""
     match = re.search(r":(/\S*kubepods\S*?)(?:/init\.scope)?$", read_text(f"{proc}/1/cgroup") or "", re.MULTILINE)
@@ -84,6 +92,8 @@ def _processes(root: str, *names: str) -> Iterator[tuple[int, str, list[str]]]:
     for pid in pids:
         folder = f"{proc}/{pid}"
         if (read_text(f"{folder}/comm") or "").strip() in names and not _in_container(proc, folder):
+            if root == "/" and _is_outside_our_chroot(folder):
+                continue
             command = read_text(f"{folder}/cmdline") or ""
             if command.strip("\0"):
                 yield pid, folder, re.sub(r"\0\Z", "", command).split("\0")

@@ -50,12 +50,12 @@ def observe(root: str = "/") -> RuntimeFacts | None:
             is_named = bool(re.search(r"dockershim|cri-docker", wanted or ""))
         else:
             is_named = socket_path(node["socket"]) == wanted
-        return is_named, node["running"], bool(node.get("distribution")), is_docker and has_shim, _has_cri(node)
+        return is_named, node["running"], bool(node.get("distribution")), is_docker and has_shim, has_cri(node)
 
     return max(found, key=rank)
 
 
-def _has_cri(node: RuntimeFacts) -> bool:
+def has_cri(node: RuntimeFacts) -> bool:
     """False for a containerd that only serves Docker."""
     if node["name"] != "containerd":
         return True

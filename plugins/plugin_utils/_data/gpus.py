@@ -62,6 +62,7 @@ _NAMES = {
     "20f1": "A100", "2235": "A40", "2236": "A10", "2330": "H100", "2331": "H100", "2335": "H200", "2342": "GH200",
     "26b9": "L40S", "27b8": "L4", "2901": "B200", "3182": "B300",
 }  # fmt: skip
+MODELS = tuple(dict.fromkeys(_NAMES.values()))
 
 
 def support(gpu: Gpu) -> Support:
@@ -89,6 +90,11 @@ def short_name(gpu: Gpu) -> str:
 def full_name(gpu: Gpu) -> str:
     device_id = gpu.get("device_id") or "?"
     return f"{_NAMES.get(device_id, 'GPU')} ({(gpu.get('architecture') or 'unknown').capitalize()}, 10de:{device_id})"
+
+
+def device_id_of(model: str) -> str | None:
+    """One id of that model. All of a model's need the same driver."""
+    return next((device_id for device_id, name in _NAMES.items() if name == model.upper()), None)
 
 
 def usable(facts: Facts) -> list[Gpu]:

@@ -19,7 +19,7 @@ class Platform:
     last_release: int | None
     architectures: tuple[str, ...]
     # Its package manager, by which _platforms/registry.py finds its life cycle.
-    provider: Literal["rpm-ostree", "yum", "dnf", "apt"]
+    provider: Literal["rpm-ostree", "bootc", "yum", "dnf", "apt"]
     # In which the driver is compiled. {release} is the major release, and {version} the whole VERSION_ID.
     build_image: str
     # Whether the distribution's own repositories have closed, so that the vault stands in for them.
@@ -28,8 +28,8 @@ class Platform:
     family: str = "el"
 
     @property
-    def is_coreos(self) -> bool:
-        return self.provider == "rpm-ostree"
+    def is_immutable(self) -> bool:
+        return self.provider in ("rpm-ostree", "bootc")
 
     @property
     def package_kind(self) -> str:
@@ -39,18 +39,24 @@ class Platform:
 _X86, _BOTH = ("x86_64",), ("x86_64", "aarch64")
 _FEDORA, _STREAM = "registry.fedoraproject.org/fedora:{release}", "quay.io/centos/centos:stream{release}"
 _UBI = "registry.access.redhat.com/ubi{release}/ubi"
+_ROCKY, _ALMA = "quay.io/rockylinux/rockylinux:{release}", "docker.io/library/almalinux:{release}"
 PLATFORMS = (
     Platform("Fedora CoreOS", ("fedora",), 35, None, _BOTH, "rpm-ostree", _FEDORA, family="fedora"),
     Platform("CentOS Stream CoreOS", ("centos", "scos"), 9, 10, _BOTH, "rpm-ostree", _STREAM),
     Platform("RHEL", ("rhel",), 7, 7, _X86, "yum", _UBI),
     Platform("CentOS", ("centos",), 7, 7, _X86, "yum", "quay.io/centos/centos:7", vault=True),
     Platform("RHEL", ("rhel",), 8, 10, _BOTH, "dnf", _UBI),
-    Platform("Rocky Linux", ("rocky",), 8, 10, _BOTH, "dnf", "quay.io/rockylinux/rockylinux:{release}"),
-    Platform("AlmaLinux", ("almalinux",), 8, 10, _BOTH, "dnf", "docker.io/library/almalinux:{release}"),
+    Platform("Rocky Linux", ("rocky",), 8, 10, _BOTH, "dnf", _ROCKY),
+    Platform("AlmaLinux", ("almalinux",), 8, 10, _BOTH, "dnf", _ALMA),
     Platform("Oracle Linux", ("ol",), 9, 9, _BOTH, "dnf", "container-registry.oracle.com/os/oraclelinux:{release}"),
     Platform("CentOS Stream", ("centos",), 9, 10, _BOTH, "dnf", _STREAM),
     Platform("Debian", ("debian",), 12, None, _BOTH, "apt", "docker.io/library/debian:{release}", family="debian"),
     Platform("Ubuntu", ("ubuntu",), 22, None, _BOTH, "apt", "docker.io/library/ubuntu:{version}", family="ubuntu"),
+    Platform("Fedora bootc", ("fedora",), 40, None, _BOTH, "bootc", _FEDORA, family="fedora"),
+    Platform("CentOS Stream bootc", ("centos",), 9, 10, _BOTH, "bootc", _STREAM),
+    Platform("RHEL image mode", ("rhel",), 9, 10, _BOTH, "bootc", _UBI),
+    Platform("Rocky Linux bootc", ("rocky",), 9, 10, _BOTH, "bootc", _ROCKY),
+    Platform("AlmaLinux bootc", ("almalinux",), 9, 10, _BOTH, "bootc", _ALMA),
 )
 # Under these IDs, VERSION_ID is the cluster's version.
 _NAMED_BY_CLUSTER = ("scos", "rhcos")
@@ -98,10 +104,11 @@ def is_rhcos(facts: Facts) -> bool:
 
 def _matches(platform: Platform, facts: Facts) -> bool:
     system, release = facts["os"], release_of(facts)
+    is_coreos = system.get("variant", "coreos") == "coreos"
     return (
         system.get("id") in platform.os_ids
-        and bool(system.get("immutable")) == platform.is_coreos
-        and (not platform.is_coreos or system.get("variant", "coreos") == "coreos")
+        and bool(system.get("immutable")) == platform.is_immutable
+        and (not platform.is_immutable or is_coreos == (platform.provider == "rpm-ostree"))
         and platform.first_release <= release <= (platform.last_release or release)
         and facts.get("architecture") in (None, *platform.architectures)
     )
@@ -112,7 +119,9 @@ def find(facts: Facts) -> Platform | None:
 
 
 def is_ours(facts: Facts) -> bool:
-    return bool(find(facts))
+    """Whether we can install a driver on it."""
+    platform = find(facts)
+    return platform is not None and platform.provider != "bootc"
 
 
 def describe(facts: Facts) -> str:
@@ -136,12 +145,6 @@ def platform_of(facts: Facts) -> Platform:
         raise Blocker(
             f"It runs RHCOS ({describe(facts)}), which NVIDIA's GPU Operator supports.",
             "Set gpu_cluster_mode: operator, which leaves its driver to the GPU Operator, or take it out of gpu_nodes.",
-        )
-    if facts["os"].get("immutable") and is_ours({**facts, "os": {**facts["os"], "immutable": False}}):
-        raise Blocker(
-            f"It runs {describe(facts)} in image mode, where /usr is read-only. Only package mode is supported.",
-            "Leave it to the GPU Operator with gpu_cluster_mode: operator and gpu_operator_manages: "
-            "driver-and-toolkit, or take it out of gpu_nodes.",
         )
     supported = (f"{p.name} {_releases(p)} ({', '.join(p.architectures)})" for p in PLATFORMS)
     raise Blocker(

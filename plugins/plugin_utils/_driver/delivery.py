@@ -75,11 +75,17 @@ def _obtain(host: Observation, lacking: list[PackageFile], tools: InstallPackage
     return Step("build.packages", "stage", summary, ObtainPackages(lacking, tools))
 
 
-def steps(host: Observation, wanted: list[PackageFile], tools: InstallPackages | None = None) -> list[Step]:
-    """`tools` gives this node a compiler."""
+def check_obtainable(host: Observation, wanted: list[PackageFile]) -> list[PackageFile]:
+    """Returns those that are yet to be made."""
     lacking = [package_file for package_file in wanted if package_file.filename not in host.inputs.at_hand]
     if lacking and host.settings.bundle:
         raise bundle.lacking(host.settings.bundle, [package_file.filename for package_file in lacking])
     check_makeable(host, lacking)
+    return lacking
+
+
+def steps(host: Observation, wanted: list[PackageFile], tools: InstallPackages | None = None) -> list[Step]:
+    """`tools` gives this node a compiler."""
+    lacking = check_obtainable(host, wanted)
     deliver = Step("driver.deliver", "stage", f"Copy {describe(wanted)} to it", DeliverPackages(wanted))
     return [*([_obtain(host, lacking, tools)] if lacking else []), *([deliver] if wanted else [])]

@@ -54,9 +54,11 @@ def package_file(host: Observation, driver: Driver, kernel: str) -> PackageFile:
     system, checksum = f"{facts['os']['id']}{platforms.release_of(facts)}", settings.checksums.get(archive)
     build = Build(system, kernel, machine, version, driver.flavor, archive, checksum, facts["kernel_compiler"])
     signer = host.inputs.certificate.sha256[:6] if host.inputs.certificate else "unsigned"
-    release = f"{driver.flavor}.{short_digest(system, kernel, archive, checksum, platform.is_coreos)}.{RECIPE}.{signer}"
+    release = (
+        f"{driver.flavor}.{short_digest(system, kernel, archive, checksum, platform.is_immutable)}.{RECIPE}.{signer}"
+    )
     return PackageFile(
-        OWN_DRIVER, version, release, machine, platform.package_kind, build, is_tied_to_kernel=platform.is_coreos
+        OWN_DRIVER, version, release, machine, platform.package_kind, build, is_tied_to_kernel=platform.is_immutable
     )
 
 

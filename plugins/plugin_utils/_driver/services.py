@@ -40,7 +40,7 @@ def _persistence_unit(facts: Facts, required: Requirements) -> str | None:
 def lacks_fabric_manager(host: Observation, required: Requirements, driver: Driver) -> bool:
     """Whether it must get Fabric Manager. A driver container runs its own."""
     facts = host.facts
-    if not facts["nvswitches"] or required.method == "container":
+    if not host.target.has_nvswitches or required.method == "container":
         return False
     ours, found = facts["packages"].get(FABRIC_MANAGER), facts["fabric_manager"]
     if not ours and found not in (None, driver.version):
@@ -77,7 +77,7 @@ def units(host: Observation, required: Requirements) -> dict[str, str]:
         return {}
     wanted = {
         _paths.PERSISTENCE_UNIT: _persistence_unit(facts, required),
-        _paths.FABRIC_UNIT: facts["nvswitches"] and f"{_UNIT_DIR}/{_paths.FABRIC_UNIT}",
+        _paths.FABRIC_UNIT: host.target.has_nvswitches and f"{_UNIT_DIR}/{_paths.FABRIC_UNIT}",
         _paths.VGPU_UNIT: _is_licensed(host, required) and f"{_UNIT_DIR}/{_paths.VGPU_UNIT}",
     }
     return {unit: str(path) for unit, path in wanted.items() if path}
@@ -99,7 +99,7 @@ def notices(host: Observation, required: Requirements) -> list[str]:
     facts, cards, found = host.facts, host.target.gpus, []
     if required.method == "container":
         duties = {
-            "run Fabric Manager, for the NVSwitches": facts["nvswitches"],
+            "run Fabric Manager, for the NVSwitches": host.target.has_nvswitches,
             "have the vGPU's guest driver and token": any(gpu["vgpu"] for gpu in cards),
             "sign its modules, for Secure Boot": facts["secure_boot"] or facts["signatures_enforced"],
         }
@@ -114,6 +114,6 @@ def notices(host: Observation, required: Requirements) -> list[str]:
         and not (host.settings.vgpu_token or facts["vgpu_license_sha256"])
     ):
         found.append("A vGPU without a license is slowed down. Give its token in gpu_vgpu_token.")
-    if not facts["nvswitches"] and sum(gpu["device_id"] in _NVLINK5 for gpu in cards) > 1:
+    if not host.target.has_nvswitches and sum(gpu["device_id"] in _NVLINK5 for gpu in cards) > 1:
         found.append("On an HGX B200 or B300 board, CUDA also needs Fabric Manager with nvlsm. Install those yourself.")
     return found

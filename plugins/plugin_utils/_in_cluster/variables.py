@@ -18,6 +18,9 @@ _LEFT_BEHIND = (
     "driver_builder",
     "pod_namespace",
     "prove_again",
+    "target_gpus",
+    "base_image",
+    "image_dir",
 )
 _OTHER_PLAYBOOKS = ("magnum_", "doctor_", "bundle_", "operator_")
 # The first two may be URLs instead.

@@ -49,6 +49,8 @@ class ConfigureRuntime:
     state: Literal["present", "absent"] = "present"
     handler: str | None = None
     restart: bool = True
+    # Of a runtime that does not run.
+    runtime_version: str | None = None
 
 
 @dataclass(frozen=True)

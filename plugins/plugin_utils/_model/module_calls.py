@@ -60,6 +60,16 @@ class RebuildInitramfs(ModuleCall):
     kernel: str
     newer_than: str
     timeout: int
+    generic: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class SealImage(ModuleCall):
+    module: ClassVar[str] = "host_boot"
+    action: str = field(default="seal", init=False)
+    kernel: str
+    version: str
+    own_keys: list[str]
 
 
 @dataclass(frozen=True, kw_only=True)

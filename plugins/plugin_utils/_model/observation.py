@@ -36,22 +36,20 @@ class Observation:
     part: Part | None = None
     # In check mode, the parts that earlier roles would have done.
     promised: frozenset[Part] = frozenset()
-    # Only where it is not the running kernel with the GPUs on the bus.
-    other_target: Target | None = None
+    # It is no node, but the machine image from which nodes will boot. Its facts are those of that first boot.
+    is_image: bool = False
 
     def tends(self, *parts: Part) -> bool:
         return self.part is None or self.part in parts
 
     @property
     def target(self) -> Target:
-        return self.other_target or Target.as_observed(self.facts)
-
-    @property
-    def runs_target_kernel(self) -> bool:
-        """Whether what the facts say of modules and headers holds for the target."""
-        return self.target.kernel == self.facts["kernel"]
+        if self.is_image:
+            return Target.of_image(self.facts, self.settings.target_gpus)
+        return Target.as_observed(self.facts)
 
     @property
     def is_concerned(self) -> bool:
         """What we have added can be taken off a host whose GPU has gone too."""
-        return self.has_gpu or (self.is_prepared and (self.uninstalls or self.settings.host_layer == "absent"))
+        removes = self.uninstalls or self.settings.host_layer == "absent"
+        return self.has_gpu or self.is_image or (self.is_prepared and removes)

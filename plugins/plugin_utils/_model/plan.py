@@ -76,6 +76,8 @@ class NodePlan:
     unprovable: str | None = None
     # The steps that gpu_reboot: never leaves for a later run.
     owed: list[Step] = field(default_factory=list)
+    # Those with which a node from this image gets its device plugin.
+    labels: dict[str, str] = field(default_factory=dict)
 
     def noting(self, *notices: str) -> NodePlan:
         return replace(self, notices=[*self.notices, *notices])

@@ -73,6 +73,7 @@ class NodeEntry(TypedDict):
     diagnosis: Diagnosis | None
     rollback: RollbackResult | None
     owed: list[StepEntry]
+    labels: dict[str, str]
     notices: list[str]
     steps: list[StepEntry]
     pod_output: str | None

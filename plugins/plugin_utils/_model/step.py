@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass
 from types import UnionType
-from typing import Literal
+from typing import Literal, get_args
 
 from ...module_utils._types import Json
 from .cluster_operations import ClusterOperation
@@ -27,7 +27,19 @@ class FillBundle:
     images: list[str]
 
 
-Operation = ModuleCall | HostOperation | NodeOperation | ClusterOperation | FillBundle
+@dataclass(frozen=True)
+class WriteBuildFolder:
+    """The one operation of image.yml for a base image, which has no executor either."""
+
+    base: str
+    kernel: str
+    driver_version: str
+    package_files: list[PackageFile]
+    # In the form that host_files takes.
+    files: list[Json]
+
+
+Operation = ModuleCall | HostOperation | NodeOperation | ClusterOperation | FillBundle | WriteBuildFolder
 # A class of operations, or a union of such.
 Kind = type | UnionType
 
@@ -63,6 +75,10 @@ class Step:
     def tidies_up(self) -> bool:
         """Such steps end their phase, and are taken after a failure too."""
         return self.does(Release | CloseRestorePoint) or self.phase == "finish"
+
+
+def in_order(steps: Iterable[Step]) -> list[Step]:
+    return sorted(steps, key=lambda step: get_args(Phase).index(step.phase))
 
 
 def any_does(steps: Iterable[Step], kind: Kind) -> bool:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from ...module_utils._facts.types import Facts, Gpu
+from ...module_utils._gpu_ids import NVSWITCH_IDS, architecture_of
 from .._data import gpus
 
 # The shares of the public roles, each of which rests on those before it.
@@ -18,7 +19,17 @@ class Target:
 
     kernel: str
     gpus: list[Gpu]
+    has_nvswitches: bool = False
 
     @classmethod
     def as_observed(cls, facts: Facts) -> Target:
-        return cls(facts.get("kernel") or "", gpus.usable(facts))
+        return cls(facts.get("kernel") or "", gpus.usable(facts), bool(facts.get("nvswitches")))
+
+    @classmethod
+    def of_image(cls, facts: Facts, device_ids: tuple[str, ...]) -> Target:
+        cards: list[Gpu] = [
+            {"address": "", "device_id": one, "architecture": architecture_of(one), "vgpu": False, "driver": None}
+            for one in device_ids
+            if one not in NVSWITCH_IDS
+        ]
+        return cls(facts["kernel"], cards, len(cards) < len(device_ids))

@@ -14,12 +14,29 @@ from .._model.module_calls import AwaitUnits, InstallPackages
 from .._model.observation import Observation
 from .._model.requirements import Packages, Requirements
 from .._model.step import Step
+from .._platforms.registry import life_cycle_of
 from . import cdi_spec
+
+
+def _script_path(host: Observation) -> str:
+    """A bootable container image has nothing in /usr/local, which on CoreOS is the machine's own."""
+    platform = life_cycle_of(host.facts)
+    is_for_container = host.is_image and host.facts["os"]["immutable"]
+    if is_for_container or _paths.IMAGE_BOOT_SCRIPT in host.facts["files"] or not platform.HAS_USR_LOCAL:
+        return _paths.IMAGE_BOOT_SCRIPT
+    return _paths.BOOT_SCRIPT
+
+
+def _unit(host: Observation, name: str) -> str:
+    """SELinux does not let systemd execute a file in /etc."""
+    if _script_path(host) == _paths.BOOT_SCRIPT:
+        return files.shipped(name)
+    return files.shipped(name).replace(_paths.BOOT_SCRIPT, f"/bin/sh {_paths.IMAGE_BOOT_SCRIPT}")
 
 
 def _files(host: Observation, units: list[Json]) -> list[Step]:
     """A change that leaves our units alone needs no reload of systemd, and so no drain."""
-    script = files.text_file(_paths.BOOT_SCRIPT, files.shipped("gpuready-devices"), "0755")
+    script = files.text_file(_script_path(host), files.shipped("gpuready-devices"), "0755")
     others, summary = [script, *cdi_spec.wanted_files(host)], "Enable the units that set the GPUs up at every boot"
     if files.write("boot.files", "activate", summary, units, host.facts):
         (step,) = files.write("boot.files", "activate", summary, [*others, *units], host.facts)
@@ -36,7 +53,7 @@ def _are_gpus_up(facts: Facts) -> bool:
 def install(host: Observation, required: Requirements) -> list[Step]:
     """The steps that write the units and what those read. They start nothing."""
     facts, in_container = host.facts, required.method == "container"
-    unit = files.shipped("gpuready-container-devices.service" if in_container else _paths.BOOT_UNIT)
+    unit = _unit(host, "gpuready-container-devices.service" if in_container else _paths.BOOT_UNIT)
     links = {services.LINKS[name]: path for name, path in services.units(host, required).items()}
     wanted = [
         files.text_file(_paths.BOOT_UNIT_FILE, unit),

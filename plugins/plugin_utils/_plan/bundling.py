@@ -42,7 +42,7 @@ def share_of(host: Observation) -> Share:
     if driver and required.method == "prebuilt":
         driver_file = prebuilt.package_file(host, driver, life_cycle_of(host.facts).kernel_of(host))
         package_files.append(requirements.with_container(host, driver_file))
-    if driver and host.facts["nvswitches"] and required.method != "container":
+    if driver and host.target.has_nvswitches and required.method != "container":
         package_files.append(delivery.plain_package_file(host, FABRIC_MANAGER, str(driver.version)))
     if toolkit := required.toolkit or requirements.toolkit_version(host.facts):
         package_files += [delivery.plain_package_file(host, name, toolkit) for name in pins.TOOLKIT_PACKAGES]

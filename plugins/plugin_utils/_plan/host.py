@@ -23,14 +23,14 @@ _UNCONFIGURED = "Its container runtime is not configured as these variables need
 _UNDIVIDED = "Its GPUs do not have the MIG layout that gpu_mig_layout names."
 
 
-def _driver_home(host: Observation, required: Requirements) -> str:
+def driver_home(host: Observation, required: Requirements) -> str:
     machine = host.facts["architecture"].replace("_", "-")
     if required.method == "container":
         return f"container-{machine}" if "ubuntu" in container.image(host).rpartition("/")[2] else "container"
     return life_cycle_of(host.facts).library_home(host.facts)
 
 
-def _keep_python(host: Observation) -> list[Step]:
+def keep_python(host: Observation) -> list[Step]:
     step = Step("python.keep", "stage", f"Keep a portable Python in {_paths.PYTHON_DIR}", KeepPython())
     return [step] if host.temporary_python else []
 
@@ -43,7 +43,7 @@ def _packages(host: Observation, required: Requirements) -> Packages:
     return replace(packages, steps=[*pull, *packages.steps])
 
 
-def _runtime(host: Observation, required: Requirements) -> runtime.RuntimePlan:
+def plan_runtime(host: Observation, required: Requirements) -> runtime.RuntimePlan:
     offering, settings = offering_of(host.settings), host.settings
     found = runtime.plan(host.facts, required, offering.has_management_pods(settings), settings.nvidia_handler)
     return replace(found, steps=[*found.steps, *offering.host_steps(host.facts, found.profile)])
@@ -52,12 +52,12 @@ def _runtime(host: Observation, required: Requirements) -> runtime.RuntimePlan:
 def _engine(host: Observation, required: Requirements) -> runtime.RuntimePlan | None:
     """The runtime's steps, and its profile. The roles before gpu_runtime need that only to prove a serving node."""
     if host.tends("runtime", "cluster", "validate"):
-        found = _runtime(host, required)
+        found = plan_runtime(host, required)
         if found.steps and not host.tends("runtime"):
             raise parts.missing("runtime", _UNCONFIGURED)
         return found
     with suppress(CollectionError):
-        return replace(_runtime(host, required), steps=[])
+        return replace(plan_runtime(host, required), steps=[])
     return None
 
 
@@ -76,7 +76,7 @@ def _unprovable(host: Observation, required: Requirements, delegated: tuple[str,
     try:
         if host.part == "driver" and not delegated:
             parts.require_toolkit(host.facts, None)
-        if host.part in ("driver", "toolkit") and not delegated and _runtime(host, required).steps:
+        if host.part in ("driver", "toolkit") and not delegated and plan_runtime(host, required).steps:
             return _UNCONFIGURED
         if host.part in ("toolkit", "runtime") and mig.around(host, required, []):
             return _UNDIVIDED
@@ -116,11 +116,11 @@ def plan_host(host: Observation) -> NodePlan:
     if replaced:
         notices.append(f"Ours take over from {' and '.join(replaced)}.")
     return NodePlan(
-        steps=[*_keep_python(host), *journal.around(host, steps, packages)],
+        steps=[*keep_python(host), *journal.around(host, steps, packages)],
         notices=notices,
         driver=packages.driver,
         method=required.method,
-        driver_home=_driver_home(host, required),
+        driver_home=driver_home(host, required),
         toolkit=required.toolkit or requirements.toolkit_version(facts),
         reasons=versions.reasons(host, packages.driver, required.toolkit),
         profile=engine.profile if engine else None,

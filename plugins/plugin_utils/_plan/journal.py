@@ -71,10 +71,10 @@ def around(host: Observation, steps: list[Step], packages: Packages) -> list[Ste
         return [*steps, *closing(host)]
     anew = bool(_state(host).get("way_back")) and not is_unproved(host)
     begin = OpenRestorePoint(requests=packages.requests, kernel_arguments=packages.kernel_arguments, anew=anew)
-    arm = life_cycle_of(host.facts).ARMING
+    arm = "Begin to record the changes" if host.is_image else f"{life_cycle_of(host.facts).ARMING}, to return to"
     return [
         Step("journal.record", "stage", f"Record a restore point in {_paths.JOURNAL}", begin),
-        Step("journal.arm", "activate", f"{arm}, to return to", ArmRestorePoint(), keeps_proof=True),
+        Step("journal.arm", "activate", arm, ArmRestorePoint(), keeps_proof=True),
         *steps,
         *closing(host, changes=True),
     ]

@@ -40,7 +40,7 @@ def present(facts: Facts) -> str | None:
     if CONTAINER_UNIT_FILE in facts["files"]:
         return "container"
     if OWN_DRIVER in facts["packages"]:
-        return "prebuilt"
+        return "preinstalled" if life_cycle_of(facts).has_driver_in_image(facts) else "prebuilt"
     if life_cycle_of(facts).owns_driver(facts):
         return "packages"
     return "preinstalled" if foreign_version(facts) else None

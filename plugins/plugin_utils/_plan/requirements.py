@@ -15,17 +15,18 @@ from .._model.facts import damage, half_installed
 from .._model.observation import Observation
 from .._model.requirements import Requirements
 from .._model.supply import PackageFile
+from .._platforms.life_cycle import NEW_IMAGE
 from .._platforms.registry import life_cycle_of
 from .._settings.load import unaccepted_cves
 from .._settings.schema import Settings
-from . import journal, method, parts, takeover
+from . import journal, method, parts, takeover, versions
 
 _TOOLKIT_SPACE = {"/var": 256}
 
 
 def _working_driver(host: Observation) -> Driver | None:
     facts, damaged = host.facts, damage(host.facts)
-    module = facts["driver"]["installed"] if host.runs_target_kernel else None
+    module = facts["driver"]["installed"]
     # What an installed package has, a repair brings back. Anything else is a driver that is not whole.
     if not module or None in damaged.values():
         return None
@@ -80,6 +81,17 @@ def _supplied_driver(host: Observation, chosen: str) -> Driver | None:
     Raises Blocker if none can be installed.
     """
     if chosen == "preinstalled":
+        present = versions.installed_driver(host.facts)
+        if present and (reason := choice.misfit(present, host.target)):
+            raise Blocker(
+                f"Its driver {present} came with its image or from another tool, and is for other GPUs: {reason}.",
+                "Boot an image with a driver for these GPUs, as image.yml builds with gpu_target_gpus, or replace the "
+                "driver with the tool that installed it.",
+            )
+        if present and life_cycle_of(host.facts).has_driver_in_image(host.facts):
+            raise Blocker(
+                f"Its image has driver {present}, which is incomplete or not the one that is wanted.", NEW_IMAGE
+            )
         if found := method.foreign_version(host.facts):
             raise Blocker(
                 f"Driver {found} was installed in another way, and is incomplete or not the one that is wanted.",
@@ -117,8 +129,9 @@ def _check_os_update(host: Observation, chosen: str) -> None:
 
 
 def _check_space(facts: Facts, needed: dict[str, int]) -> None:
+    """A base image has no disk."""
     for path, size in needed.items():
-        if facts["free_mib"][path] < size:
+        if facts["free_mib"].get(path, size) < size:
             raise Blocker(
                 f"{path} has {facts['free_mib'][path]} MiB free, and the installation needs {size}.",
                 "Free some space, for example with `crictl rmi --prune`, or grow the disk.",

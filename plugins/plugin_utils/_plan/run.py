@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import get_args
 
 from .._cluster import documents, manifests
 from .._cluster.applying import Change
@@ -12,14 +11,14 @@ from .._errors import Blocker, CollectionError
 from .._model.cluster_operations import Apply, Delete, ResumeHealer, SetPolicy
 from .._model.observation import Observation
 from .._model.plan import NodePlan, Rollout, RunPlan
-from .._model.step import Phase, Step
+from .._model.step import Step, in_order
 from .._offering.cluster_state import ClusterState
 from .._offering.interface import Deployment
 from .._offering.registry import offering_of
 from .._operator.policy import Fleet
 from .._platforms.registry import life_cycle_of
 from .._settings.load import disagreements
-from . import journal, membership, never_upgrade, outage, parts, runtime_class, takeover, uninstall
+from . import image, journal, membership, never_upgrade, outage, parts, runtime_class, takeover, uninstall
 from .batches import batches, too_wide
 from .host import plan_host
 from .removal import plan_removal
@@ -40,6 +39,8 @@ def _plan_goal(host: Observation) -> NodePlan:
 
 
 def plan_node(host: Observation) -> NodePlan:
+    if host.is_image:
+        return image.plan_host(host)
     plan = _plan_goal(host)
     plan = plan.blocked_by(*never_upgrade.blockers(host, plan))
     if plan.reboots and host.settings.reboot == "never":
@@ -107,7 +108,7 @@ def _place(host: Observation, plan: NodePlan, cluster: ClusterState) -> NodePlan
             plan = stage(host, plan, cluster)
     except CollectionError as error:
         plan = parts.stopped(host, plan, error)
-    return replace(plan, steps=sorted(plan.steps, key=lambda step: get_args(Phase).index(step.phase)))
+    return replace(plan, steps=in_order(plan.steps))
 
 
 def _refuse_twins(plans: dict[str, NodePlan]) -> dict[str, NodePlan]:
@@ -161,6 +162,8 @@ def plan_run(
 ) -> RunPlan:
     """The hosts' plans with what the cluster needs. A role has one batch of a play with `play_size` hosts."""
     first = next(iter(observed.values()))
+    if first.is_image:
+        return image.plan_run(observed, plans)
     settings, playbook = first.settings, "uninstall" if first.uninstalls else "site"
     if first.tends("runtime"):
         plans = plans | runtime_class.replan(observed, plans, cluster, plan_node)

@@ -44,7 +44,7 @@ def plan(
     NVIDIA's privileged management pods ask in that way, which CDI does not serve.
     """
     runtime = facts["runtime"]
-    if not runtime or not runtime["running"]:
+    if not runtime or not (runtime["running"] or facts.get("image")):
         what = f"{_title(runtime)} is not" if runtime else "None of containerd, CRI-O and Docker is"
         raise Blocker(f"{what} running on this node.", "Start the runtime that kubelet uses.")
     edit = providers.PROVIDERS[runtime["name"]](runtime, "present", management_pods, defines_handler)
@@ -55,8 +55,15 @@ def plan(
     if both:
         handler = "always"
     steps = _toolkit_config(facts, required, edit, both)
-    steps += [_configure(runtime, edit, handler)] if edit.changed else []
+    if edit.changed:
+        steps.append(_configure(runtime, edit, handler, is_at_rest=bool(facts.get("image"))))
     return RuntimePlan(steps, _profile(runtime, edit))
+
+
+def expecting_cdi(facts: Facts, required: Requirements, name: str, version: str | None) -> RuntimePlan:
+    """For an image whose runtime is configured, or even installed, only as a node boots."""
+    edit = Edit("cdi", "crun" if name == "crio" else "runc", {}, restart_needed=False, diffs=[])
+    return RuntimePlan(_toolkit_config(facts, required, edit, both=False), _cdi_profile(name, version))
 
 
 def operator_toolkit(facts: Facts) -> bool:
@@ -95,8 +102,13 @@ def _toolkit_config(facts: Facts, required: Requirements, edit: Edit, both: bool
     return files.write("toolkit.config", "activate", "Let the toolkit give pods only their own GPUs", config, facts)
 
 
-def _configure(runtime: RuntimeFacts, edit: Edit, handler: str | None) -> Step:
+def _configure(runtime: RuntimeFacts, edit: Edit, handler: str | None, is_at_rest: bool) -> Step:
     summary = _SUMMARIES[handler or edit.mode].format(_title(runtime))
+    if is_at_rest:
+        operation = ConfigureRuntime(
+            runtime["name"], handler=handler, restart=False, runtime_version=runtime["version"]
+        )
+        return Step("runtime.config", "activate", summary, operation, diffs=tuple(edit.diffs))
     evicts = edit.restart_needed and bool(runtime.get("restart_evicts"))
     if edit.disarmed:
         summary += f" with {', '.join(edit.disarmed)} disarmed"
@@ -113,8 +125,11 @@ def _configure(runtime: RuntimeFacts, edit: Edit, handler: str | None) -> Step:
     )
 
 
+def _cdi_profile(name: str, version: str | None) -> str:
+    return "cdi" if cdi.reads(name, version_key(version or ""), cdi.LATEST_WRITTEN) else "cdi-compat"
+
+
 def _profile(runtime: RuntimeFacts, edit: Edit) -> str:
     if edit.mode == "cdi":
-        reads_latest = cdi.reads(runtime["name"], version_key(runtime["version"] or ""), cdi.LATEST_WRITTEN)
-        return "cdi" if reads_latest else "cdi-compat"
+        return _cdi_profile(runtime["name"], runtime["version"])
     return "mounts" if edit.mode == "hook" or runtime["name"] == "docker" else "handler"

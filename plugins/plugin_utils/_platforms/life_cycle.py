@@ -17,6 +17,7 @@ from .._model.supply import BuildContainer
 
 # The packages with damaged files, by each file's path.
 Damage = dict[str, str | None]
+NEW_IMAGE = "Build a new image with image.yml, and boot that. See docs/images.md."
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,8 @@ class LifeCycle(ABC):
     COMPILES_ON_HOST: ClassVar[bool]
     # The summary of the step that arms the restore point.
     ARMING: ClassVar[str]
+    # Whether our scripts can go in /usr/local.
+    HAS_USR_LOCAL: ClassVar[bool] = True
 
     # Choosing
 
@@ -53,6 +56,10 @@ class LifeCycle(ABC):
     @abstractmethod
     def owns_driver(self, facts: Facts) -> bool:
         """Whether the installed driver has come by the method packages."""
+
+    def has_driver_in_image(self, facts: Facts) -> bool:
+        """Whether our own package is a part of the OS's image, where only a new image can change it."""
+        return False
 
     @abstractmethod
     def kernel_of(self, host: Observation) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from ...module_utils._facts.types import Facts
 from .._data import platforms
+from .bootc.life_cycle import Bootc
 from .debian.distribution import Debian
 from .el.distribution import EnterpriseLinux
 from .el7.distribution import EnterpriseLinux7
@@ -13,6 +14,7 @@ from .ostree.life_cycle import Ostree
 
 _BY_MANAGER: dict[str, LifeCycle] = {
     "rpm-ostree": Ostree(),
+    "bootc": Bootc(EnterpriseLinux()),
     "yum": Mutable(EnterpriseLinux7()),
     "dnf": Mutable(EnterpriseLinux()),
     "apt": Mutable(Debian()),

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
 from pathlib import Path
 
@@ -21,6 +21,7 @@ from .._settings.schema import Settings
 from .._supply import bundle, inputs, saved_facts
 from .._waiting import Progress, heartbeat
 from . import python_archive, supplying
+from .base import display
 from .remote import Remote
 from .store import Record
 
@@ -32,6 +33,13 @@ def from_saved_facts(path: str, given: Json) -> list[Record]:
         variables = {**saved["variables"], **given}
         records.append(Record(Observation(host, *load(variables, variables.get), facts=saved["facts"])))
     return records
+
+
+def save_facts(settings: Settings, records: Iterable[Record]) -> None:
+    hosts = [record.host for record in records if record.host.facts]
+    if hosts:
+        path = saved_facts.write(settings.report_dir, {host.name: saved_facts.entry(host) for host in hosts})
+        display.display(f"Facts: {path}")
 
 
 def _downloading(settings: Settings) -> Settings:

@@ -90,7 +90,7 @@ def _read(settings: Settings, observed: dict[str, Observation], plans: dict[str,
 
 
 def read(observed: dict[str, Observation], plans: dict[str, NodePlan]) -> ClusterState:
-    ready = {host: plan for host, plan in plans.items() if plan.takes_part}
+    ready = {host: plan for host, plan in plans.items() if plan.takes_part and not observed[host].is_image}
     if not ready:
         return ClusterState()
     try:

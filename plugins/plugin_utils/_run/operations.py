@@ -8,7 +8,7 @@ from .._model.driver import Driver
 from .._model.host_operations import HostOperation
 from .._model.module_calls import ModuleCall
 from .._model.node_operations import NodeOperation
-from .._model.step import FillBundle, Step
+from .._model.step import FillBundle, Step, WriteBuildFolder
 from .._waiting import heartbeat
 from . import on_cluster, on_host, on_node
 from .context import Context
@@ -34,7 +34,7 @@ def take(context: Context, step: Step) -> None:
         on_host.take(context, operation)
     elif isinstance(operation, NodeOperation):
         on_node.take(context, operation)
-    elif isinstance(operation, FillBundle):
-        raise TypeError("only bundle.yml fills a bundle")
+    elif isinstance(operation, FillBundle | WriteBuildFolder):
+        raise TypeError(f"no executor takes {step.id}")
     else:
         on_cluster.take(context, operation)

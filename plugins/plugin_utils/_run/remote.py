@@ -114,7 +114,8 @@ class Remote:
             self._action._connection.reset()
 
     def observe(self) -> None:
-        self._host.facts = self.module("gpu_facts", {})["ansible_facts"]["gpu_node"]
+        options = {"image": True} if self._host.is_image else {}
+        self._host.facts = self.module("gpu_facts", options)["ansible_facts"]["gpu_node"]
         self._host.is_stale = False
 
 

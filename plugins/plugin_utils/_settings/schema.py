@@ -208,6 +208,18 @@ class Settings:
         "with -e.", shared=True,
     )  # fmt: skip
 
+    target_gpus: tuple[str, ...] = _variable(
+        "Images", [], read.device_ids,
+        "For image.yml, the GPUs of the nodes that will boot the image: models like T4, or PCI ids like 10de:1eb8. Add "
+        "NVSwitch for a board that needs Fabric Manager.",
+    )  # fmt: skip
+    base_image: str | None = _variable(
+        "Images", None, read.matching(_IMAGE, "an image reference"),
+        "A bootable container image, for which image.yml writes a build folder instead of changing the inventory's "
+        "hosts. It must be passed with -e.", shared=True,
+    )  # fmt: skip
+    image_dir: str = _variable("Images", "gpu-image", read.path, "That build folder.", shared=True)
+
     drain: bool = _variable(
         "Disruption", False, read.boolean,
         "Allow evicting pods from a node that already serves GPUs. One that serves none yet is drained without this.",

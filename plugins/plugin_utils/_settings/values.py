@@ -9,8 +9,14 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from ...module_utils._evidence.redact import HIDDEN
+from ...module_utils._gpu_ids import NVSWITCH_IDS, architecture_of
+from .._data import gpus
 
 Reader = Callable[[Any], Any]
+
+_FORMS = r"PCIe|SXM\d?|NVL|HBM\de?|\d+GB"
+_BESIDE_MODEL = re.compile(f"NVIDIA|Tesla|{_FORMS}", re.IGNORECASE)
+_VARIANT = re.compile(f"(?:-(?:{_FORMS}))+$", re.IGNORECASE)
 
 
 def _quoted(value: Any) -> str:
@@ -185,6 +191,38 @@ def mig_layout(value: Any) -> dict[str, int | None]:
     if isinstance(value, str) and len(names) == 1:
         return {names[0]: None}
     return {name: names.count(name) for name in sorted(names)}
+
+
+def _device_id(typed: str) -> str:
+    found = re.fullmatch(r"(?:(?:0x)?([0-9a-f]{4}):)?(?:0x)?([0-9a-f]{4})", typed.lower())
+    # B200 and B300 are hexadecimal too.
+    if known := gpus.device_id_of(typed):
+        return known
+    if typed.lower() in ("nvswitch", "nvswitches"):
+        return NVSWITCH_IDS[0]
+    if found and found[1] not in (None, "10de"):
+        raise ValueError(f"has {_quoted(typed)}, whose vendor is not NVIDIA's 10de")
+    # The vendor's id alone lies among Fermi's.
+    if found and found[2] != "10de" and (architecture_of(found[2]) or found[2] in NVSWITCH_IDS):
+        return found[2]
+    raise ValueError(
+        f"has {_quoted(typed)}, which is neither the PCI id of a known GPU, like 10de:1eb8 from `lspci -nn`, nor one "
+        f"of {', '.join(gpus.MODELS)} and NVSwitch"
+    )
+
+
+def device_ids(value: Any) -> tuple[str, ...]:
+    """From models as nvidia-smi or lspci name them, and from PCI ids."""
+    entries = value if isinstance(value, list) else [value]
+    for number in (entry for entry in entries if isinstance(entry, int) and not isinstance(entry, bool)):
+        # YAML gives the same for 2330 and for 0x091a.
+        raise ValueError(f'has the number {number}, which may have been hexadecimal. Write an id like "10de:2330"')
+    words = " ".join(map(text, entries)).replace(",", " ").replace("[", " ").replace("]", " ").split()
+    models = (_VARIANT.sub("", word) for word in words if not _BESIDE_MODEL.fullmatch(word))
+    found = tuple(dict.fromkeys(map(_device_id, models)))
+    if words and set(found) <= set(NVSWITCH_IDS):
+        raise ValueError("names no GPU")
+    return found
 
 
 def mapping(names: Iterable[str], item: Reader) -> Reader:

@@ -8,11 +8,11 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
-from ...module_utils._facts.types import Facts
 from ...module_utils._formats import USE_NEWER, is_newer
 from ...module_utils._system import write_atomic
 from ...module_utils._types import Json
 from .._errors import CollectionError
+from .._model.observation import Observation
 from .._settings.schema import Settings
 
 FORMAT = 1
@@ -29,7 +29,11 @@ _WORD = re.compile(r"\w[\w.+~-]*")
 _AGAIN = "Write it anew with `bundle.yml --check`."
 
 
-def entry(facts: Facts, settings: Settings) -> Json:
+def entry(host: Observation) -> Json:
+    """An image is saved as a node that has booted it."""
+    facts, settings = host.facts, host.settings
+    if host.is_image:
+        facts = {**facts, "gpus": host.target.gpus, "nvswitches": int(host.target.has_nvswitches)}
     defaults = {field.name: getattr(Settings(), field.name) for field in fields(Settings) if field.name in _VARIABLES}
     chosen = {
         f"gpu_{name}": getattr(settings, name) for name, usual in defaults.items() if getattr(settings, name) != usual

@@ -200,7 +200,7 @@ def test_the_toolkits_own_repository_wins_over_the_copies_in_the_cuda_repository
 def test_rhel_in_image_mode_is_told_the_cause_and_a_way_that_works():
     facts = rocky("rhel", "9.6")
     facts["os"]["immutable"] = True
-    assert "9.6 in image mode" in blocker(plan(facts, gpu_driver_method="auto"))
+    assert "RHEL image mode 9.6, whose /usr is read-only" in blocker(plan(facts, gpu_driver_method="auto"))
     advised = {"gpu_cluster_mode": "operator", "gpu_operator_manages": "driver-and-toolkit"}
     node = plan(facts, gpu_driver_method="auto", **advised)
     assert (node.blockers, node.delegated) == ([], ("driver", "toolkit"))

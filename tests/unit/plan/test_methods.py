@@ -25,6 +25,8 @@ def prebuilt(facts, **more):
     first = package_files(plan(facts, **more))[0]
     facts = with_driver(facts, first.version, first.build.flavor)
     facts["packages"] = {**dict.fromkeys(pins.TOOLKIT_PACKAGES, "1.20.0"), OWN: first.version}
+    if facts["ostree"]:
+        facts["ostree"]["booted"]["local_packages"] = [first.filename.removesuffix(".rpm")]
     return {**facts, "prebuilt_release": first.release}
 
 

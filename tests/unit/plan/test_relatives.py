@@ -54,7 +54,8 @@ def test_a_uek_that_needs_another_compiler_is_refused_unless_it_has_a_driver():
 
 
 def test_a_new_row_needs_nothing_else(monkeypatch):
-    row = replace(platforms.PLATFORMS[-3], name="Example Linux", os_ids=("example",), build_image="example:{release}")
+    (stream,) = (row for row in platforms.PLATFORMS if row.name == "CentOS Stream")
+    row = replace(stream, name="Example Linux", os_ids=("example",), build_image="example:{release}")
     monkeypatch.setattr(platforms, "PLATFORMS", (*platforms.PLATFORMS, row))
     kernel = SYSTEMS[0][2]
     facts = mutable("example", "9.1", "dnf", kernel)

@@ -31,11 +31,10 @@ def by_first_recipe(package_file):
 
 def serving(facts, package_file):
     packages = {**dict.fromkeys(pins.TOOLKIT_PACKAGES, "1.20.0"), OWN_DRIVER: V}
-    return {
-        **with_driver(facts, V, package_file.build.flavor),
-        "packages": packages,
-        "prebuilt_release": package_file.release,
-    }
+    facts = with_driver(facts, V, package_file.build.flavor)
+    if facts["ostree"]:
+        facts["ostree"]["booted"]["local_packages"] = [package_file.filename.removesuffix(".rpm")]
+    return {**facts, "packages": packages, "prebuilt_release": package_file.release}
 
 
 def notices(facts, **variables):

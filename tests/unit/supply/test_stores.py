@@ -7,6 +7,7 @@ import pytest
 from samples import fcos
 
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._errors import CollectionError
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._model.observation import Observation
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._run import bundling
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._settings.schema import Settings
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._supply import bundle, saved_facts
@@ -84,7 +85,8 @@ def test_a_bad_index_is_refused_and_never_overwritten(folder, index, words):
 
 
 def saved(tmp_path, facts, **given):
-    path = str(saved_facts.write(str(tmp_path), {"gpu-0": saved_facts.entry(facts, Settings(driver_branch=570))}))
+    host = Observation("gpu-0", Settings(driver_branch=570), facts=facts)
+    path = str(saved_facts.write(str(tmp_path), {"gpu-0": saved_facts.entry(host)}))
     (record,) = bundling.from_saved_facts(path, {"gpu_bundle_facts": path, "gpu_cache_dir": str(tmp_path), **given})
     bundling.plan(record, str(tmp_path), [])
     return record.plan

@@ -36,7 +36,7 @@ class Catalog:
         )
         self._compiles = required.packaged or required.compiles_here
         self._optional = list(self.distribution.OPTIONAL) if required.packaged and not self.platform.vault else []
-        self.has_headers = bool(host.runs_target_kernel and self.facts["driver"]["headers"])
+        self.has_headers = bool(self.facts["driver"]["headers"])
         self._holds = required.packaged or bool(self.toolkit_sources)
 
     @property
@@ -129,9 +129,10 @@ class Catalog:
         headers = self.distribution.headers(self.host, found)
         if not headers and not self.has_headers:
             name = self.distribution.headers_name(self.host.target.kernel)
+            whose, verb = ("image's", "install") if self.host.is_image else ("running", "boot")
             raise Blocker(
-                f"{name} for the running kernel {self.host.target.kernel} is not in the distribution's repositories.",
-                f"Install that kernel's headers yourself, or boot a kernel whose headers are there. {advice}",
+                f"{name} for the {whose} kernel {self.host.target.kernel} is not in the distribution's repositories.",
+                f"Install that kernel's headers yourself, or {verb} a kernel whose headers are there. {advice}",
             )
         return [*headers, *self._missing_tools]
 

@@ -64,7 +64,10 @@ def _block_nouveau(host: Observation) -> list[Step]:
             "Remove an old kernel.",
         )
     rebuild = RebuildInitramfs(
-        kernel=host.target.kernel, newer_than=NOUVEAU_BLOCK, timeout=host.settings.install_timeout
+        kernel=host.target.kernel,
+        newer_than=NOUVEAU_BLOCK,
+        timeout=host.settings.install_timeout,
+        generic=host.is_image,
     )
     return [*steps, Step("driver.initramfs", "activate", "Rebuild the initramfs", rebuild, keeps_proof=True)]
 

@@ -8,6 +8,7 @@ from typing import ClassVar
 
 from ....module_utils._facts.types import Facts
 from ....module_utils._types import Json
+from ....module_utils._versions import OWN_DRIVER
 from ..._data import gpus, platforms
 from ..._driver import choice
 from ..._errors import Blocker
@@ -20,7 +21,7 @@ from ..._model.step import Step
 from ..._model.supply import BuildContainer
 from ..._model.target import Target
 from ..life_cycle import Damage, LifeCycle, Unlayering
-from . import build_container, layer, os_update, removal, rpmfusion
+from . import build_container, from_image, layer, os_update, removal, rpmfusion
 
 _MARK = "gpuready.redeploy"
 
@@ -60,13 +61,16 @@ class Ostree(LifeCycle):
     def owns_driver(self, facts: Facts) -> bool:
         return any(re.fullmatch(rpmfusion.AKMOD, name) for name in facts["packages"])
 
+    def has_driver_in_image(self, facts: Facts) -> bool:
+        state = facts["ostree"]
+        return bool(state and OWN_DRIVER in facts["packages"] and not layer.requests_like(state["booted"], OWN_DRIVER))
+
     def kernel_of(self, host: Observation) -> str:
         return layer.kernel_of(host)
 
     def prefers_prebuilt(self, host: Observation) -> bool:
         """An akmod moves on with each OS update, and Fabric Manager would not."""
-        has_fabric = bool(host.facts.get("nvswitches"))
-        return has_fabric or (_lacks_repositories(host.facts) and not _needs_patches(host.target))
+        return host.target.has_nvswitches or (_lacks_repositories(host.facts) and not _needs_patches(host.target))
 
     def has_toolkit_repository(self, host: Observation, method: str) -> bool:
         return method == "packages" or not _lacks_repositories(host.facts)
@@ -87,9 +91,11 @@ class Ostree(LifeCycle):
         return os_update.as_updated(host)
 
     def question(self, host: Observation, required: Requirements) -> Json | None:
-        return layer.question(host, required)
+        return None if self.has_driver_in_image(host.facts) else layer.question(host, required)
 
     def install(self, host: Observation, required: Requirements) -> Packages:
+        if self.has_driver_in_image(host.facts):
+            from_image.require_toolkit(host, required)
         return layer.plan(host, required)
 
     def repair(self, host: Observation, packages: Packages, of_driver: Damage, of_toolkit: Damage) -> Packages:

@@ -135,7 +135,7 @@ def select(host: Observation) -> Selection:
     driver = choice.choose(offers, host)
     would_move = not driver.stream and choice.must_stay_on_branch(host)
     names = [f"akmod-nvidia{driver.stream}", f"xorg-x11-drv-nvidia{driver.stream}-cuda"]
-    is_fixed = host.settings.driver_version or host.facts["nvswitches"]  # Fabric Manager would stay behind.
+    is_fixed = host.settings.driver_version or host.target.has_nvswitches  # Fabric Manager would stay behind.
     if is_fixed or driver.version != _newest(akmods, names[0]) or would_move:
         # These require one another only with >=, so each needs the version.
         names = [f"{name}-{driver.version}" for name in (*names, f"xorg-x11-drv-nvidia{driver.stream}")]

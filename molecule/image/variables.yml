@@ -1,0 +1,2 @@
+---
+gpu_target_gpus: T4
