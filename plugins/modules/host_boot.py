@@ -24,6 +24,7 @@ options:
     required: true
     choices:
       initramfs: Rebuild an initramfs that is too old. The new file replaces the old one only when it is whole.
+      note-keys: Note which signing keys a machine image has of its own, so that V(seal) keeps those.
       reboot: Start a reboot, unless it would activate someone else's rpm-ostree deployment. It does not wait.
       seal: Check that a machine image has the module, and remove from it what belongs to one machine or one run.
       units: Wait until the units are active, and check the device nodes and that C(nvidia-smi) reaches the GPUs.
@@ -40,11 +41,6 @@ options:
   version:
     description: With V(seal), the driver's version.
     type: str
-  own_keys:
-    description: With V(seal), the paths of the signing keys that the image had before, and keeps.
-    type: list
-    elements: path
-    default: []
   into_deployment:
     description: With V(reboot), unlock and boot the deployment that we have staged, and refuse if it has gone.
     type: bool
@@ -94,12 +90,15 @@ from ..module_utils._module import execute
 def main() -> None:
     module = AnsibleModule(
         argument_spec={
-            "action": {"type": "str", "required": True, "choices": ["initramfs", "reboot", "seal", "units"]},
+            "action": {
+                "type": "str",
+                "required": True,
+                "choices": ["initramfs", "note-keys", "reboot", "seal", "units"],
+            },
             "kernel": {"type": "str"},
             "newer_than": {"type": "path"},
             "generic": {"type": "bool", "default": False},
             "version": {"type": "str"},
-            "own_keys": {"type": "list", "elements": "path", "default": [], "no_log": False},
             "into_deployment": {"type": "bool", "default": False},
             "into": {"type": "str"},
             "units": {"type": "list", "elements": "str"},
@@ -118,7 +117,8 @@ def main() -> None:
         "initramfs": lambda: _initramfs.ensure(
             given["kernel"], given["newer_than"], given["timeout"], given["generic"]
         ),
-        "seal": lambda: _image.seal(given["kernel"], given["version"], given["own_keys"]),
+        "seal": lambda: _image.seal(given["kernel"], given["version"]),
+        "note-keys": _image.note_keys,
         "reboot": lambda: _reboot.start(given["into_deployment"], given["into"]),
         "units": lambda: _gpu_units.ensure(given["units"], given["start"], given["timeout"]),
     }

@@ -129,7 +129,7 @@ class Host:
 
     def host_boot(self, action, **options):
         actions = {"initramfs": self._initramfs, "reboot": self.reboot, "seal": self._seal, "units": self._units}
-        return actions[action](**options)
+        return {} if action == "note-keys" else actions[action](**options)
 
     def _seal(self, version, **_):
         require((self.facts["driver"]["installed"] or {}).get("version") == version, "the image has no NVIDIA module")

@@ -73,6 +73,7 @@ def test_a_node_from_it_needs_no_download_and_no_reboot(lab, site):
     lab.reboot(NODE)
     assert "V100" in sh(lab, NODE, "ls /dev/nvidia-uvm && nvidia-smi -L")
     boot_id = lab.boot_id(NODE)
+    site.run("--check")  # It puts the portable Python in the cache.
     with lab.faults.air_gap():
         run = site.run().expect(**{NODE: "proved"})
     assert (run.nodes[NODE]["driver_method"], lab.boot_id(NODE)) == ("preinstalled", boot_id)

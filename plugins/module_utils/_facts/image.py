@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import os
-
+from .. import _image
 from .._errors import NodeError
 from .._packages import managers
-from .._paths import CONTAINER_ROOT, DKMS_KEYS
+from .._paths import CONTAINER_ROOT
 from .._runtime import containerd, crio, daemon, runtimes
 from .._runtime.types import RuntimeFacts
 from .._system import boot_id
@@ -57,5 +56,5 @@ def observe() -> TreeFacts:
         "blacklist_arguments": [],
         "units": {},
         "runtime": _runtime(),
-        "image": {"has_been_node": has_been_node, "dkms_keys": list(filter(os.path.exists, DKMS_KEYS))},
+        "image": {"has_been_node": has_been_node, "dkms_keys": _image.own_keys()},
     }

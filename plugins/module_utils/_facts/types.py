@@ -125,7 +125,7 @@ class JournalFacts(TypedDict, total=False):
 class ImageFacts(TypedDict):
     # kubelet has run there, so it is a cluster's node, or the copy of one.
     has_been_node: bool
-    # The private keys with which DKMS signs.
+    # The private keys with which DKMS signs, but for one that our build has made.
     dkms_keys: list[str]
 
 

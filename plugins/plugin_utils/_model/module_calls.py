@@ -69,7 +69,12 @@ class SealImage(ModuleCall):
     action: str = field(default="seal", init=False)
     kernel: str
     version: str
-    own_keys: list[str]
+
+
+@dataclass(frozen=True)
+class NoteSigningKeys(ModuleCall):
+    module: ClassVar[str] = "host_boot"
+    action: str = field(default="note-keys", init=False)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -96,6 +96,15 @@ def _driver_notices(host: Observation, required: Requirements, packages: Package
     ]
 
 
+def _check_writable(host: Observation, steps: list[Step]) -> None:
+    paths = [diff["after_header"] for step in steps for diff in step.diffs if diff["after_header"].startswith("/usr/")]
+    if paths and not life_cycle_of(host.facts).HAS_USR_LOCAL:
+        raise Blocker(
+            f"It needs {', '.join(paths)}, and its /usr/local is read-only.",
+            "Do without what needs that: gpu_mig_layout, the mode operator, or the handler nvidia of k3s or RKE2.",
+        )
+
+
 @guarded
 def plan_host(host: Observation) -> NodePlan:
     facts, delegated = host.facts, takeover.delegated(host)
@@ -112,6 +121,7 @@ def plan_host(host: Observation) -> NodePlan:
     packages = _packages(host, required)
     mig.check_driver(host, packages.driver)
     steps = [*packages.steps, *(engine.steps if engine else []), *_boot(host, required, packages)]
+    _check_writable(host, steps)
     notices = _driver_notices(host, required, packages) if host.tends("driver") else list(packages.notices)
     if replaced:
         notices.append(f"Ours take over from {' and '.join(replaced)}.")

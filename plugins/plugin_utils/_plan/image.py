@@ -9,7 +9,7 @@ from .._data import platforms
 from .._driver import services
 from .._errors import Blocker, CollectionError, InvalidInput
 from .._model.host_operations import CloseRestorePoint
-from .._model.module_calls import SealImage
+from .._model.module_calls import NoteSigningKeys, SealImage
 from .._model.observation import Observation
 from .._model.plan import NodePlan, RunPlan
 from .._model.requirements import Requirements
@@ -83,15 +83,10 @@ def _check(host: Observation) -> None:
         )
 
 
-def _own_keys(host: Observation) -> list[str]:
-    """DKMS's, which are the owner's only if DKMS is."""
-    image, added = host.facts["image"], (host.facts["journal"] or {}).get("added_packages", [])
-    return image["dkms_keys"] if image and "dkms" not in added else []
-
-
 def _seal(host: Observation, plan: NodePlan) -> NodePlan:
     """It comes before the restore point is closed, so that a run that fails leaves it to the next."""
-    own_keys, version = _own_keys(host), str(plan.driver and plan.driver.version)
+    own_keys = host.facts["image"]["dkms_keys"] if host.facts["image"] else []
+    version = str(plan.driver and plan.driver.version)
     if own_keys:
         plan = plan.noting(
             f"Every node from it will have the private key {', '.join(own_keys)}, which was there before."
@@ -99,11 +94,10 @@ def _seal(host: Observation, plan: NodePlan) -> NodePlan:
     if not any_does(plan.steps, CloseRestorePoint):
         return plan
     summary = f"Check that it has the module for {host.target.kernel}, and remove what belongs to one machine"
-    seal = Step(
-        "image.seal", "prove", summary, SealImage(kernel=host.target.kernel, version=version, own_keys=own_keys)
-    )
+    seal = Step("image.seal", "prove", summary, SealImage(kernel=host.target.kernel, version=version))
+    note = Step("image.keys", "stage", "Note which signing keys it has", NoteSigningKeys())
     last = next(index for index, step in enumerate(plan.steps) if step.does(CloseRestorePoint))
-    return replace(plan, steps=[*plan.steps[:last], seal, *plan.steps[last:]])
+    return replace(plan, steps=[note, *plan.steps[:last], seal, *plan.steps[last:]])
 
 
 @guarded

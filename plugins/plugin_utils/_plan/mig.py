@@ -28,8 +28,6 @@ def check(host: Observation) -> None:
     layout, cards = host.settings.mig_layout, host.target.gpus
     if not layout or not cards:
         return
-    if not life_cycle_of(host.facts).HAS_USR_LOCAL and not host.settings.uses_operator:
-        raise Blocker(f"Its {_paths.MIG_SCRIPT} cannot be written, since /usr is read-only.", _UNSET)
     for gpu in cards:
         if gpu["vgpu"]:
             raise Blocker(f"{gpus.full_name(gpu)} is a vGPU, whose MIG layout is the hypervisor's to set.", _UNSET)

@@ -32,7 +32,8 @@ _NO_RECORD = (
 def _unrecorded(host: Observation, unlayers: bool) -> RestoreOriginal:
     """Our files and packages of which the journal knows nothing."""
     facts = host.facts
-    if not traces.lacks_record(facts):
+    # OSTree would keep a file of the image deleted under every later one.
+    if not traces.lacks_record(facts) or life_cycle_of(facts).has_driver_in_image(facts):
         return RestoreOriginal(files=[], packages=[])
     packages = life_cycle_of(facts).unrecorded_packages(host)
     has_driver = unlayers or any(re.fullmatch(MODULE_PACKAGES, name) for name in packages)
@@ -79,6 +80,8 @@ def _host_steps(host: Observation) -> list[Step]:
 def plan_host(host: Observation) -> NodePlan:
     steps = _host_steps(host)
     notices = [_NO_RECORD] if traces.has_lost_record(host.facts) else []
+    if life_cycle_of(host.facts).has_driver_in_image(host.facts):
+        notices.append("Its driver, toolkit and units are a part of its image, and go only with that.")
     return NodePlan(steps=steps, notices=notices, result="uninstalled")
 
 

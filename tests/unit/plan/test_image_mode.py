@@ -1,10 +1,13 @@
 """Nodes whose driver is a part of their OS's image."""
 
+from dataclasses import replace
+
 import pytest
-from samples import K80, blocker, fcos, gpu, ids, plan, step, with_driver
+from samples import K80, blocker, fcos, gpu, ids, observe, plan, step, with_driver
 
 from ansible_collections.gpuready.k8s.plugins.module_utils import _paths
 from ansible_collections.gpuready.k8s.plugins.module_utils._versions import OWN_DRIVER
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._plan.run import plan_node
 
 SYSTEMS = {
     "coreos": {"id": "fedora", "version": "44", "variant": "coreos"},
@@ -53,3 +56,29 @@ def test_bootc_does_not_reboot_in_vain_for_nouveau():
     facts = booted("fedora")
     facts["modules"], facts["driver"]["loaded"] = ["nouveau"], None
     assert "rd.driver.blacklist=nouveau" in blocker(plan(facts))
+
+
+@each_system
+def test_switches_need_an_image_with_fabric_manager(system):
+    assert "Add NVSwitch to gpu_target_gpus" in blocker(plan({**booted(system), "nvswitches": 6}))
+
+
+def test_bootc_needs_rpm_ostree():
+    assert "rpm-ostree status" in blocker(plan({**booted("rhel"), "ostree": None}))
+
+
+@pytest.mark.parametrize(
+    ("variables", "path"),
+    [({"gpu_cluster_mode": "operator"}, _paths.OPERATOR_CDI_HOOK), ({"gpu_mig_layout": "1g.10gb"}, _paths.MIG_SCRIPT)],
+)
+def test_nothing_is_planned_for_a_read_only_folder(variables, path):
+    assert path in blocker(plan({**booted("centos"), "gpus": [gpu("20b2")]}, **variables))
+
+
+@each_system
+def test_an_uninstall_leaves_the_images_files(system):
+    facts = booted(system)
+    facts["files"] = {path: {"content": ""} for path in (_paths.IMAGE_BOOT_SCRIPT, _paths.BOOT_UNIT_FILE)}
+    node = plan_node(replace(observe(facts), uninstalls=True))
+    assert ids(node) == []
+    assert "a part of its image" in node.notices[0]

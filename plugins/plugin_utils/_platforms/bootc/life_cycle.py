@@ -9,6 +9,7 @@ from ..._data import platforms
 from ..._driver import prebuilt
 from ..._errors import Blocker
 from ..._model.driver import Driver
+from ..._model.facts import ostree_of
 from ..._model.observation import Observation
 from ..._model.requirements import Packages, Requirements
 from ..._model.supply import BuildContainer
@@ -57,7 +58,8 @@ class Bootc(Ostree):
                 f"It runs {platforms.describe(host.facts)}, whose /usr is read-only, and its image has no driver.",
                 f"{NEW_IMAGE} {_OPERATOR}",
             )
-        from_image.require_toolkit(host, required)
+        ostree_of(host.facts)  # Raises Blocker without rpm-ostree, which pins the restore point.
+        from_image.require_the_rest(host, required)
         if required.reboot:
             raise Blocker(
                 "Its kernel holds nouveau, or another driver than its image has.",

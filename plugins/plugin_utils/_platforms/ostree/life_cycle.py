@@ -95,7 +95,7 @@ class Ostree(LifeCycle):
 
     def install(self, host: Observation, required: Requirements) -> Packages:
         if self.has_driver_in_image(host.facts):
-            from_image.require_toolkit(host, required)
+            from_image.require_the_rest(host, required)
         return layer.plan(host, required)
 
     def repair(self, host: Observation, packages: Packages, of_driver: Damage, of_toolkit: Damage) -> Packages:
