@@ -3,7 +3,7 @@
 import copy
 
 import yaml
-from samples import fcos, member, observe, pod
+from samples import fcos, k8s_node, observe, pod
 
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._offering.cluster_state import ClusterState
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._operator.model import Chart, Installation, OperatorState
@@ -36,7 +36,7 @@ def rhcos():
 
 def gpu_member(number, runtime="containerd://1.6.20", **more):
     identity = {"bootID": f"boot-{number}", "machineID": f"machine-{number}", "systemUUID": f"uuid-{number}"}
-    return member(f"worker-{number}", containerRuntimeVersion=runtime, **identity, **more)
+    return k8s_node(f"worker-{number}", containerRuntimeVersion=runtime, **identity, **more)
 
 
 def operand(role):

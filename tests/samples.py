@@ -221,7 +221,7 @@ def plan_packages(facts, published=None, **variables):
     return plan(facts, published, **{"gpu_driver_method": "packages", **variables})
 
 
-def member(name="worker-1", offered=0, labels=None, annotations=None, spec=None, ready=True, **info):
+def k8s_node(name="worker-1", offered=0, labels=None, annotations=None, spec=None, ready=True, **info):
     identity = {"bootID": "boot-1", "machineID": "machine-1", "systemUUID": "UUID-1"}
     resources = {"nvidia.com/gpu": str(offered)} if offered else {}
     return {

@@ -18,7 +18,9 @@ jobs:
       matrix:
         target: [lint sanity unit dist, integration, faults, test-slow, test-vm, test-unstable, test-real-driver]
     steps:
+      # One test sets a node up with the last release.
       - uses: actions/checkout@v4
+        with: {fetch-depth: 0}
       - run: sudo make ${{ matrix.target }}
 
   molecule:

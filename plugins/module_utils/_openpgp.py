@@ -13,7 +13,7 @@ _PUBLIC_KEY_TAG = 6
 
 
 def dearmor(armored: str) -> bytes:
-    """Raises ValueError."""
+    """Decode the armored key blocks in a text. Raises ValueError."""
     blocks = _BLOCK.findall(armored)
     if len(blocks) != armored.count(_BEGIN):
         raise ValueError("a key block has no end")

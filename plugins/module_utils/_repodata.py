@@ -15,7 +15,7 @@ from typing import IO, Any, Iterator
 
 from . import _http
 from ._errors import NodeError
-from ._system import which
+from ._system import text_of, which
 
 _PRIMARY = re.compile(r"""<data\s+type=["']primary["'].*?<location[^>]*?href=["']([^"']+)""", re.DOTALL)
 _CHUNK = 1 << 20
@@ -30,7 +30,7 @@ def scan(stream: IO[bytes], names: str) -> list[dict[str, str]]:
     while chunk := stream.read(_CHUNK):
         whole, _, rest = (rest + chunk).rpartition(b"</package>")
         for match in head.finditer(whole):
-            name, *_, arch, attributes = (group.decode() if group else "" for group in match.groups())
+            name, *_, arch, attributes = (text_of(group or b"") for group in match.groups())
             fields = dict(re.findall(r'(\w+)="([^"]*)"', attributes))
             found.append(
                 {

@@ -63,7 +63,7 @@ class Cluster:
         # Called with each request. It may raise a refusal.
         self.intercept = None
         for name in hosts:
-            self.objects["nodes"][None, name] = found = samples.member(name)
+            self.objects["nodes"][None, name] = found = samples.k8s_node(name)
             found.update(apiVersion="v1", kind="Node")
             found["metadata"].update(uid=name, resourceVersion="1")
         self.settle()

@@ -106,7 +106,7 @@ def _toolkit(version, **more):
     }
 
 
-def _workshop(root):
+def _build_container(root):
     """The commands that give CentOS 7's build container its compiler."""
     facts = mutable("centos", "7", "yum", EL7_KERNEL)
     found = container_of(observe(facts, gpu_mirrors={"centos_vault": f"{SERVER}/vault"}), EL7_KERNEL)
@@ -172,7 +172,7 @@ def _steps(root):
         "own package verified": ("shell", f"rpm --verify {OWN} && cat /scripts.log"),
         "own package for another kernel": ("ensure", {"files": [tied]}),
         "own package removed": ("manager", "remove", [OWN], 60),
-        "build container": ("shell", _workshop(root)),
+        "build container": ("shell", _build_container(root)),
     }
 
 

@@ -23,7 +23,7 @@ class Selinux(TypedDict):
 
 
 class SmiResult(TypedDict):
-    """Of `nvidia-smi -L`."""
+    """The exit status and the output of `nvidia-smi -L`."""
 
     status: int
     output: str

@@ -58,7 +58,7 @@ def observe(tree: Tree, driver: DriverFacts) -> dict[str, str | None] | None:
     root, module = (Tree(CONTAINER_ROOT), driver["loaded"]) if driver["in_container"] else (tree, driver["installed"])
     for name in _unfindable(root, module):
         if not any(os.path.basename(path).startswith(name) for path in found):
-            # Another package's library of another version is a second driver, which no reinstallation mends.
+            # Another package's library of another version is a second driver, which no reinstallation repairs.
             whole = f"{name}.{version_of(module)}"
             found[f"{name}.1"] = next((owners[path] for path in owners if os.path.basename(path) == whole), None)
     return found

@@ -60,7 +60,7 @@ def container_units(tree: Tree) -> list[str]:
 
 
 def fabric_manager(tree: Tree) -> str | None:
-    """Its version."""
+    """The version of the installed Fabric Manager."""
     found = re.search(r"\d{3}\.\d+(?:\.\d+)?", tree.output(["nv-fabricmanager", "--version"], any_status=True) or "")
     return found[0] if found else None
 

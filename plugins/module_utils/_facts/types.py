@@ -11,7 +11,7 @@ from .._runtime.types import RuntimeFacts
 
 
 class OperatingSystem(TypedDict):
-    """From os-release."""
+    """The system as os-release names it."""
 
     id: str | None
     version: str | None

@@ -63,7 +63,7 @@ def note(journal: Journal, coming: Mapping[str, str | None], names: Container[st
 
     `coming` has each path's new digest, or None where a program will decide.
     """
-    for name, point in store.points(journal).items():
+    for name, point in store.restore_points(journal).items():
         if name not in names:
             continue
         note_folders(point, coming)
@@ -81,7 +81,7 @@ def note(journal: Journal, coming: Mapping[str, str | None], names: Container[st
 
 def adopt(journal: Journal, paths: list[str]) -> None:
     """Count their present state as ours, after a program of ours may have written them."""
-    for point in store.points(journal).values():
+    for point in store.restore_points(journal).values():
         for path in (path for path in paths if path in point["files"]):
             written = point["files"][path]["written"]
             written += {present_digest(path)} - set(written)

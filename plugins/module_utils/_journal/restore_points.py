@@ -33,7 +33,7 @@ def begin(requests: list[str], kernel_arguments: list[str], anew: bool) -> Json:
             }
         original["requests"] = sorted({*original["requests"], *requests})
         original["kernel_arguments"] = sorted({*original["kernel_arguments"], *kernel_arguments})
-        for point in store.points(journal).values():
+        for point in store.restore_points(journal).values():
             files.note_folders(point, [GPU_FEATURES])
     # Our pods mount it, and Magnum's kubelet cannot make it: its container has /etc/kubernetes read-only.
     make_directory(os.path.dirname(GPU_FEATURES))
@@ -59,7 +59,7 @@ def arm() -> Json:
 
 
 def _restore_files(journal: Journal, name: PointName, timeout: int) -> Json:
-    point = store.points(journal)[name]
+    point = store.restore_points(journal)[name]
     ours, theirs = files.to_restore(point)
     runtime = journal["pending"]["runtime"] if name == "pending" and journal["pending"] else None
     configs = {path: files.content_of(ours[path]) for path in ours if runtime and path in runtime["paths"]}
@@ -84,13 +84,13 @@ def restore(name: PointName, failed_deployment: str | None, timeout: int) -> Jso
     """Packages first, while our repositories are still there. A deployment or a kernel is the reboot's business."""
     with store.editing() as journal:
         transactions.settle(journal)
-    point, kept = store.points(journal).get(name), []
+    point, kept = store.restore_points(journal).get(name), []
     if not point:
         return {"changed": False, "restored": [], "kept": []}
     try:
         if name == "pending":
             packages.prepare_downgrade(point, timeout)
-            point = store.points(store.read())[name]
+            point = store.restore_points(store.read())[name]
         _dkms.tidy_up()
         if point["packages"]:
             with transactions.undoing():

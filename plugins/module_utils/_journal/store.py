@@ -75,8 +75,8 @@ def editing() -> Iterator[Journal]:
             write_atomic(JOURNAL, json.dumps(journal, indent=1).encode(), 0o600)
 
 
-def points(journal: Journal) -> dict[PointName, RestorePoint]:
-    """Those that it has."""
+def restore_points(journal: Journal) -> dict[PointName, RestorePoint]:
+    """The original restore point, and the pending one if it is open."""
     found: dict[PointName, RestorePoint] = {"original": journal["original"]}
     if journal["pending"]:
         found["pending"] = journal["pending"]

@@ -36,7 +36,9 @@ def _note_files(journal: Journal) -> None:
     if manager.holds_file and os.path.exists(manager.holds_file):
         # The list of holds belongs to its package, where that is one that we have added.
         names = [
-            name for name, point in store.points(journal).items() if manager.holds_package not in point["packages"]
+            name
+            for name, point in store.restore_points(journal).items()
+            if manager.holds_package not in point["packages"]
         ]
         files.note(journal, {manager.holds_file: None}, names)
 
@@ -101,7 +103,7 @@ def settle(journal: Journal) -> None:
     after = _versions(listing)
     for key in sorted({key for key in {*before, *after} if before.get(key) != after.get(key)} | cut):
         # A new kernel is an update of the OS, which an uninstall leaves.
-        for name, point in store.points(journal).items():
+        for name, point in store.restore_points(journal).items():
             if name == "pending" or not re.match(_KERNEL, key):
                 point["packages"].setdefault(key, before.get(key))
     files.adopt(journal, paths)
@@ -136,7 +138,7 @@ def recorded(names: list[str], preparing: bool = False) -> Iterator[None]:
     with store.editing() as journal:
         settle(journal)
         _note_files(journal)
-        for point in store.points(journal).values():
+        for point in store.restore_points(journal).values():
             if point["grub_arguments"] is None:
                 point["grub_arguments"] = grub_arguments()
         journal["transaction"] = {

@@ -35,21 +35,21 @@ def configure(params: dict[str, Any], check_mode: bool) -> dict[str, Any]:
     """Without an edit, report what is there. With one, carry it out."""
     path = params["path"] and os.path.abspath(os.path.expanduser(params["path"]))
     runtime = RUNTIMES[params["runtime"]]
-    node = runtime.observe(path=path, version=params["runtime_version"])
-    if node is None:
+    facts = runtime.observe(path=path, version=params["runtime_version"])
+    if facts is None:
         raise NodeError(
             f"{runtime.TITLE} is not running here and has no config. "
             "Start it, or give runtime_version and restart=false."
         )
     edit = params["edit"]
     if edit is None:
-        return {"changed": False, "observed": node}
-    if node["files"] != edit["based_on"] or node["unreadable"]:
-        raise NodeError(f"{node['config_path']} or a related file changed meanwhile. Nothing was written; run again.")
+        return {"changed": False, "observed": facts}
+    if facts["files"] != edit["based_on"] or facts["unreadable"]:
+        raise NodeError(f"{facts['config_path']} or a related file changed meanwhile. Nothing was written; run again.")
 
-    change = _Change(runtime, node, edit["files"])
+    change = _Change(runtime, facts, edit["files"])
     restart_needed = edit["restart_needed"]
-    service = Service(runtime, node, params["timeout"]) if restart_needed and params["restart"] else None
+    service = Service(runtime, facts, params["timeout"]) if restart_needed and params["restart"] else None
     toolkit.require_working(edit["programs"])
     try:
         not_checked = change.check() if restart_needed else None
@@ -60,10 +60,10 @@ def configure(params: dict[str, Any], check_mode: bool) -> dict[str, Any]:
         raise NodeError(change.masked.scrub(str(error))) from None
 
     restart_required = restart_needed and service is None
-    kept = change.drops_launcher and ((restart_required and node["config_in_use"]) or change.launcher_in_use())
+    kept = change.drops_launcher and ((restart_required and facts["config_in_use"]) or change.launcher_in_use())
     if change.drops_launcher and not kept and not check_mode:
-        os.unlink(node["launcher"])
-    files = [path for path in edit["files"] if not (kept and path == node["launcher"])]
+        os.unlink(facts["launcher"])
+    files = [path for path in edit["files"] if not (kept and path == facts["launcher"])]
     return {
         "changed": bool(files or service),
         "files": files,
@@ -75,12 +75,12 @@ def configure(params: dict[str, Any], check_mode: bool) -> dict[str, Any]:
 
 
 class _Change:
-    def __init__(self, runtime: Runtime, node: RuntimeFacts, edited: dict[str, str | None]) -> None:
+    def __init__(self, runtime: Runtime, facts: RuntimeFacts, edited: dict[str, str | None]) -> None:
         self.runtime = runtime
-        self.node = node
-        self.launcher: str = node["launcher"]
+        self.facts = facts
+        self.launcher: str = facts["launcher"]
         self.drops_launcher = edited.get(self.launcher, "") is None
-        self.current: Files = {path: read_bytes(path) for path in node["files"]}
+        self.current: Files = {path: read_bytes(path) for path in facts["files"]}
         self.masked = Masked(self.current)
         self.modes: dict[str, int] = {self.launcher: 0o755}
         self.new: Files = {}
@@ -96,23 +96,23 @@ class _Change:
 
     def _turn(self, path: str, is_removed: bool) -> int:
         """A file is written before those that name it, and removed after them. The launcher goes after the restart."""
-        depth = 2 if path in self.node["helpers"] else 3
+        depth = 2 if path in self.facts["helpers"] else 3
         if path == self.launcher or path.endswith(SET_ASIDE):
             depth = 1
         return 7 - depth if is_removed else depth
 
     def launcher_in_use(self) -> bool:
-        return self.runtime.launcher_in_use(self.node)
+        return self.runtime.launcher_in_use(self.facts)
 
     def check(self) -> str | None:
-        return self.runtime.check(self.node, {**self.current, **self.new})
+        return self.runtime.check(self.facts, {**self.current, **self.new})
 
     def commit(self, service: Service | None, restart_needed: bool) -> None:
         before, after = self._since_last_start()
-        journal.announce_runtime(self.new, self.node["name"], self.node["unit"], bool(restart_needed))
-        if restart_needed and self.node["config_in_use"]:
+        journal.announce_runtime(self.new, self.facts["name"], self.facts["unit"], bool(restart_needed))
+        if restart_needed and self.facts["config_in_use"]:
             # Noted first, so that the next run finishes an interrupted one.
-            pending.write(str(self.node["process"]), before, after)
+            pending.write(str(self.facts["process"]), before, after)
         written: Files = {}
         try:
             for path, data in self.new.items():
@@ -120,7 +120,7 @@ class _Change:
                 written[path] = self.current[path]
         except OSError as error:
             self._restore(written)
-            if self.node["config_in_use"] and not self.node["restart_owed"]:
+            if self.facts["config_in_use"] and not self.facts["restart_owed"]:
                 pending.clear()
             raise NodeError(f"{path} cannot be written, so nothing was changed: {error}") from None
         if service:
@@ -128,7 +128,7 @@ class _Change:
 
     def _since_last_start(self) -> tuple[Files, Files]:
         """Our changes that the running daemon has not read, this one included, as before and after."""
-        before, after = pending.read(self.node["process"] or "") or ({}, {})
+        before, after = pending.read(self.facts["process"] or "") or ({}, {})
         # A file that someone has edited since is not ours to put back.
         earlier = {path: data for path, data in before.items() if read_bytes(path) == after.get(path)}
         before = {**{path: self.current[path] for path in self.new}, **earlier}
@@ -173,11 +173,11 @@ class _Change:
 def take_back(record: RuntimeChange, files: Files, timeout: int = 120) -> None:
     """Put back the files of a restore point. `record` names the runtime, which may be down because of them."""
     runtime = RUNTIMES[record["name"]]
-    node = runtime.observe()
-    if node is None:
+    facts = runtime.observe()
+    if facts is None:
         raise NodeError(f"{runtime.TITLE} is not running here and has no config.")
-    change, launcher = _Change(runtime, node, {}), os.path.realpath(node["launcher"])
-    service = Service(runtime, node, timeout) if record["restart"] and node["running"] else None
+    change, launcher = _Change(runtime, facts, {}), os.path.realpath(facts["launcher"])
+    service = Service(runtime, facts, timeout) if record["restart"] and facts["running"] else None
     with _undisturbed():
         for path, data in files.items():
             if path != launcher or data is not None:

@@ -56,7 +56,7 @@ def observe(
         "state_dir": state or (rancher.STATE if distribution else _DEFAULT_STATE),
         "config_required": bool(reader and reader.path_flag("config", "c")),
     }
-    node: RuntimeFacts = {
+    facts: RuntimeFacts = {
         "name": "containerd",
         **found,
         **report(root, {**files, **settings}, launcher, mask),
@@ -66,36 +66,36 @@ def observe(
         "load_order": list(files),
         "launcher_in_use": False,
     }
-    return {**node, "launcher_in_use": node["files"][launcher] is not None and launcher_in_use(node, root)}
+    return {**facts, "launcher_in_use": facts["files"][launcher] is not None and launcher_in_use(facts, root)}
 
 
-def launcher_in_use(node: RuntimeFacts, root: str = "/") -> bool:
-    return shims_call(node["launcher"], node["state_dir"], "k8s.io", root)
+def launcher_in_use(facts: RuntimeFacts, root: str = "/") -> bool:
+    return shims_call(facts["launcher"], facts["state_dir"], "k8s.io", root)
 
 
-def check(node: RuntimeFacts, files: Files) -> str | None:
-    if node["distribution"]:
-        return f"{node['distribution']} generates the config only when it starts"
-    if reason := why_not_asked(node, TITLE):
+def check(facts: RuntimeFacts, files: Files) -> str | None:
+    if facts["distribution"]:
+        return f"{facts['distribution']} generates the config only when it starts"
+    if reason := why_not_asked(facts, TITLE):
         return reason
     with tempfile.TemporaryDirectory(prefix="gpuready-") as folder:
-        copies = {path: os.path.join(folder, f"{index}.toml") for index, path in enumerate(node["load_order"])}
+        copies = {path: os.path.join(folder, f"{index}.toml") for index, path in enumerate(facts["load_order"])}
         main, *imports = copies.values()
         for path, copy in copies.items():
             with open(copy, "wb") as file:
                 file.write(_with_imports(files[path] or b"", imports if copy == main else []))
-        argv = [str(node["executable"]), "--config", main, "config", "dump"]
+        argv = [str(facts["executable"]), "--config", main, "config", "dump"]
         require_accepted(TITLE, argv, copies, "containerd config dump")
     return None
 
 
-def plugin_listing(node: RuntimeFacts) -> list[str]:
+def plugin_listing(facts: RuntimeFacts) -> list[str]:
     """The command that lists the daemon's plugins."""
-    beside = os.path.join(os.path.dirname(node["binary"] or "/"), "ctr")
+    beside = os.path.join(os.path.dirname(facts["binary"] or "/"), "ctr")
     ctr = beside if os.access(beside, os.X_OK) else which("ctr")
     if not ctr:
         raise NodeError("ctr, which would confirm that containerd is back, is not installed.")
-    return [ctr, "--address", node["socket"], "plugins", "ls"]
+    return [ctr, "--address", facts["socket"], "plugins", "ls"]
 
 
 def cri_status(listing: list[str]) -> str | None:
@@ -107,8 +107,8 @@ def cri_status(listing: list[str]) -> str | None:
     return match[1] if match else "missing"
 
 
-def probe(node: RuntimeFacts) -> Callable[[], bool]:
-    listing = plugin_listing(node)
+def probe(facts: RuntimeFacts) -> Callable[[], bool]:
+    listing = plugin_listing(facts)
 
     def serves() -> bool:
         status = cri_status(listing)
@@ -116,8 +116,8 @@ def probe(node: RuntimeFacts) -> Callable[[], bool]:
             return False
         if status != "ok":
             raise NodeError(f"Its CRI plugin did not load (status: {status}).")
-        if node["distribution"]:
-            rancher.require_launcher_chosen(node["distribution"], node["config_path"])
+        if facts["distribution"]:
+            rancher.require_launcher_chosen(facts["distribution"], facts["config_path"])
         return True
 
     return serves

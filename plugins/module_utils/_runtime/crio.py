@@ -69,23 +69,23 @@ def observe(
     }
 
 
-def launcher_in_use(node: RuntimeFacts) -> bool:
+def launcher_in_use(facts: RuntimeFacts) -> bool:
     """CRI-O looks a container's runtime up in its config at every call."""
     return False
 
 
-def check(node: RuntimeFacts, files: Files) -> str | None:
-    if reason := why_not_asked(node, TITLE):
+def check(facts: RuntimeFacts, files: Files) -> str | None:
+    if reason := why_not_asked(facts, TITLE):
         return reason
     with tempfile.TemporaryDirectory(prefix="gpuready-") as folder:
         main, drop_ins = f"{folder}/crio.conf", f"{folder}/crio.conf.d"
-        argv, copies = [str(node["executable"]), "--config", main], {node["config_path"]: main}
-        if parse_version(node["version"]) >= _FIRST_WITH_DROP_INS:
+        argv, copies = [str(facts["executable"]), "--config", main], {facts["config_path"]: main}
+        if parse_version(facts["version"]) >= _FIRST_WITH_DROP_INS:
             argv += ["--config-dir", drop_ins]
             os.mkdir(drop_ins)
-        if node["drop_in_dir"]:
-            inside = [path for path in files if path.startswith(node["drop_in_dir"] + "/") and files[path] is not None]
-            copies.update({path: drop_ins + path[len(node["drop_in_dir"]) :] for path in inside})
+        if facts["drop_in_dir"]:
+            inside = [path for path in files if path.startswith(facts["drop_in_dir"] + "/") and files[path] is not None]
+            copies.update({path: drop_ins + path[len(facts["drop_in_dir"]) :] for path in inside})
         write_atomic(main, b"")
         for path, copy in copies.items():
             write_atomic(copy, files[path] or b"")
@@ -93,13 +93,13 @@ def check(node: RuntimeFacts, files: Files) -> str | None:
     return None
 
 
-def probe(node: RuntimeFacts) -> Callable[[], bool]:
+def probe(facts: RuntimeFacts) -> Callable[[], bool]:
     """CRI-O has no part that can fail alone: it ends at any fault in its config."""
 
     def serves() -> bool:
         with socket.socket(socket.AF_UNIX) as connection:
             connection.settimeout(10)
-            return connection.connect_ex(node["socket"]) == 0
+            return connection.connect_ex(facts["socket"]) == 0
 
     return serves
 

@@ -39,13 +39,13 @@ def describe(
     }
 
 
-def why_not_asked(node: RuntimeFacts, title: str) -> str | None:
+def why_not_asked(facts: RuntimeFacts, title: str) -> str | None:
     """The reason why the program here cannot check a config for the wanted version."""
-    wanted = parse_version(node["version"])
-    if not node["executable"]:
+    wanted = parse_version(facts["version"])
+    if not facts["executable"]:
         return f"there is no {title} program to ask"
-    if parse_version(node["binary_version"])[: len(wanted)] != wanted:
-        return f"the {title} here is {node['binary_version']}, not {node['version']}"
+    if parse_version(facts["binary_version"])[: len(wanted)] != wanted:
+        return f"the {title} here is {facts['binary_version']}, not {facts['version']}"
     return None
 
 

@@ -56,7 +56,7 @@ def observe(
         ],
         "restart_evicts": not restores,
     }
-    node: RuntimeFacts = {
+    facts: RuntimeFacts = {
         "name": "docker",
         **describe(root, daemon, bool(reader), "dockerd", "Docker version ", version),
         **report(root, files, launcher, mask, [undo_path(config_path)]),
@@ -66,28 +66,28 @@ def observe(
         "load_order": [config_path],
         "launcher_in_use": False,
     }
-    return {**node, "launcher_in_use": node["files"][launcher] is not None and launcher_in_use(node, root)}
+    return {**facts, "launcher_in_use": facts["files"][launcher] is not None and launcher_in_use(facts, root)}
 
 
-def launcher_in_use(node: RuntimeFacts, root: str = "/") -> bool:
-    return any(shims_call(node["launcher"], state, "moby", root) for state in _SHIM_STATES)
+def launcher_in_use(facts: RuntimeFacts, root: str = "/") -> bool:
+    return any(shims_call(facts["launcher"], state, "moby", root) for state in _SHIM_STATES)
 
 
-def check(node: RuntimeFacts, files: Files) -> str | None:
-    if reason := why_not_asked(node, TITLE):
+def check(facts: RuntimeFacts, files: Files) -> str | None:
+    if reason := why_not_asked(facts, TITLE):
         return reason
-    if parse_version(node["version"]) < _FIRST_THAT_VALIDATES:
+    if parse_version(facts["version"]) < _FIRST_THAT_VALIDATES:
         return "dockerd has no --validate before 23.0"
     with tempfile.TemporaryDirectory(prefix="gpuready-") as folder:
         copy = f"{folder}/daemon.json"
-        write_atomic(copy, files[node["config_path"]] or b"{}")
-        argv = [str(node["executable"]), "--validate", "--config-file", copy]
-        require_accepted(TITLE, argv, {node["config_path"]: copy}, "dockerd --validate")
+        write_atomic(copy, files[facts["config_path"]] or b"{}")
+        argv = [str(facts["executable"]), "--validate", "--config-file", copy]
+        require_accepted(TITLE, argv, {facts["config_path"]: copy}, "dockerd --validate")
     return None
 
 
-def probe(node: RuntimeFacts) -> Callable[[], bool]:
-    return lambda: _info(node["socket"]) is not None
+def probe(facts: RuntimeFacts) -> Callable[[], bool]:
+    return lambda: _info(facts["socket"]) is not None
 
 
 def _settings(data: bytes | None) -> dict[str, Any]:

@@ -24,13 +24,13 @@ class Runtime(Protocol):
         self, root: str = "/", path: str | None = None, mask: bool = True, version: str | None = None
     ) -> RuntimeFacts | None: ...
 
-    def check(self, node: RuntimeFacts, files: Files) -> str | None:
+    def check(self, facts: RuntimeFacts, files: Files) -> str | None:
         """Have the runtime read these files. Raises what it has against them; returns why it cannot be asked."""
 
-    def probe(self, node: RuntimeFacts) -> Callable[[], bool]:
+    def probe(self, facts: RuntimeFacts) -> Callable[[], bool]:
         """A test of whether it serves yet, which raises once it never will. Raises if there is no way to tell."""
 
-    def launcher_in_use(self, node: RuntimeFacts) -> bool: ...
+    def launcher_in_use(self, facts: RuntimeFacts) -> bool: ...
 
 
 RUNTIMES: dict[str, Runtime] = {"crio": crio, "containerd": containerd, "docker": docker}
@@ -38,26 +38,26 @@ RUNTIMES: dict[str, Runtime] = {"crio": crio, "containerd": containerd, "docker"
 
 def observe(root: str = "/") -> RuntimeFacts | None:
     """Describe the runtime that kubelet uses, or the likeliest where kubelet does not run or does not say."""
-    found = [node for node in (runtime.observe(root) for runtime in RUNTIMES.values()) if node]
+    found = [facts for facts in (runtime.observe(root) for runtime in RUNTIMES.values()) if facts]
     if len(found) < 2:
         return found[0] if found else None
     wanted = kubelet_socket(root)
     has_shim = any(os.path.lexists(under(root, path)) for path in _DOCKER_SHIMS)
 
-    def rank(node: RuntimeFacts) -> tuple[bool, ...]:
-        is_docker = node["name"] == "docker"
+    def rank(facts: RuntimeFacts) -> tuple[bool, ...]:
+        is_docker = facts["name"] == "docker"
         if is_docker:
             is_named = bool(re.search(r"dockershim|cri-docker", wanted or ""))
         else:
-            is_named = socket_path(node["socket"]) == wanted
-        return is_named, node["running"], bool(node.get("distribution")), is_docker and has_shim, has_cri(node)
+            is_named = socket_path(facts["socket"]) == wanted
+        return is_named, facts["running"], bool(facts.get("distribution")), is_docker and has_shim, has_cri(facts)
 
     return max(found, key=rank)
 
 
-def has_cri(node: RuntimeFacts) -> bool:
+def has_cri(facts: RuntimeFacts) -> bool:
     """False for a containerd that only serves Docker."""
-    if node["name"] != "containerd":
+    if facts["name"] != "containerd":
         return True
-    disabled = values(node["files"][node["config_path"]] or "", "disabled_plugins")
-    return "/docker/" not in node["config_path"] and not {"cri", "io.containerd.grpc.v1.cri"}.intersection(disabled)
+    disabled = values(facts["files"][facts["config_path"]] or "", "disabled_plugins")
+    return "/docker/" not in facts["config_path"] and not {"cri", "io.containerd.grpc.v1.cri"}.intersection(disabled)

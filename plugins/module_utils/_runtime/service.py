@@ -21,27 +21,27 @@ _TRIALS = 3
 class Service:
     """The systemd unit of a running daemon. Making one confirms that a restart can be done and verified."""
 
-    def __init__(self, runtime: Runtime, node: RuntimeFacts, timeout: float) -> None:
-        self.unit: str = node["unit"] or ""
+    def __init__(self, runtime: Runtime, facts: RuntimeFacts, timeout: float) -> None:
+        self.unit: str = facts["unit"] or ""
         self._runtime, self._timeout = runtime, timeout
         try:
-            self._require_own_unit(node)
-            self._serves = runtime.probe(node)
+            self._require_own_unit(facts)
+            self._serves = runtime.probe(facts)
         except NodeError as error:
             way_out = f"Set restart=false and restart {runtime.TITLE} yourself."
             raise NodeError(f"{error} Nothing was changed. {way_out}") from None
-        self._starts_containers = trial.that_works(node)
+        self._starts_containers = trial.that_works(facts)
 
-    def _require_own_unit(self, node: RuntimeFacts) -> None:
+    def _require_own_unit(self, facts: RuntimeFacts) -> None:
         title = self._runtime.TITLE
-        if not node["running"]:
+        if not facts["running"]:
             raise NodeError(f"{title} is not running, so it cannot be restarted.")
-        if not node["config_in_use"]:
-            raise NodeError(f"The running {title} does not read {node['config_path']}.")
+        if not facts["config_in_use"]:
+            raise NodeError(f"The running {title} does not read {facts['config_path']}.")
         # A daemon started by hand lies in the unit of the shell that started it.
-        name = node.get("distribution") or node["name"]
-        if not self.unit or (name not in self.unit and self._main_pid() != str(node["pid"])):
-            raise NodeError(f"{title} (process {node['pid']}) has no systemd service of its own.")
+        name = facts.get("distribution") or facts["name"]
+        if not self.unit or (name not in self.unit and self._main_pid() != str(facts["pid"])):
+            raise NodeError(f"{title} (process {facts['pid']}) has no systemd service of its own.")
 
     def restart(self) -> None:
         since = int(time.time())

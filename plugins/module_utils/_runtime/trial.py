@@ -36,17 +36,17 @@ def _container(docker: list[str], image: str) -> bool:
     return not started.rc
 
 
-def _candidates(node: RuntimeFacts) -> Iterator[Callable[[], bool]]:
-    if node["name"] == "docker":
-        docker = ["docker", "--host", f"unix://{node['socket']}"]
+def _candidates(facts: RuntimeFacts) -> Iterator[Callable[[], bool]]:
+    if facts["name"] == "docker":
+        docker = ["docker", "--host", f"unix://{facts['socket']}"]
         pods = ["ps", "--filter=label=io.kubernetes.docker.type=podsandbox", "--format={{.Image}}"]
         yield from (partial(_container, docker, image) for image in run([*docker, *pods], check=False).out.split()[:1])
         return
-    for api in (api for api in _APIS if call(node["socket"], f"/{api}.RuntimeService/Version", b"", _SECONDS)):
-        yield from (partial(_sandbox, node["socket"], api, parent) for parent in _CGROUP_PARENTS)
+    for api in (api for api in _APIS if call(facts["socket"], f"/{api}.RuntimeService/Version", b"", _SECONDS)):
+        yield from (partial(_sandbox, facts["socket"], api, parent) for parent in _CGROUP_PARENTS)
         return
 
 
-def that_works(node: RuntimeFacts) -> Callable[[], bool] | None:
+def that_works(facts: RuntimeFacts) -> Callable[[], bool] | None:
     """A trial that passes now. Only such a one says anything about a new config."""
-    return next((trial for trial in _candidates(node) if trial()), None)
+    return next((trial for trial in _candidates(facts) if trial()), None)

@@ -43,7 +43,6 @@ def labels(node: Json) -> Json:
 
 
 def annotations_of(node: Json) -> Json:
-    """Its annotations."""
     return dict(node["metadata"].get("annotations", {}))
 
 

@@ -119,7 +119,7 @@ class _Weighing:
 
 
 def findings(case: Case) -> list[Finding]:
-    """The likeliest cause first."""
+    """Judge a case by every rule. The likeliest cause comes first."""
     seen = {rule.id: found for rule in RULES.values() if (found := rule.test(case))}
     hits = _hits(case)
     first = _Weighing(case, seen, [hit for hit in hits if hit.is_current]).findings()

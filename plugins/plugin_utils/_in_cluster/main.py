@@ -13,6 +13,7 @@ import subprocess
 import sys
 from functools import partial
 from pathlib import Path
+from typing import cast
 
 import yaml
 
@@ -20,6 +21,7 @@ from ...module_utils._types import Json
 from .._cluster.api import Api
 from .._errors import CollectionError
 from .._inventory import GPU_NODES, POD_CONNECTION
+from .._model.report import Report
 from .._settings.load import load
 from .._settings.options import checked
 from . import manifest, variables
@@ -60,14 +62,14 @@ def _given() -> Json:
         raise CollectionError(f"The ConfigMap holds no dictionary of variables: {error}.", "Render it again.") from None
 
 
-def _run_site(values: Json, by_host: dict[str, Json]) -> Json | None:
+def _run_site(values: Json, by_host: dict[str, Json]) -> Report | None:
     hosts = {name: {"ansible_connection": POD_CONNECTION, **own} for name, own in by_host.items()}
     inventory, extra = _write("inventory.json", {GPU_NODES: {"hosts": hosts}}), _write("variables.json", values)
     argv = ["ansible-playbook", "gpuready.k8s.site", f"--inventory={inventory}", f"--extra-vars=@{extra}", "--forks=10"]
     with subprocess.Popen(argv, stdin=subprocess.DEVNULL) as process:
         signal.signal(signal.SIGTERM, lambda *_: process.send_signal(signal.SIGINT))
     report = _WORK / "report.json"
-    return dict(json.loads(report.read_text())) if report.exists() else None
+    return cast(Report, json.loads(report.read_text())) if report.exists() else None
 
 
 def main() -> bool:

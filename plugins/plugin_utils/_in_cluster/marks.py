@@ -8,6 +8,7 @@ from typing import Literal
 from ...module_utils._formats import is_newer
 from ...module_utils._types import Json
 from .._cluster import nodes, operands
+from .._model.report import NodeEntry, Problem, Report
 from .._offering import usage
 from .._pod.hosts import is_linux
 
@@ -79,7 +80,7 @@ def verdict(node: Json, config: str, now: float) -> Verdict:
     return "leave" if result == "failed" or is_resting else "prepare"
 
 
-def outcome(report: Json, entry: Json) -> tuple[str, str]:
+def outcome(report: Report, entry: NodeEntry) -> tuple[str, str]:
     """A node's result and its reason, from report.json. What blocks the whole run blocks each node."""
-    errors = list(filter(None, [entry["failure"], *entry["blockers"]])) or report["blockers"]
+    errors: list[Problem] = list(filter(None, [entry["failure"], *entry["blockers"]])) or report["blockers"]
     return entry["result"], " ".join(f"{one['cause']} {one['fix']}".strip() for one in errors)

@@ -14,6 +14,7 @@ from .._cluster.api import Api
 from .._cluster.node_client import NodeClient
 from .._data import gpus
 from .._errors import CollectionError
+from .._model.report import Report
 from .._pod.session import Session
 from .._settings.schema import Settings
 from .._waiting import Progress
@@ -91,7 +92,7 @@ class Visit:
             self.say(f"{nodes.name(node)} has not come back, and keeps {titles} paused. Repair it, or delete its Node.")
         return not away
 
-    def make(self, prepare: Callable[[dict[str, Json]], Json | None]) -> bool:
+    def make(self, prepare: Callable[[dict[str, Json]], Report | None]) -> bool:
         """`prepare` returns report.json, if the run got that far. Returns whether all went well."""
         is_well = self._tend_healers()
         due = {nodes.name(node): node for node in self._new_gpu_nodes()}

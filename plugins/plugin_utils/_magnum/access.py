@@ -21,7 +21,7 @@ def with_kubeconfig(cloud: Cloud, cluster: Cluster, settings: Settings, check_mo
 
 
 def k8s_nodes(api: Api, cloud: Cloud, cluster: Cluster, settings: Settings) -> list[Json]:
-    """Its Nodes."""
+    """List the Magnum cluster's Nodes."""
     if hosts.comes_from_nodes(cluster, settings):
         kubeconfig.check_belongs(api, cloud, cluster)
     try:

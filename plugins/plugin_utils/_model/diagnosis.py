@@ -17,7 +17,7 @@ class FindingEntry(TypedDict):
 
 
 class Diagnosis(TypedDict):
-    """One node's."""
+    """What the doctor has found on one node."""
 
     host: str
     node: str | None

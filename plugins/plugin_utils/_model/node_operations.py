@@ -49,7 +49,7 @@ class LabelForPlugin:
 
 @dataclass(frozen=True)
 class LabelForOperator:
-    """None removes a label."""
+    """Set the labels that steer the GPU Operator's pods. None removes a label."""
 
     labels: dict[str, str | None]
 

@@ -21,7 +21,7 @@ from . import cdi_spec
 def _script_path(host: Observation) -> str:
     """A bootable container image has nothing in /usr/local, which on CoreOS is the machine's own."""
     platform = life_cycle_of(host.facts)
-    is_for_container = host.is_image and host.facts["os"]["immutable"]
+    is_for_container = host.is_image and platform.HAS_CONTAINER_IMAGES
     if is_for_container or _paths.IMAGE_BOOT_SCRIPT in host.facts["files"] or not platform.HAS_USR_LOCAL:
         return _paths.IMAGE_BOOT_SCRIPT
     return _paths.BOOT_SCRIPT

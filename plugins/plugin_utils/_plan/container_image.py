@@ -56,7 +56,7 @@ def _notices(host: Observation, base: Base) -> list[str]:
 
 
 def plan(host: Observation, base: Base) -> NodePlan:
-    """Raises Blocker."""
+    """Plan the build folder for this base image. Raises Blocker."""
     platforms.platform_of(host.facts)
     _check(host)
     required = requirements.assess(host)

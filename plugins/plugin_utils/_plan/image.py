@@ -76,7 +76,7 @@ def _check(host: Observation) -> None:
             "kubelet has run on it, so it is a cluster's node or the copy of one. image.yml would change it undrained.",
             "Use site.yml for a node. For an image, start from a machine that has never joined a cluster.",
         )
-    if platforms.platform_of(host.facts).is_immutable:
+    if life_cycle_of(host.facts).HAS_CONTAINER_IMAGES:
         raise Blocker(
             f"It runs {platforms.describe(host.facts)}, whose images are built as containers.",
             "Name its container image with -e gpu_base_image=NAME.",

@@ -83,7 +83,7 @@ def _pause_remediation(host: Observation, plan: NodePlan) -> Step:
         )
     paused = [healer for healer in healers if healer["path"]]
     summary = f"Keep {' and '.join(['autoscalers', *(healer['title'] for healer in paused)])} from removing it"
-    return Step("drain.shield", "activate", summary, PauseRemediation(paused))
+    return Step("drain.pause-remediation", "activate", summary, PauseRemediation(paused))
 
 
 def _drain(host: Observation, k8s_node: Json, running: list[Json], only_gpu_pods: bool) -> Step:
@@ -122,7 +122,7 @@ def plan_outage(host: Observation, plan: NodePlan, k8s_node: Json, running: list
         notices.append("Someone else has cordoned it, and it stays cordoned.")
     if goes_out or remediation.is_paused(k8s_node):
         summary = "Let autoscalers and health checks act on it again"
-        closing.append(Step("release.shield", "prove", summary, ResumeRemediation()))
+        closing.append(Step("release.resume-remediation", "prove", summary, ResumeRemediation()))
     return Outage(opening, closing, notices)
 
 
@@ -132,11 +132,11 @@ def while_staging(plan: NodePlan, k8s_node: Json, cluster: ClusterState) -> Outa
     The closing step is for a run that ends before the node's turn, or does not take it out of service.
     """
     summary = "Let autoscalers act on it again, if that is still to do"
-    let_go = Step("finish.shield", "finish", summary, ResumeAfterStaging())
+    let_go = Step("finish.resume-remediation", "finish", summary, ResumeAfterStaging())
     if not (cluster.has_autoscaler and plan.has("stage")):
         is_left = plan.result == "staged" and remediation.is_paused(k8s_node) and not nodes.cordoned_by_us(k8s_node)
         return Outage([], [let_go] if is_left else [], [])
-    keep = Step("stage.shield", "stage", "Keep autoscalers from removing it", PauseRemediation([]))
+    keep = Step("stage.pause-remediation", "stage", "Keep autoscalers from removing it", PauseRemediation([]))
     return Outage([keep], [let_go], [] if usage.offered(k8s_node) else autoscaler.notices(k8s_node))
 
 

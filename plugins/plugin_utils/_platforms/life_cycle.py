@@ -44,6 +44,8 @@ class LifeCycle(ABC):
     COMPILES_ON_HOST: ClassVar[bool]
     # The summary of the step that arms the restore point.
     ARMING: ClassVar[str]
+    # Whether its images are built as containers, and not by changing a machine.
+    HAS_CONTAINER_IMAGES: ClassVar[bool] = False
     # Whether our scripts can go in /usr/local.
     HAS_USR_LOCAL: ClassVar[bool] = True
 

@@ -22,7 +22,9 @@ T = TypeVar("T")
 # Those that need only the API, and so are taken for a node that cannot be reached too.
 _RELEASES = (
     Step("release.node", "prove", "Uncordon it", Uncordon()),
-    Step("release.shield", "prove", "Let autoscalers and health checks act on it again", ResumeRemediation()),
+    Step(
+        "release.resume-remediation", "prove", "Let autoscalers and health checks act on it again", ResumeRemediation()
+    ),
 )
 
 

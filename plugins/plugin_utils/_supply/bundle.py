@@ -46,7 +46,7 @@ def _read(path: Path) -> dict[str, Any]:
 
 class Bundle:
     def __init__(self, folder: str) -> None:
-        """Raises CollectionError."""
+        """Read the bundle's index. Raises CollectionError."""
         self.folder = Path(folder)
         self.checksums: dict[str, str] = _read(self.folder / INDEX)["files"]
 

@@ -63,7 +63,7 @@ def _failure(
     logs = {name: text_of(files.get(f"{name}.log", b"")) for name in ("machine", "prepare", "compile")}
     log_path.write_text("".join(logs.values()))
     what, whole = f"Driver {build.version} ({build.flavor})", f"The whole log is {log_path}."
-    if files.get("status", b"").decode().strip() in _TIMED_OUT:
+    if text_of(files.get("status", b"")).strip() in _TIMED_OUT:
         return CollectionError(
             f"{what} was not built in time, or its build was killed.", f"Raise gpu_install_timeout. {whole}"
         )

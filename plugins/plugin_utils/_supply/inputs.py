@@ -55,7 +55,7 @@ def _certificate(settings: Settings) -> Certificate | None:
 
 
 def read(settings: Settings, hosts: Collection[str]) -> Inputs:
-    """Raises CollectionError."""
+    """Read the cache or the bundle, the certificate and the token. Raises CollectionError."""
     obstacles = {}
     try:
         _check_driver(settings, hosts)

@@ -1,7 +1,7 @@
 """What a pod is to the GPUs, and why a DaemonSet has none on a Node."""
 
 import pytest
-from samples import member
+from samples import k8s_node
 
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._doctor import placement, roles
 
@@ -46,7 +46,7 @@ def test_why_a_daemon_set_passes_a_node_by():
     spec = {
         "affinity": {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": terms}}}
     }
-    assert placement.why_not(spec, member()) == "needs a In true or b In true"
-    assert placement.why_not(spec, member(labels={"b": "true"})) is None
-    tainted = member(spec={"taints": [{"key": "team", "value": "x", "effect": "NoSchedule"}]})
+    assert placement.why_not(spec, k8s_node()) == "needs a In true or b In true"
+    assert placement.why_not(spec, k8s_node(labels={"b": "true"})) is None
+    tainted = k8s_node(spec={"taints": [{"key": "team", "value": "x", "effect": "NoSchedule"}]})
     assert placement.why_not({}, tainted) == "does not tolerate the taint team=x:NoSchedule"

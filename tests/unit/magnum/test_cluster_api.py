@@ -2,7 +2,7 @@
 
 import pytest
 from in_process.journeys import fresh
-from samples import member
+from samples import k8s_node
 
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._magnum import hosts
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._magnum.model import Cluster
@@ -15,7 +15,7 @@ OFF, ON = {"auto_healing_enabled": "false"}, {"auto_healing_enabled": "true"}
 def variables(node_labels=VEXXHOST, labels=None, template=None, addresses=(), keypair="mine", **options):
     record = {"uuid": "1", "name": "research", "status": "CREATE_COMPLETE", "keypair": keypair, "labels": labels}
     group = {"name": "gpu", "role": "worker", "node_addresses": list(addresses), "flavor_id": "g1", "image_id": "i"}
-    node = member(labels=node_labels, operatingSystem="linux")
+    node = k8s_node(labels=node_labels, operatingSystem="linux")
     node["status"]["addresses"] = [{"type": "InternalIP", "address": "10.0.0.5"}]
     (host,) = hosts.of_cluster(Cluster(record, [group], "ubuntu", template or {}), [node], settings_from(options))
     return host["variables"]

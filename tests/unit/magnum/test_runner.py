@@ -1,7 +1,7 @@
 """Which Nodes the in-cluster runner takes up, and what it never does."""
 
 import pytest
-from samples import el7, member, observe, with_driver
+from samples import el7, k8s_node, observe, with_driver
 
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._cluster import nodes
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._cluster.applying import Change
@@ -17,7 +17,7 @@ PROVED = {nodes.PROOF_ANNOTATION: '{"format": 1, "key": {"boot_id": "boot-1"}}'}
 
 
 def node(*results, **changes):
-    found = member(**{"operatingSystem": "linux"} | changes)
+    found = k8s_node(**{"operatingSystem": "linux"} | changes)
     for result in results:
         found["metadata"]["annotations"] |= marks.patch(found, result, "config", 1000)["metadata"]["annotations"]
     return found

@@ -1,6 +1,6 @@
 import json
 
-from samples import member
+from samples import k8s_node
 
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._cluster import remediation
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._in_cluster import marks
@@ -36,7 +36,7 @@ def test_a_node_that_stays_away_fails_each_visit_by_name():
         remediation.ANNOTATION: {"healers": [remediation._MAGNUM]},
         marks.ANNOTATION: {"format": 1, "result": "failed"},
     }
-    cluster = Cluster(member(ready=False, annotations={key: json.dumps(value) for key, value in notes.items()}))
+    cluster = Cluster(k8s_node(ready=False, annotations={key: json.dumps(value) for key, value in notes.items()}))
     is_well, said = visit(cluster)
     assert (is_well, len(cluster.selector)) == (False, 1)
     assert "worker-1 has not come back, and keeps magnum-auto-healer paused" in said
@@ -54,7 +54,7 @@ class WithWorker:
     """With the runner's ConfigMap, and one worker with a GPU."""
 
     def __init__(self, created):
-        self.node = member(operatingSystem="linux")
+        self.node = k8s_node(operatingSystem="linux")
         self.node["metadata"]["creationTimestamp"] = created
 
     def items(self, path, **_):

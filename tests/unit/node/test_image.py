@@ -38,7 +38,7 @@ def keys(tmp_path, monkeypatch):
     monkeypatch.setattr(_image, "OWN_KEYS", str(tmp_path / "own"))
     monkeypatch.setattr(_image, "RUN_DIR", str(tmp_path / "run"))
     monkeypatch.setattr(_image, "sync_system", list)
-    monkeypatch.setattr(_image._kernel_module, "installed", lambda kernel: {"6.8": {"version": "580.1"}}.get(kernel))
+    monkeypatch.setattr(_image._kernel_module, "installed", {"6.8": {"version": "580.1"}}.get)
     return tmp_path
 
 

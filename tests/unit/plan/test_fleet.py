@@ -33,17 +33,17 @@ def test_the_work_of_planning_grows_no_faster_than_the_fleet():
     assert calls_to_plan(100) < 10.1 * calls_to_plan(10)
 
 
-def plays(may_change=True, borrower=None, **plans):
+def plays(may_change=True, with_temporary_python=None, **plans):
     run = RunPlan(Settings(), nodes={"idle": NodePlan(), **plans})
     records = {host: Record(observe(with_driver(el7())), plan) for host, plan in run.nodes.items()}
-    if borrower:
-        records[borrower].host.temporary_python = "/var/lib/borrowed"
+    if with_temporary_python:
+        records[with_temporary_python].host.temporary_python = "/var/lib/borrowed"
     return play_hosts.plays(run, records, may_change)
 
 
 def test_nodes_that_are_right_are_in_no_further_play():
     assert plays() == {}
-    assert plays(borrower="idle") == {"finish": ["idle"]}
+    assert plays(with_temporary_python="idle") == {"finish": ["idle"]}
 
 
 @pytest.mark.parametrize("may_change", [True, False])

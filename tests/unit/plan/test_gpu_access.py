@@ -5,7 +5,7 @@ from dataclasses import asdict
 import pytest
 from in_process.host import Host
 from in_process.world import World
-from samples import blocker, el7, ids, member, plan, plan_in, pod, step, with_driver
+from samples import blocker, el7, ids, k8s_node, plan, plan_in, pod, step, with_driver
 
 from ansible_collections.gpuready.k8s.plugins.module_utils import _paths
 from ansible_collections.gpuready.k8s.plugins.module_utils._runtime.runtimes import RUNTIMES
@@ -117,7 +117,7 @@ def busy(containerd, profile, **more):
     job = pod("training")
     job["spec"]["containers"][0]["resources"] = {"limits": {"nvidia.com/gpu": "1"}}
     labels = {"nvidia.com/gpu.present": "true", "gpuready.k8s/device-plugin": profile}
-    node = member(offered=1, labels=labels, containerRuntimeVersion=f"containerd://{containerd}")
+    node = k8s_node(offered=1, labels=labels, containerRuntimeVersion=f"containerd://{containerd}")
     return ClusterState("https://api", [node], pods={"worker-1": [job]}, **more)
 
 
@@ -194,6 +194,6 @@ def test_a_runtime_that_cannot_have_the_handler_is_still_set_up():
     facts["runtime"]["files"][CONFIG] += (
         f'[{table}]\ndefault_runtime_name = "kata"\nruntimes.kata.runtime_type = "io.containerd.kata.v2"\n'
     )
-    node_plan = plan_in(ClusterState("https://api", [member()], has_runtime_class=True), facts)
+    node_plan = plan_in(ClusterState("https://api", [k8s_node()], has_runtime_class=True), facts)
     assert step(node_plan, "runtime.config").operation.handler is None
     assert any("RuntimeClass nvidia" in notice and "kata" in notice for notice in node_plan.notices)

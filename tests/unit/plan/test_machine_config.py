@@ -2,7 +2,7 @@
 
 import pytest
 from canned_api import CannedApi
-from samples import fcos, member, plan_in, step
+from samples import fcos, k8s_node, plan_in, step
 
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._cluster import machine_pools, nodes, openshift
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._model.node_operations import AwaitMachineConfig
@@ -17,7 +17,7 @@ def managed(name="worker-1", pool="worker", ready=True, spec=None, **changes):
     config = f"rendered-{pool}-{'0a' * 16}"
     notes = {"state": "Done", "currentConfig": config, "desiredConfig": config, **changes}
     annotations = {f"machineconfiguration.openshift.io/{key}": value for key, value in notes.items()}
-    return member(name, annotations=annotations, ready=ready, spec=spec)
+    return k8s_node(name, annotations=annotations, ready=ready, spec=spec)
 
 
 def workers(count):
@@ -45,7 +45,7 @@ def test_a_node_that_says_done_but_is_due_for_another_image_is_waited_for(images
 def test_a_node_on_its_image_is_done():
     assert openshift.unfinished_update(managed(currentImage="os@sha256:1", desiredImage="os@sha256:1")) is None
     assert openshift.unfinished_update(managed(state="Working")) == "Working"
-    assert openshift.unfinished_update(member()) is None
+    assert openshift.unfinished_update(k8s_node()) is None
 
 
 @pytest.mark.parametrize(("setting", "limit"), [(None, 1), (3, 3), (0, 1), ("39%", 3), ("5%", 1)])
@@ -55,9 +55,9 @@ def test_the_limit_is_reckoned_as_the_operator_does(setting, limit):
 
 def test_one_request_serves_all_nodes_and_none_is_made_elsewhere():
     api = pools(worker=2, **{"gpu-a100": 4})
-    found = machine_pools.read(api, [*workers(200), managed("gpu", "gpu-a100"), member("windows")])
+    found = machine_pools.read(api, [*workers(200), managed("gpu", "gpu-a100"), k8s_node("windows")])
     assert (found["worker-199"], found["gpu"], "windows" in found) == (Pool("worker", 2), Pool("gpu-a100", 4), False)
-    assert machine_pools.read(api, [member()]) == {}
+    assert machine_pools.read(api, [k8s_node()]) == {}
     assert api.requests == [POOLS]
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 import yaml
-from samples import blocker, fcos, member, plan_in, pod, step
+from samples import blocker, fcos, k8s_node, plan_in, pod, step
 
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._cluster import admission, manifests, pods
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._cluster.api import Api
@@ -64,8 +64,8 @@ def test_its_certificate_is_taken_and_still_checked(api_with):
 
 
 def test_its_pod_security_policy_is_granted_only_where_it_exists():
-    ours = [member(labels={"magnum.openstack.org/role": "worker"})]
-    cases = (("v1.23.3-rancher1", ours), ("v1.26.8", ours), ("v1.23.3", [member()]))
+    ours = [k8s_node(labels={"magnum.openstack.org/role": "worker"})]
+    cases = (("v1.23.3-rancher1", ours), ("v1.26.8", ours), ("v1.23.3", [k8s_node()]))
     assert [admission.has_magnums_policy(*case) for case in cases] == [True, False, False]
     found = manifests.components(Settings(), [Variant("handler")], on_openshift=False, has_policy=True)
     assert [one["rules"][0]["resourceNames"] for one in found if one["kind"] == "Role"] == [["magnum.privileged"]]
@@ -79,7 +79,7 @@ def add_on(name, *empty_dirs, namespace="kube-system", kind="Deployment"):
 
 
 def first_run_beside(*running):
-    return plan_in(ClusterState("https://api", [member()], {"worker-1": list(running)}), fcos())
+    return plan_in(ClusterState("https://api", [k8s_node()], {"worker-1": list(running)}), fcos())
 
 
 def test_its_default_add_ons_do_not_block_the_first_run():

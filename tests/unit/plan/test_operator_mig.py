@@ -2,7 +2,7 @@
 
 import pytest
 from operator_samples import OPERANDS, adopted, by_helm, given_values, plan_with, run_blocker, spec_of
-from samples import H100, blocker, fcos, ids, member, observe, step, with_driver
+from samples import H100, blocker, fcos, ids, k8s_node, observe, step, with_driver
 
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._model.node_operations import Unmark
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._offering.cluster_state import ClusterState
@@ -110,7 +110,9 @@ def test_a_new_operator_from_olm_serves_them():
 def test_an_uninstall_gives_the_node_back_without_letting_the_manager_in(gpu, kept):
     node = observe(divided(gpu))
     node.uninstalls = True
-    cluster = ClusterState("https://api", [member(labels={"gpuready.k8s/device-plugin": "operator", MANAGER: "false"})])
+    cluster = ClusterState(
+        "https://api", [k8s_node(labels={"gpuready.k8s/device-plugin": "operator", MANAGER: "false"})]
+    )
     leaving = plan_run({"gpu-0": node}, {"gpu-0": plan_node(node)}, cluster).nodes["gpu-0"]
     assert step(leaving, "labels.node").operation == Unmark(keep=kept)
     if kept:

@@ -8,7 +8,7 @@ from samples import (
     headers,
     ids,
     journal,
-    member,
+    k8s_node,
     observe,
     package,
     plan,
@@ -34,7 +34,7 @@ GPU = [{"name": "main", "image": "app", "resources": {"limits": {"nvidia.com/gpu
 
 
 def cluster(*pods, healers=()):
-    return ClusterState("https://api", [member(offered=1)], {"worker-1": list(pods)}, healers={"worker-1": healers})
+    return ClusterState("https://api", [k8s_node(offered=1)], {"worker-1": list(pods)}, healers={"worker-1": healers})
 
 
 def node(*phases, **snapshot):
@@ -64,7 +64,7 @@ def test_a_batch_keeps_to_the_limit_of_a_machine_config_pool():
     plans = {host: node(pool=Pool(pool, 2)) for host, pool in zip("abcdefg", "wwwwxwx", strict=True)}
     assert order(plans, "9") == "a bcdefg", "none of them goes out"
     for one in plans.values():
-        one.steps.append(Step("drain.shield", "activate", "", PauseRemediation([])))
+        one.steps.append(Step("drain.pause-remediation", "activate", "", PauseRemediation([])))
     assert order(plans, "9") == "a bc defg"
 
 
@@ -84,9 +84,9 @@ def test_a_job_that_is_waited_for_needs_no_consent():
 def test_a_healer_that_cannot_be_paused_blocks_only_a_reboot():
     state = cluster(healers=[{"title": "a healer", "path": None, "fix": "Pause it."}])
     assert "a healer may replace it" in blocker(plan_in(state, fcos()))
-    assert step(plan_in(state, fcos(), gpu_ignore_healers=True), "drain.shield").operation == PauseRemediation(
-        healers=[]
-    )
+    assert step(
+        plan_in(state, fcos(), gpu_ignore_healers=True), "drain.pause-remediation"
+    ).operation == PauseRemediation(healers=[])
     assert "boot.start" in ids(plan_in(state, with_driver(el7())))
 
 

@@ -1,7 +1,7 @@
 import re
 
 import pytest
-from samples import H100, T4, V100, blocker, fcos, gpu, ids, member, observe, plan, plan_in, pod, step, with_driver
+from samples import H100, T4, V100, blocker, fcos, gpu, ids, k8s_node, observe, plan, plan_in, pod, step, with_driver
 
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._cluster import manifests, nodes
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._cluster.profiles import Variant
@@ -131,8 +131,8 @@ def test_somebody_elses_instances_stay():
 
 def test_a_node_with_only_such_gpus_is_not_changed_for_a_proof_that_must_fail():
     theirs = divided("3g.40gb", "3g.40gb")
-    assert "gpu_mig_layout: {3g.40gb: 2}" in blocker(plan_in(member(), theirs))
-    assert "proof.pods" in ids(plan_in(member(), theirs, gpu_mig_layout={"3g.40gb": 2}))
+    assert "gpu_mig_layout: {3g.40gb: 2}" in blocker(plan_in(k8s_node(), theirs))
+    assert "proof.pods" in ids(plan_in(k8s_node(), theirs, gpu_mig_layout={"3g.40gb": 2}))
 
 
 def test_our_layout_is_forgotten_only_once_mig_is_off():
@@ -144,7 +144,7 @@ def test_our_layout_is_forgotten_only_once_mig_is_off():
 
 @pytest.mark.parametrize("layout", ["1g.10gb", None])
 def test_changing_or_removing_a_layout_needs_consent(layout):
-    serving = member()
+    serving = k8s_node()
     serving["status"]["capacity"] = {GPU: "0", HALF: "2"}
     cluster = ClusterState("https://api", [serving], {"worker-1": [pod("training")]})
     facts = divided("3g.40gb", "3g.40gb", layout="3g.40gb")
@@ -210,7 +210,7 @@ def test_the_plugin_is_privileged_only_where_it_must_be():
 
 def test_a_taint_that_is_not_tolerated_blocks():
     taints = [{"key": "node.kubernetes.io/not-ready", "effect": "NoSchedule"}, nodes.TAINT]
-    tainted = member(spec={"taints": [*taints, {"key": "team", "value": "ml", "effect": "NoSchedule"}]})
+    tainted = k8s_node(spec={"taints": [*taints, {"key": "team", "value": "ml", "effect": "NoSchedule"}]})
     assert "Add team=ml:NoSchedule to gpu_tolerations" in blocker(plan_in(tainted, fcos(), gpu_tolerations="team=web"))
     for tolerations in (None, "team", "team=ml:NoSchedule"):
         assert not plan_in(tainted, fcos(), gpu_tolerations=tolerations).blockers

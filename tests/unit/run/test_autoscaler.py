@@ -23,8 +23,8 @@ def annotations(world, host="gpu-0"):
 
 def test_it_is_kept_from_its_first_step_until_its_last():
     steps = autoscaled().run().expect("proved").steps()
-    assert steps[0] == "stage.shield"
-    for step_id in steps[: steps.index("release.shield")]:
+    assert steps[0] == "stage.pause-remediation"
+    for step_id in steps[: steps.index("release.resume-remediation")]:
         world = autoscaled()
         world.run(faults={step_id: kill})
         assert KEPT in annotations(world), step_id
@@ -62,7 +62,7 @@ def test_nothing_is_done_for_it_without_work_or_without_an_autoscaler():
     world = autoscaled()
     world.run()
     assert world.run().taken == []
-    assert "stage.shield" not in fresh(FCOS).run().steps()
+    assert "stage.pause-remediation" not in fresh(FCOS).run().steps()
 
 
 @pytest.mark.parametrize(

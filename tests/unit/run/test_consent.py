@@ -51,7 +51,7 @@ def test_a_gpu_pod_that_arrives_after_the_plan_stops_the_drain():
         world.cluster.add_pod("gpu-0", "late", **CLAIM)
         take()
 
-    assert "gpu_drain: true" in world.run(faults={"drain.shield": begin}).expect("failed").output
+    assert "gpu_drain: true" in world.run(faults={"drain.pause-remediation": begin}).expect("failed").output
     assert (world.cluster.evicted, world.cluster.node("gpu-0")["spec"]) == ([], {})
 
 

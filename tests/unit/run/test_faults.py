@@ -30,12 +30,12 @@ def software(world):
 
 def require_finished(world, goal, variables, step_id):
     world.run(**variables).expect("proved")
-    facts, member = world.host.facts, world.cluster.node("gpu-0")
+    facts, k8s_node = world.host.facts, world.cluster.node("gpu-0")
     assert software(world) == software(goal), step_id
     assert not (facts["lock"] or facts["journal"]["open"] or facts["journal"]["pinned"]), step_id
     assert not (facts["ostree"] and (facts["ostree"]["pending"] or facts["ostree"]["zincati_paused"])), step_id
-    assert not member["spec"].get("unschedulable"), step_id
-    assert list(nodes.annotations_of(member)) == [nodes.PROOF_ANNOTATION], step_id
+    assert not k8s_node["spec"].get("unschedulable"), step_id
+    assert list(nodes.annotations_of(k8s_node)) == [nodes.PROOF_ANNOTATION], step_id
     assert world.cluster.pods(pods.PROOF) == [], step_id
 
 
@@ -58,12 +58,12 @@ def test_a_step_that_fails_leaves_the_node_as_it_was(name, kind):
         run.expect("failed")
         assert run.node()["failure"]["step"] == step_id
         assert not world.host.facts["lock"], step_id
-        member = world.cluster.node("gpu-0")
-        assert bool(member["spec"].get("unschedulable")) == (step_id == "release.node"), run.output
+        k8s_node = world.cluster.node("gpu-0")
+        assert bool(k8s_node["spec"].get("unschedulable")) == (step_id == "release.node"), run.output
         assert ("It stays cordoned" in run.output) == (step_id == "release.node"), run.output
         if not step_id.startswith(AFTER_THE_PROOF):
             assert software(world)[1:3] == software(before)[1:3], run.output
-            assert nodes.offered_gpus(member) == nodes.offered_gpus(before.cluster.node("gpu-0")), run.output
+            assert nodes.offered_gpus(k8s_node) == nodes.offered_gpus(before.cluster.node("gpu-0")), run.output
         if kind == "change" and not step_id.startswith(AFTER_THE_PROOF):
             assert software(world) == software(before), run.output
             assert world.host.runs_cuda, run.output
@@ -88,8 +88,8 @@ def test_the_next_uninstall_finishes(name, fault):
         world.run("uninstall").expect("uninstalled")
         assert software(world) == software(goal), step_id
         assert world.host.facts["journal"] is None
-        member = world.cluster.node("gpu-0")
-        assert (nodes.labels(member), nodes.annotations_of(member), member["spec"]) == ({}, {}, {}), step_id
+        k8s_node = world.cluster.node("gpu-0")
+        assert (nodes.labels(k8s_node), nodes.annotations_of(k8s_node), k8s_node["spec"]) == ({}, {}, {}), step_id
         assert world.cluster.objects["daemonsets"] == {}, step_id
 
 
@@ -114,7 +114,7 @@ def test_a_step_is_repeated_when_its_connection_comes_back():
     assert all(run.steps().count(step) == 2 for step in steps)
 
 
-def test_a_node_that_does_not_come_back_stays_cordoned_and_shielded():
+def test_a_node_that_does_not_come_back_stays_cordoned_and_kept_from_healers():
     world = serving("fcos-prebuilt")
 
     def vanish(take):

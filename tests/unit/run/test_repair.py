@@ -101,11 +101,11 @@ def plan_under_operator(proved_under, version):
     world = World(fcos(containerd="1.7.24"))
     world.run().expect("proved")
     node = observe({**world.host.facts, "has_usable_plugin_spec": False}, gpu_cluster_mode="operator")
-    member = world.cluster.node("gpu-0")
+    k8s_node = world.cluster.node("gpu-0")
     key = nodes.proof_key(node.facts, {"plugin": "operator", "operator": proved_under})
-    member["metadata"]["annotations"][nodes.PROOF_ANNOTATION] = json.dumps({"format": 1, "key": key})
+    k8s_node["metadata"]["annotations"][nodes.PROOF_ANNOTATION] = json.dumps({"format": 1, "key": key})
     cluster = ClusterState(operator=OperatorState(target=Installation("adopt", "gpu-operator", version)))
-    return proving.plan_proof(node, NodePlan(profile="cdi"), member, False, cluster)
+    return proving.plan_proof(node, NodePlan(profile="cdi"), k8s_node, False, cluster)
 
 
 def test_the_operators_plugin_need_have_no_such_spec():

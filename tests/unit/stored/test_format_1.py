@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 
 import pytest
-from samples import fcos, member, plan, step
+from samples import fcos, k8s_node, plan, step
 
 from ansible_collections.gpuready.k8s.plugins.module_utils import _lock, _paths
 from ansible_collections.gpuready.k8s.plugins.module_utils._facts import journal as journal_facts
@@ -52,7 +52,7 @@ def test_the_lock(monkeypatch):
 
 
 def test_the_annotations_of_a_drained_node():
-    node = member(annotations=json.loads((STORED / "annotations.json").read_text()), spec={"unschedulable": True})
+    node = k8s_node(annotations=json.loads((STORED / "annotations.json").read_text()), spec={"unschedulable": True})
     assert (nodes.cordoned_by_us(node), remediation.is_paused(node)) == (True, True)
     assert nodes.proof(node)["driver"] == "535.309.01"
 

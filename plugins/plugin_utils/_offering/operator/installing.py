@@ -154,7 +154,7 @@ def _support_notices(found: OperatorState, target: Installation) -> list[str]:
 
 
 def plan(settings: Settings, fleet: Fleet, cluster: ClusterState, target: Installation) -> Deployment:
-    """Raises Blocker."""
+    """Plan the steps that install or change the operator. Raises Blocker."""
     found = cluster.operator
     dra.check_values(settings.operator_values)
     _check_features(fleet, target)

@@ -53,6 +53,7 @@ class Ostree(LifeCycle):
     SPACE: ClassVar[dict[str, int]] = {"/var": 3072}
     SWITCHES_METHODS = True
     COMPILES_ON_HOST = False
+    HAS_CONTAINER_IMAGES = True
     ARMING = "Pin the booted deployment"
 
     def known_driver(self, host: Observation) -> Driver:
