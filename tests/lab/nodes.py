@@ -58,7 +58,8 @@ class Node:
     @property
     def layers(self):
         """Those of lab.layers that it has."""
-        return ["make", *(["podman"] if self.ostree else {"el9": ["dnf"], "debian": ["apt"]}.get(self.platform, []))]
+        managers = {"el9": ["dnf"], "debian": ["apt"], "ubuntu": ["apt"]}
+        return ["make", *(["podman"] if self.ostree else managers.get(self.platform, []))]
 
     @property
     def user(self):
@@ -123,5 +124,6 @@ NODES = {
         Node("vm-magnum", "debian13", "2.41", (T4,), containerd="1.7", guest=True, magnum=True),
         Node("vm-cpu", "debian13", "2.41", (), containerd="1.7", guest=True),
         Node("image", "debian", "2.36", (T4,), containerd="1.7", kubelet=False, build_vm=True),
+        Node("ubuntu", "ubuntu", "2.39", (T4,), containerd="1.7"),
     )
 }

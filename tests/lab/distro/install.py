@@ -8,7 +8,7 @@ import shutil
 from datetime import datetime, timezone
 from pathlib import Path
 
-from . import bookworm, etc
+from . import bookworm, etc, noble
 from .container import IMAGES
 from .platforms import PLATFORMS
 from .rpms import Link, launcher, write_files
@@ -55,8 +55,8 @@ def install_platform(root: Path, platform: str, mirror: Path) -> None:
     write_files(
         root, {"/usr/libexec/lab/distro/platform.json": json.dumps(settings), "/usr/sbin/depmod": launcher("depmod")}
     )
-    if row.os == "debian":
-        bookworm.install(root, row, images)
+    if system := {"debian": bookworm, "ubuntu": noble}.get(row.os):
+        system.install(root, row, images)
         return
     write_files(
         root,

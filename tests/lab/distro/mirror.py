@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from xml.etree import ElementTree
 
-from . import bookworm, container, cuda, debs, el7, el9, fedora, nvidia, rpms, signing, stream
+from . import bookworm, container, cuda, debs, el7, el9, fedora, noble, nvidia, rpms, signing, stream
 from .container import IMAGES
 from .platforms import PLATFORMS
 from .rpms import run, write_files
@@ -30,12 +30,12 @@ _REPOMD = "http://linux.duke.edu/metadata/repo"
 def build_mirror(dest: Path, payload: Path) -> dict:
     """Fills dest/HOST/PATH, packing NVIDIA's programs from `payload`. Returns the third parties' key fingerprints."""
     dest = dest.resolve()
-    vendors = {"debian", *(signer for platform in PLATFORMS.values() for signer in platform.keys.values())}
+    vendors = {"debian", "ubuntu", *(signer for platform in PLATFORMS.values() for signer in platform.keys.values())}
     with tempfile.TemporaryDirectory(prefix="mirror") as work, signing.keys([*PUBLISHED_KEYS, *vendors]) as keys:
         repos = [*el7.repos(), *el9.repos(), *nvidia.repos(payload), cuda.repo(payload)]
         images = []
         for name, platform in PLATFORMS.items():
-            if platform.os == "debian":
+            if platform.os in ("debian", "ubuntu"):
                 continue
             family = {"fcos": fedora, "scos": stream, "rhcos": stream, "rocky": el9}.get(platform.os, el7)
             images += [(name, image, family.base(platform, image)) for image in platform.images]
@@ -54,6 +54,7 @@ def build_mirror(dest: Path, payload: Path) -> dict:
             jobs += [pool.submit(_install_image, dest, *image, built) for image in images]
             jobs.append(pool.submit(_publish_toolkit_debs, dest, payload, keys["toolkit"]))
             jobs.append(pool.submit(bookworm.publish, dest, payload, keys["debian"]))
+            jobs.append(pool.submit(noble.publish, dest, payload, keys["ubuntu"]))
             for job in jobs:
                 job.result()
         write_files(dest, {path: keys[name].public for name, path in PUBLISHED_KEYS.items()})

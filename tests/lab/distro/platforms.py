@@ -16,7 +16,7 @@ class Image:
 
 @dataclass(frozen=True)
 class Platform:
-    os: str  # fcos, scos, rhcos, rhel, centos, rocky or debian
+    os: str  # fcos, scos, rhcos, rhel, centos, rocky, debian or ubuntu
     releasever: str
     image: Image
     keys: dict[str, str]  # file in /etc/pki/rpm-gpg -> signer
@@ -40,6 +40,7 @@ class Platform:
 EL7_KERNEL = "3.10.0-1160.el7.x86_64"
 EL9_KERNEL = "5.14.0-570.17.1.el9_6.x86_64"
 DEBIAN_KERNEL = "6.1.0-47-amd64"
+UBUNTU_KERNEL = "6.8.0-60-generic"
 _ROOT = "root=UUID=5d0f2c1e-7a41-4b8e-9c53-0e6b1a2f3d47"
 _FCOS_KARGS = f"mitigations=auto,nosmt ignition.platform.id=openstack console=tty0 {_ROOT} rw rootflags=prjquota"
 _EL7_KARGS = f"{_ROOT} ro console=tty0 crashkernel=auto net.ifnames=0"
@@ -131,5 +132,12 @@ PLATFORMS = {
         image=Image("12.13", DEBIAN_KERNEL),
         keys={},
         kargs=f"{_ROOT} ro console=tty0 net.ifnames=0",
+    ),
+    "ubuntu": Platform(
+        os="ubuntu",
+        releasever="24",
+        image=Image("24.04.3", UBUNTU_KERNEL),
+        keys={},
+        kargs=f"{_ROOT} ro console=tty1 console=ttyS0",
     ),
 }

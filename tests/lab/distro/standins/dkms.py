@@ -144,7 +144,7 @@ def _build(module, kernel, force=False):
 
 
 def _on_debian():
-    return cli.platform()["os"] == "debian"
+    return cli.platform()["os"] in ("debian", "ubuntu")
 
 
 def _destination(kernel):

@@ -1,0 +1,2 @@
+---
+gpu_driver_method: packages
