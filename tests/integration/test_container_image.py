@@ -10,11 +10,10 @@ LAB_NODES = ("fcos44",)
 NODE, BASE = "fcos44", "localhost/base"
 # No registry has Fedora CoreOS for the lab, so the node's own system is the base.
 IMPORT = f"""
-mkdir -p /var/tmp/more/sysroot /var/tmp/more/tmp /var/tmp/more/var/tmp "/var/tmp/more/usr/lib/modules/$(uname -r)"
-echo kernel >"/var/tmp/more/usr/lib/modules/$(uname -r)/vmlinuz"
+mkdir -p /var/tmp/more/sysroot /var/tmp/more/tmp /var/tmp/more/var/tmp
 tar -c --exclude=usr/bin/kube* --exclude=usr/bin/podman --exclude=etc/ld.so.preload \\
     -C / bin sbin lib lib64 usr etc run/lab/kernel \\
-    -C /var/tmp/more sysroot tmp var "usr/lib/modules/$(uname -r)/vmlinuz" | podman import - {BASE}
+    -C /var/tmp/more sysroot tmp var | podman import - {BASE}
 """
 # The lab's rpm-ostree cannot rebase, so what the build has added goes into its base commit.
 REBASE = """

@@ -93,6 +93,9 @@ class NodeClient:
         if has_operator:
             self.hold()
         self.label({}, "labels")
+        # A node from an image has registered with the label, which is then kubelet's field and outlasts our apply.
+        if nodes.labels(self.read()).get(nodes.PROFILE_LABEL) not in (None, operands.SERVED):
+            self.set_labels({nodes.PROFILE_LABEL: None})
 
     def stop_plugin(self, has_operator: bool) -> None:
         """Wholly, before another starts: a plugin that exits removes the socket, even if that is its successor's."""

@@ -6,6 +6,7 @@ from in_process.world import World
 from samples import B200, K80, T4, as_image, el7, gpu, mutable
 
 from ansible_collections.gpuready.k8s.plugins.module_utils._paths import PERSISTENCE_LINK
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._cluster.nodes import PROFILE_LABEL
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._errors import CollectionError
 
 MUTABLE = ("rhel7-packages", "centos7-prebuilt", "rocky-packages", "rocky-prebuilt", "ubuntu-packages")
@@ -79,6 +80,18 @@ def test_a_failure_at_any_step_fails_the_build_and_the_next_run_finishes_it(name
         world.run("image").expect("prepared")
         assert world.host.reboots == 0
         assert set_up(world) == set_up(whole), step_id
+
+
+@pytest.mark.parametrize(
+    ("playbook", "variables", "result"), [("uninstall", {}, "uninstalled"), ("site", {"gpu_time_slices": 2}, "proved")]
+)
+def test_the_label_that_a_node_has_registered_with_can_go(playbook, variables, result):
+    world = builder()
+    labels = entry(world.run("image"))["labels"]
+    launched(world).cluster._patch_node(world.cluster.node("gpu-0"), {"metadata": {"labels": labels}}, "kubelet", False)
+    world.run().expect("proved")
+    world.run(playbook, gpu_drain=True, **variables).expect(result)
+    assert world.cluster.node("gpu-0")["metadata"]["labels"].get(PROFILE_LABEL) != labels[PROFILE_LABEL]
 
 
 def test_an_image_that_lacks_the_module_fails():
