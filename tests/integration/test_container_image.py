@@ -3,6 +3,7 @@
 import subprocess
 
 import pytest
+import yaml
 from playbook import ROOT, Site, run_pod, sh
 
 pytestmark = [pytest.mark.lab, pytest.mark.slow]
@@ -34,9 +35,11 @@ def site(lab, tmp_path_factory):
     return Site(lab, tmp_path_factory.mktemp("site"))
 
 
-def write_folder(site, base, **variables):
-    variables = {"gpu_base_image": base, "gpu_target_gpus": "V100", "gpu_driver_builder": NODE, **variables}
-    return site.run(playbook=ROOT / "image.yml", **variables)
+def write_folder(site, base):
+    """The lab's mirrors are variables of gpu_nodes, which a base image is not in."""
+    mirrors = yaml.safe_load(site.lab.layout.inventory.read_text())["gpu_nodes"]["vars"]
+    variables = {"gpu_base_image": base, "gpu_target_gpus": "V100", "gpu_driver_builder": NODE}
+    return site.run(playbook=ROOT / "image.yml", **mirrors, **variables)
 
 
 @pytest.mark.parametrize(

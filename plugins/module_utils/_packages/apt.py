@@ -105,6 +105,8 @@ class Apt(dpkg.Dpkg):
         options += [f"-oDPkg::Lock::Timeout={dpkg.LOCK_SECONDS}"]
         options += [f"-oDPkg::Options::={option}" for option in dpkg.KEEP_CONFIGS]
         options += ["--download-only", "--allow-change-held-packages"] if request.download_only else []
+        # Our holds go only with the transaction itself, and apt would not plan to remove a package that has one.
+        options += ["--ignore-hold"] if request.download_only and request.allow_erasing else []
         options += [] if request.allow_erasing or request.state == "absent" else ["--no-remove"]
         if self.half_installed().intersection(map(self.name_in, unmet)):
             # apt takes a half-installed package for its version.
