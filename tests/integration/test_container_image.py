@@ -16,17 +16,13 @@ tar -c --exclude=usr/bin/kube* --exclude=usr/bin/podman --exclude=etc/ld.so.prel
     -C / bin sbin lib lib64 usr etc run/lab/kernel \\
     -C /var/tmp/more sysroot tmp var | podman import - {BASE}
 """
-# The lab's rpm-ostree cannot rebase, so what the build has added goes into its base commit.
+# The lab's rpm-ostree cannot rebase, so what the build has added goes into a deployment that is staged for the kargs.
 REBASE = """
 root=$(podman image mount localhost/gpu)
-base=$(rpm-ostree status --json | sed -n 's/.*"checksum": "\\([0-9a-f]*\\)".*/\\1/p' | head -n 1)
-commit=/ostree/repo/commits/$base
+rpm-ostree kargs $(grep -o '"[^"]*"' "$root/usr/lib/bootc/kargs.d/50-gpuready.toml" | tr -d '"' | sed 's/^/--append=/')
 podman diff localhost/gpu localhost/base | sed -n 's|^[AC] /||p' >/var/tmp/changed
-grep '^usr/' /var/tmp/changed | tar -c --no-recursion -C "$root" -T - | tar -x -C "$commit"
+grep '^usr/' /var/tmp/changed | tar -c --no-recursion -C "$root" -T - | tar -x -C /ostree/deploy/*/deploy/*.1
 grep '^etc/' /var/tmp/changed | tar -c --no-recursion -C "$root" -T - | tar -x -C /
-for word in $(sed 's/kargs = //; s/[]["]//g; s/, / /g' "$root/usr/lib/bootc/kargs.d/50-gpuready.toml"); do
-    rpm-ostree kargs --append="$word"
-done
 """
 
 
@@ -74,7 +70,7 @@ def test_an_image_that_has_a_driver_is_no_base(site):
 def test_a_node_from_it_needs_no_download_and_no_reboot(lab, site):
     sh(lab, NODE, REBASE)
     lab.reboot(NODE)
-    assert "V100" in sh(lab, NODE, "ls /dev/nvidia-uvm && nvidia-smi -L")
+    assert "V100" in sh(lab, NODE, "ls /dev/nvidia-uvm && nvidia-smi -L || journalctl -b -u gpuready-devices")
     boot_id = lab.boot_id(NODE)
     site.run("--check")  # It puts the portable Python in the cache.
     with lab.faults.air_gap():

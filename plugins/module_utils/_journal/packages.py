@@ -124,6 +124,10 @@ def restore(point: RestorePoint, downgrade: bool, timeout: int) -> list[str]:
     added = _added(point, transactions.versions())
     unneeded = _unneeded(manager, added)
     _remove(manager, unneeded, timeout)
+    if not downgrade:
+        manager.purge_removed(
+            [key for key, old in point["packages"].items() if old is None and is_driver(key)], timeout
+        )
     _finish_the_distributions(manager, timeout)
     lost = [word for word in point["grub_arguments"] or [] if word not in transactions.grub_arguments()]
     if lost and any(key.startswith(("nvidia-driver", "nvidia-kmod-common")) for key in unneeded):

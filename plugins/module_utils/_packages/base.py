@@ -94,6 +94,9 @@ class Manager(ABC):
     @abstractmethod
     def remove(self, keys: list[str], timeout: int) -> None: ...
 
+    def purge_removed(self, keys: list[str], timeout: int) -> None:  # noqa: B027
+        """Drop what is left of those that had to make way for other packages."""
+
     @abstractmethod
     def is_busy(self) -> bool: ...
 

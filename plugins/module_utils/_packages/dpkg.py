@@ -35,10 +35,14 @@ def _package_of(file_list: str) -> str:
     return os.path.basename(file_list)[: -len(".list")].partition(":")[0]
 
 
-def _rows() -> list[list[str]]:
-    """A package whose script has failed is there too."""
+def _all_rows() -> list[list[str]]:
     rows = map(str.split, run(["dpkg-query", "--show", f"--showformat={_FORMAT}"]).out.splitlines())
-    return [row for row in rows if len(row) == 5 and row[1] not in ("not-installed", "config-files")]
+    return [row for row in rows if len(row) == 5]
+
+
+def _rows() -> list[list[str]]:
+    """The installed packages. One whose script has failed is there too."""
+    return [row for row in _all_rows() if row[1] not in ("not-installed", "config-files")]
 
 
 def whole_versions() -> dict[str, str]:
@@ -117,6 +121,10 @@ class Dpkg(Manager):
 
     def remove(self, keys: list[str], timeout: int) -> None:
         change([*_PURGE, *keys], timeout)
+
+    def purge_removed(self, keys: list[str], timeout: int) -> None:
+        if left := [row[2] for row in _all_rows() if row[1] == "config-files" and row[2] in keys]:
+            self.remove(left, timeout)
 
     def is_busy(self) -> bool:
         return _is_locked()
