@@ -5,7 +5,7 @@ version: 0.1.0
 readme: README.md
 authors:
   - gpuready.k8s maintainers
-description: NVIDIA GPUs in Kubernetes on Fedora CoreOS, OKD, EL, Debian and Ubuntu, from a fresh node to a proved pod.
+description: NVIDIA GPUs in Kubernetes on Fedora CoreOS, OKD, EL, Debian, Ubuntu and Flatcar, from a fresh node to a pod.
 license:
   - Apache-2.0
 tags: [infrastructure, linux, kubernetes, nvidia, gpu, coreos, openstack]

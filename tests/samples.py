@@ -45,6 +45,7 @@ def _fresh(system, kernel, gpus, containerd):
         "signatures_enforced": False,
         "blacklist_arguments": [],
         "modules": ["nouveau"],
+        "modules_in_use": [],
         "driver": {
             "loaded": None,
             "installed": None,
@@ -118,6 +119,16 @@ def mutable(os_id, version, manager, kernel, gpus=(T4,), containerd="1.6.20"):
 
 def el7(os_id="rhel", gpus=(T4,), kernel=EL7_KERNEL):
     return mutable(os_id, "7.9", "yum", kernel, gpus)
+
+
+def flatcar(gpus=(T4,), containerd="2.1.5", **state):
+    system = {"id": "flatcar", "version": "4593.2.5", "variant": None, "immutable": False}
+    facts = _fresh(system, "6.12.102-flatcar", gpus, containerd)
+    config, launcher = "/usr/share/containerd/config.toml", "/usr/share/containerd/gpuready-nvidia-container-runtime"
+    facts["runtime"].update(config_path=config, load_order=[config], launcher=launcher, config_required=True)
+    facts["runtime"]["files"] = {config: "version = 2\n", launcher: None}
+    usual = {"merged": [], "images": [], "awaits_reboot": False, "builds_own_driver": False}
+    return {**facts, "modules": [], "flatcar": {"version": "4593.2.5", "board": "amd64-usr", **usual, **state}}
 
 
 def as_image(facts, **changes):

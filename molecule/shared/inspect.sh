@@ -32,14 +32,20 @@ done
 [ "$(grep -c '^nouveau ' /proc/modules)" -eq 0 ]
 
 version=$(cat /sys/module/nvidia/version)
-# A driver container keeps its module to itself, and Debian renames it.
-[ -n "$root" ] || [ -e /etc/debian_version ] || [ "$(modinfo -F version nvidia)" = "$version" ]
+# A driver container keeps its module to itself, Debian renames it, and Flatcar's is in no index.
+module=nvidia
+[ ! -d /usr/share/flatcar ] || module=$(ls "/lib/modules/$(uname -r)"/video/nvidia.ko*)
+[ -n "$root" ] || [ -e /etc/debian_version ] || [ "$(modinfo -F version "$module")" = "$version" ]
 nvidia-ctk cdi generate ${root:+"--driver-root=$root"} | grep "libcuda.so.$version" >/dev/null
 [ -e /etc/gpuready-cdi-spec ] || [ ! -e /var/run/cdi/nvidia.yaml ]
 [ -x "$(sed -n 's/^ *ldconfig = "@\(.*\)"/\1/p' /etc/nvidia-container-runtime/config.toml)" ]
 
 if [ -e /run/ostree-booted ]; then
     rpm-ostree status --pending-exit-77 >/dev/null
+elif [ -d /usr/share/flatcar ]; then
+    grep -q "^nvidia-drivers-${version%%.*}" /etc/flatcar/enabled-sysext.conf
+    [ "$(find /etc/extensions -name 'flatcar-nvidia-drivers-*' | wc -l)" -eq 1 ]
+    [ ! -e /etc/ld.so.conf.d/nvidia.conf ]
 elif [ -e /etc/debian_version ]; then
     [ "$(stat -c %Y "/boot/initrd.img-$(uname -r)")" -ge "$(stat -c %Y /etc/modprobe.d/gpuready-nouveau.conf)" ]
     dpkg-query --show gpuready-nvidia-driver >/dev/null 2>&1 || apt-mark showhold | grep -q 'nvidia.*dkms'

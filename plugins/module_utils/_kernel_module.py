@@ -7,7 +7,7 @@ import os
 import re
 
 from ._facts.types import KernelModule, ModuleFile
-from ._system import run
+from ._system import is_flatcar, run
 
 
 def describe(*target: str) -> ModuleFile | None:
@@ -24,7 +24,10 @@ def describe(*target: str) -> ModuleFile | None:
 
 
 def installed(kernel: str) -> ModuleFile | None:
-    """Debian renames the module, and maps `modprobe nvidia` to it."""
+    """Debian renames the module, and maps `modprobe nvidia` to it. That of Flatcar's extension is in no index."""
+    if is_flatcar():
+        paths = glob.glob(f"/usr/lib/modules/{glob.escape(kernel)}/video/nvidia.ko*")
+        return describe(paths[0] if paths else "nvidia")
     renamed = glob.glob(f"/lib/modules/{glob.escape(kernel)}/updates/dkms/nvidia-current*.ko*")
     names = (os.path.basename(path).partition(".ko")[0] for path in renamed)
     return describe("-k", kernel, next((name for name in names if name.endswith(("-current", "-open"))), "nvidia"))

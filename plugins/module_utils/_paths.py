@@ -58,13 +58,31 @@ DKMS_KEYS = {
 }
 GPU_FEATURES = "/etc/kubernetes/node-feature-discovery/features.d/gfd"
 
+# Flatcar's list of the official system extensions to merge and to fetch with each update, and where it keeps them.
+ENABLED_EXTENSIONS = "/etc/flatcar/enabled-sysext.conf"
+EXTENSION_IMAGES = "/etc/flatcar/sysext"
+EXTENSION_LINKS = "/etc/extensions"
+DRIVER_EXTENSION = "flatcar-nvidia-drivers-"
+DRIVER_EXTENSION_LINKS = f"{EXTENSION_LINKS}/{DRIVER_EXTENSION}*.raw"
+TOOLKIT_EXTENSION = "gpuready-toolkit"
+TOOLKIT_EXTENSION_LINK = f"{EXTENSION_LINKS}/{TOOLKIT_EXTENSION}"
+TOOLKIT_TREES = f"{STATE_DIR}/toolkits"
+DOWNLOADED_EXTENSIONS = f"{STATE_DIR}/downloaded-extensions"
+# Flatcar's nvidia.service compiles a driver of its own where no extension has one, and puts its libraries first.
+OWN_BUILD_UNIT, OWN_BUILD_DIR, OWN_BUILD_LIBRARIES = "nvidia.service", "/opt/nvidia", "/etc/ld.so.conf.d/nvidia.conf"
+CONTAINERD_COPY = "/etc/containerd/gpuready-config.toml"
+CONTAINERD_DROP_IN = "/etc/systemd/system/containerd.service.d/zz-gpuready.conf"
+
 WATCHED_FILES = (
     BOOT_SCRIPT, BOOT_UNIT_FILE, MIG_SCRIPT, MIG_LAYOUT, MIG_UNIT_FILE, NOUVEAU_BLOCK, KERNEL_HOOK, TOOLKIT_CONFIG,
     GPU_FEATURES, CONTAINER_UNIT_FILE, VGPU_CONFIG, KERNEL_PIN, CDI_REFRESH_DROP_IN,
-    PERSISTENCE_DROP_IN, RPM_OSTREED_DROP_IN, CDI_SPEC_SWITCH, IMAGE_BOOT_SCRIPT,
+    PERSISTENCE_DROP_IN, RPM_OSTREED_DROP_IN, CDI_SPEC_SWITCH, IMAGE_BOOT_SCRIPT, ENABLED_EXTENSIONS,
+    OWN_BUILD_LIBRARIES, CONTAINERD_DROP_IN,
 )  # fmt: skip
 WATCHED_PATTERNS = ("/etc/yum.repos.d/gpuready-*.repo", "/etc/pki/rpm-gpg/RPM-GPG-KEY-gpuready-*")
 WATCHED_LINKS = (
     BOOT_UNIT_LINK, MIG_UNIT_LINK, PERSISTENCE_LINK, FALLBACK_MASK, OPERATOR_CDI_HOOK, FABRIC_LINK, VGPU_LINK,
     CONTAINER_UNIT_LINK,
 )  # fmt: skip
+# Only links count here. What they lead to is too large to read.
+WATCHED_LINK_PATTERNS = (DRIVER_EXTENSION_LINKS, TOOLKIT_EXTENSION_LINK)

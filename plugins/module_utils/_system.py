@@ -113,6 +113,10 @@ def is_ostree() -> bool:
     return os.path.exists("/run/ostree-booted")
 
 
+def is_flatcar() -> bool:
+    return os.path.exists("/usr/share/flatcar/release")
+
+
 @contextmanager
 def exclusively(folder: str) -> Iterator[None]:
     """One process at a time among those that name this folder."""

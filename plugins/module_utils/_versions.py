@@ -5,6 +5,12 @@ from __future__ import annotations
 import re
 
 OWN_DRIVER = "gpuready-nvidia-driver"
+TOOLKIT_PACKAGES = (
+    "nvidia-container-toolkit",
+    "nvidia-container-toolkit-base",
+    "libnvidia-container-tools",
+    "libnvidia-container1",
+)
 # The packages that bring the module's source for DKMS, from NVIDIA, Debian and Ubuntu; and all that bring the module.
 DKMS_DEBS = r"nvidia-(?:open-)?kernel-dkms|nvidia-dkms-\d+-server(?:-open)?"
 DKMS_PACKAGES = f"kmod-nvidia-(?:latest|open)-dkms|{DKMS_DEBS}"

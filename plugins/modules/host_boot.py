@@ -27,6 +27,7 @@ options:
       note-keys: Note which signing keys a machine image has of its own, so that V(seal) keeps those.
       reboot: Start a reboot, unless it would activate someone else's rpm-ostree deployment. It does not wait.
       seal: Check that a machine image has the module, and remove from it what belongs to one machine or one run.
+      unload: Unload nouveau, or an NVIDIA driver that nothing uses, so that ours can load without a reboot.
       units: Wait until the units are active, and check the device nodes and that C(nvidia-smi) reaches the GPUs.
   kernel:
     description: With V(initramfs) and V(seal), the kernel release.
@@ -83,7 +84,7 @@ gpus:
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils import _gpu_units, _image, _initramfs, _reboot
+from ..module_utils import _gpu_units, _image, _initramfs, _reboot, _unloading
 from ..module_utils._module import execute
 
 
@@ -93,7 +94,7 @@ def main() -> None:
             "action": {
                 "type": "str",
                 "required": True,
-                "choices": ["initramfs", "note-keys", "reboot", "seal", "units"],
+                "choices": ["initramfs", "note-keys", "reboot", "seal", "unload", "units"],
             },
             "kernel": {"type": "str"},
             "newer_than": {"type": "path"},
@@ -120,6 +121,7 @@ def main() -> None:
         "seal": lambda: _image.seal(given["kernel"], given["version"]),
         "note-keys": _image.note_keys,
         "reboot": lambda: _reboot.start(given["into_deployment"], given["into"]),
+        "unload": _unloading.free_gpus,
         "units": lambda: _gpu_units.ensure(given["units"], given["start"], given["timeout"]),
     }
     execute(module, actions[given["action"]])

@@ -129,7 +129,12 @@ class Host:
 
     def host_boot(self, action, **options):
         actions = {"initramfs": self._initramfs, "reboot": self.reboot, "seal": self._seal, "units": self._units}
+        actions["unload"] = self._unload
         return {} if action == "note-keys" else actions[action](**options)
+
+    def _unload(self):
+        require(not self.facts["modules_in_use"], "a module is in use")
+        self.facts["modules"], self.facts["driver"]["loaded"] = [], None
 
     def _seal(self, version, **_):
         require((self.facts["driver"]["installed"] or {}).get("version") == version, "the image has no NVIDIA module")
@@ -163,7 +168,7 @@ class Host:
     def _initramfs(self, newer_than, **_):
         require(newer_than in self.facts["files"], f"there is no {newer_than}")
 
-    def ostree_supply(self, action, dest, **_):
+    def immutable_os(self, action, dest, **_):
         assert action == "write"
         self.holds.add(dest)
 

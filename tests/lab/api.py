@@ -17,7 +17,7 @@ from lab.distro import nvidia, runfile
 from lab.faults import Faults
 from lab.guest import qemu
 from lab.layout import SOURCE, Layout
-from lab.magnum import heat
+from lab.magnum import cluster_api, heat
 from lab.magnum.cloud import Cloud
 from lab.namespace_machine import LAUNCHED
 from lab.nodes import NODES
@@ -110,6 +110,8 @@ class Lab:
             self._start(nodes, parts)
             for name in names:
                 self.wait(partial(self._ready, name), f"{name} to be Ready", 180)
+            for node in (node for node in nodes if node.cluster_api):
+                cluster_api.mark(self, node)
             self.wait(lambda: self._get("serviceaccount", "default"), "the controller manager")
             if "registry" in parts:
                 self.wait((self.layout.logs / loop.READY).exists, "the operator's catalog")
@@ -324,4 +326,7 @@ class Lab:
             self.cloud.up()
             heat.register(self.cloud, layout, workers, ports["api"])
             variables |= heat.access(self.cloud, layout, workers[0], ports[workers[0].name])
+        elif workers := [node for node in nodes if node.cluster_api]:
+            self.cloud.up()
+            variables |= cluster_api.register(self.cloud, layout, workers, ports["api"])
         credentials.write_inventory(layout, nodes, ports, variables)

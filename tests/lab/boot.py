@@ -128,6 +128,8 @@ def become_init(job):
     bind(Path(job["images"], images.ARCHIVE), f"var/lib/lab/{images.ARCHIVE}")
     if job["usr_layer"]:
         mount("overlay", "usr", f"ro,lowerdir={job['usr_layer']}:usr")
+    elif job["usr_is_read_only"]:
+        bind("usr", "usr")
 
     run("pivot_root", ".", "mnt")
     os.chdir("/")

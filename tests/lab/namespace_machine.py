@@ -48,6 +48,7 @@ class NamespaceMachine:
             "cgroups": self._cgroups,
             "images": self._images,
             "usr_layer": boot.usr_layer and boot.usr_layer.relative_to(folder / "root"),
+            "usr_is_read_only": boot.usr_is_read_only,
             "state": hardware.initial_state(node, boot, next(self._boots), certificates),
         }
         write(folder / "boot.json", json.dumps(job, default=str))

@@ -39,6 +39,7 @@ class Node:
     vgpu: bool = False
     secure_boot: bool = False
     magnum: bool = False  # As Magnum's Heat driver leaves it.
+    cluster_api: bool = False  # Magnum lists it as one of its Cluster API drivers does.
     kubelet: bool = True
     build_vm: bool = False  # It has its GPUs and a kubelet only once it is launched.
     guest: bool = False  # Under QEMU, and not in namespaces of the host's kernel.
@@ -63,7 +64,7 @@ class Node:
 
     @property
     def user(self):
-        return "core" if self.ostree else "cloud-user"
+        return "core" if self.ostree or self.platform == "flatcar" else "cloud-user"
 
     @property
     def number(self):
@@ -125,5 +126,7 @@ NODES = {
         Node("vm-cpu", "debian13", "2.41", (), containerd="1.7", guest=True),
         Node("image", "debian", "2.36", (T4,), containerd="1.7", kubelet=False, build_vm=True),
         Node("ubuntu", "ubuntu", "2.39", (T4,), containerd="1.7"),
+        Node("flatcar", "flatcar", "2.41", (T4,), containerd="1.7"),
+        Node("vm-capi", "debian13", "2.41", (T4,), containerd="1.7", guest=True, cluster_api=True),
     )
 }

@@ -5,12 +5,12 @@ from __future__ import annotations
 import hashlib
 import os
 
-from .. import _lock, _paths
+from .. import _lock, _paths, _unloading
 from .._errors import NodeError
 from .._packages.base import package_in
 from .._runtime import runtimes, toolkit
 from .._runtime.mask import Masked
-from . import certificates, damage, driver, journal, mig, packages, pci, system
+from . import certificates, damage, driver, flatcar, journal, mig, packages, pci, system
 from .tree import Tree
 from .types import BasicFacts, TreeFacts
 
@@ -32,6 +32,9 @@ def _managed_files(tree: Tree) -> dict[str, dict[str, str]]:
             found[path] = {"link": link}
         elif content is not None and stat:
             found[path] = {"content": content, "mode": f"{stat.st_mode & 0o7777:04o}"}
+    for path in (path for pattern in _paths.WATCHED_LINK_PATTERNS for path in tree.matching(pattern)):
+        if link := tree.link(path):
+            found[path] = {"link": link}
     return found
 
 
@@ -41,7 +44,10 @@ def basics(tree: Tree, kernel: str | None = None) -> BasicFacts:
     kernel = kernel or system.kernel(tree)
     its_driver = driver.observe(tree, kernel)
     gpus, nvswitches = pci.observe(tree)
-    versions, half_installed, prebuilt_release = packages.installed(tree)
+    is_flatcar = release["id"] == "flatcar"
+    versions, half_installed, prebuilt_release = (
+        (flatcar.packages(tree), [], None) if is_flatcar else packages.installed(tree)
+    )
     kubelet_running, persistenced_running = system.processes(tree)
     return {
         "format": 1,
@@ -65,6 +71,7 @@ def basics(tree: Tree, kernel: str | None = None) -> BasicFacts:
         "prebuilt_release": prebuilt_release,
         "ostree": packages.ostree(tree, release["version"]) if release["immutable"] else None,
         "mutable": None if release["immutable"] else packages.mutable(tree, kernel),
+        "flatcar": flatcar.observe(tree, kernel, its_driver) if is_flatcar else None,
         "ldconfig": next(filter(tree.exists, ("/sbin/ldconfig.real", "/sbin/ldconfig", "/usr/sbin/ldconfig")), None),
         "runtime": runtimes.observe(tree.root),
         "kubelet_running": kubelet_running,
@@ -92,6 +99,7 @@ def read(tree: Tree, kernel: str | None = None) -> TreeFacts:
         "damage_in_store": damage.in_store(tree, facts),
         "has_usable_plugin_spec": damage.has_usable_plugin_spec(tree),
         "has_podman": tree.exists("/usr/bin/podman"),
+        "modules_in_use": _unloading.in_use(tree.text("/proc/modules") or "") if tree.live else None,
         "mig": mig.observe(tree, facts["gpus"]),
         "toolkit_faults": toolkit.faults() if tree.live else None,
         "free_mib": system.free_space(tree),

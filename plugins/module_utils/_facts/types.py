@@ -102,6 +102,19 @@ class MutableFacts(TypedDict):
     initramfs_stale: bool
 
 
+class FlatcarFacts(TypedDict):
+    version: str
+    board: str
+    # The system extensions that are a part of /usr now.
+    merged: list[str]
+    # The paths of the official ones that are on its disk.
+    images: list[str]
+    # An update has been installed, and takes effect at the next boot.
+    awaits_reboot: bool
+    # nvidia.service is compiling a driver, or has loaded one that it compiled.
+    builds_own_driver: bool
+
+
 class JournalFacts(TypedDict, total=False):
     """A damaged journal has only `error`."""
 
@@ -150,6 +163,7 @@ class _Common(TypedDict):
     prebuilt_release: str | None
     ostree: OstreeFacts | None
     mutable: MutableFacts | None
+    flatcar: FlatcarFacts | None
     ldconfig: str | None
     runtime: RuntimeFacts | None
     kubelet_running: bool | None
@@ -167,6 +181,8 @@ class _Details(TypedDict):
     damage_in_store: list[str]
     has_usable_plugin_spec: bool | None
     has_podman: bool
+    # Those of nouveau and NVIDIA that cannot be unloaded now.
+    modules_in_use: list[str] | None
     mig: list[MigState] | None
     toolkit_faults: dict[str, str] | None
     lock: dict[str, Any] | None

@@ -8,18 +8,17 @@ import re
 import shutil
 from fnmatch import fnmatch
 
-from .. import _dkms
+from .. import _dkms, _unloading
 from .._errors import NodeError
+from .._flatcar import downloads
 from .._packages import managers
 from .._packages.base import Manager, Request
 from .._packages.ensure import ensure, finish_cut_transaction
-from .._paths import APT_DIR, BOOT_UNIT, FABRIC_UNIT, PACKAGE_DIR, PERSISTENCE_UNIT, VGPU_UNIT
-from .._system import is_ostree, run, running_kernel
+from .._paths import APT_DIR, PACKAGE_DIR
+from .._system import is_flatcar, is_ostree, run, running_kernel
 from .._versions import DKMS_PACKAGES, MODULE_PACKAGES, is_driver
 from . import transactions
 from .types import RestorePoint
-
-_MODULES = ("nvidia_drm", "nvidia_modeset", "nvidia_uvm", "nvidia")
 
 
 def _unneeded(manager: Manager, keys: list[str]) -> list[str]:
@@ -29,17 +28,9 @@ def _unneeded(manager: Manager, keys: list[str]) -> list[str]:
     return keys
 
 
-def _unload() -> None:
-    """Unload the modules, which serve nobody without their packages. One that is in use stays until a reboot."""
-    for unit in (FABRIC_UNIT, VGPU_UNIT, PERSISTENCE_UNIT, BOOT_UNIT):
-        run(["systemctl", "stop", unit], check=False)
-    for name in _MODULES:
-        run(["rmmod", name], check=False)
-
-
 def _remove(manager: Manager, keys: list[str], timeout: int) -> None:
     if any(re.fullmatch(MODULE_PACKAGES, key) for key in keys):
-        _unload()
+        _unloading.unload_driver()
     if keys:
         manager.replace_holds(keys, [])
         manager.remove(keys, timeout)
@@ -136,10 +127,11 @@ def restore(point: RestorePoint, downgrade: bool, timeout: int) -> list[str]:
 
 
 def drop_downloads() -> None:
-    """The file of an installed package stays, for the next rollback. rpm-ostree keeps its own copy."""
+    """The file of an installed package stays, for the next rollback. rpm-ostree and Flatcar have their own copy."""
     shutil.rmtree(APT_DIR, ignore_errors=True)
+    downloads.drop_unused()
     paths = glob.glob(f"{PACKAGE_DIR}/*")
-    installed = transactions.versions() if paths and not is_ostree() else {}
+    installed = transactions.versions() if paths and not (is_ostree() or is_flatcar()) else {}
     for path in paths:
         if not any(fnmatch(path, file_pattern(name, version)) for name, version in installed.items()):
             os.unlink(path)

@@ -7,8 +7,9 @@ from copy import deepcopy
 
 from .. import _dkms, _initramfs
 from .._errors import NodeError
+from .._flatcar import containerd_copy, merging
 from .._ostree import previous, status
-from .._paths import GPU_FEATURES, NOUVEAU_BLOCK
+from .._paths import CONTAINERD_DROP_IN, GPU_FEATURES, NOUVEAU_BLOCK
 from .._runtime import apply
 from .._system import boot_id, is_ostree, make_directory, running_kernel
 from .._types import Json
@@ -65,6 +66,9 @@ def _restore_files(journal: Journal, name: PointName, timeout: int) -> Json:
     configs = {path: files.content_of(ours[path]) for path in ours if runtime and path in runtime["paths"]}
     for path in (path for path in ours if path not in configs):
         files.put(path, ours[path])
+    merging.follow_restore(point["files"], is_rollback=name == "pending")
+    if CONTAINERD_DROP_IN in ours:
+        containerd_copy.follow_restore(restarts_anyway=bool(runtime and configs and runtime["restart"]))
     if runtime and configs:
         apply.take_back(runtime, configs)
     files.remove_folders(point)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from ...module_utils._versions import TOOLKIT_PACKAGES as TOOLKIT_PACKAGES
+
 PYTHON_URL = (
     "https://github.com/astral-sh/python-build-standalone/releases/download/20260814/"
     "cpython-3.12.14%2B20260814-{architecture}-unknown-linux-gnu-install_only_stripped.tar.gz"
@@ -13,12 +15,6 @@ PYTHON_SHA256 = {
 PYTHON_GLIBC = "2.17"
 
 TOOLKIT_VERSION = "1.20.0"
-TOOLKIT_PACKAGES = (
-    "nvidia-container-toolkit",
-    "nvidia-container-toolkit-base",
-    "libnvidia-container-tools",
-    "libnvidia-container1",
-)
 # The first release with the mode jit-cdi.
 TOOLKIT_OLDEST = "1.18.0"
 # The release that fixes each. Only the GPU Operator's own toolkit can be older than TOOLKIT_OLDEST.
@@ -80,6 +76,7 @@ MIRRORS = {
     "fedora": "https://dl.fedoraproject.org/pub/fedora/linux",
     "fedora_archive": "https://dl.fedoraproject.org/pub/archive/fedora/linux",
     "fedora_updates_archive": "https://fedoraproject-updates-archive.fedoraproject.org/fedora",
+    "flatcar": "https://update.release.flatcar-linux.net",
     "koji": "https://kojipkgs.fedoraproject.org/packages",
     "operator_charts": "https://helm.ngc.nvidia.com/nvidia",
     "rocky_vault": "https://dl.rockylinux.org/vault/rocky",

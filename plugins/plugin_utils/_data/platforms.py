@@ -19,12 +19,12 @@ class Platform:
     last_release: int | None
     architectures: tuple[str, ...]
     # Its package manager, by which _platforms/registry.py finds its life cycle.
-    provider: Literal["rpm-ostree", "bootc", "yum", "dnf", "apt"]
+    provider: Literal["rpm-ostree", "bootc", "yum", "dnf", "apt", "sysext"]
     # In which the driver is compiled. {release} is the major release, and {version} the whole VERSION_ID.
     build_image: str
     # Whether the distribution's own repositories have closed, so that the vault stands in for them.
     vault: bool = False
-    # Whose packages it takes: `fedora`, `el`, `debian` or `ubuntu`.
+    # Whose packages it takes: `fedora`, `el`, `debian`, `ubuntu` or `flatcar`.
     family: str = "el"
 
     @property
@@ -33,7 +33,7 @@ class Platform:
 
     @property
     def package_kind(self) -> str:
-        return "deb" if self.provider == "apt" else "rpm"
+        return "deb" if self.provider in ("apt", "sysext") else "rpm"
 
 
 _X86, _BOTH = ("x86_64",), ("x86_64", "aarch64")
@@ -52,6 +52,8 @@ PLATFORMS = (
     Platform("CentOS Stream", ("centos",), 9, 10, _BOTH, "dnf", _STREAM),
     Platform("Debian", ("debian",), 12, None, _BOTH, "apt", "docker.io/library/debian:{release}", family="debian"),
     Platform("Ubuntu", ("ubuntu",), 22, None, _BOTH, "apt", "docker.io/library/ubuntu:{version}", family="ubuntu"),
+    # The first release with NVIDIA's extensions. Those of the stable channel begin at 4459.
+    Platform("Flatcar", ("flatcar",), 4344, None, _X86, "sysext", "", family="flatcar"),
     Platform("Fedora bootc", ("fedora",), 40, None, _BOTH, "bootc", _FEDORA, family="fedora"),
     Platform("CentOS Stream bootc", ("centos",), 9, 10, _BOTH, "bootc", _STREAM),
     Platform("RHEL image mode", ("rhel",), 9, 10, _BOTH, "bootc", _UBI),
@@ -77,6 +79,7 @@ EL7_BRANCHES = (450, 460, 470, 510, 515, 520, 525, 535, 545, 550)
 DNF_BRANCHES = {8: (535, 550, 570, 580, 595), 9: (535, 550, 570, 580, 595), 10: (580, 595)}
 DEBIAN_BRANCHES = {12: 535, 13: 550}
 UBUNTU_BRANCHES = (535, 580, 595)
+FLATCAR_BRANCHES = (535, 550, 570)
 # The oldest Fedora whose repositories and RPM Fusion's are still kept up.
 FEDORA_MAINTAINED = 44
 

@@ -11,7 +11,6 @@ import os
 import signal
 import subprocess
 import sys
-from functools import partial
 from pathlib import Path
 from typing import cast
 
@@ -24,7 +23,7 @@ from .._inventory import GPU_NODES, POD_CONNECTION
 from .._model.report import Report
 from .._settings.load import load
 from .._settings.options import checked
-from . import manifest, variables
+from . import cache, manifest, variables
 from .visit import Visit
 
 _ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
@@ -80,8 +79,14 @@ def main() -> bool:
     settings = checked(*load(values, values.__getitem__))
     variables.check(settings)
     config = hashlib.sha256(json.dumps([given, os.environ["RUNNER_IMAGE"]], sort_keys=True).encode()).hexdigest()[:12]
-    visit = Visit(Api(settings, settings.api_timeout, _say), settings, config, os.environ["NODE_NAME"], _say)
-    return visit.make(partial(_run_site, values))
+    api, own_node = Api(settings, settings.api_timeout, _say), os.environ["NODE_NAME"]
+
+    def prepare(by_host: dict[str, Json]) -> Report | None:
+        # Where a policy forbids hostPath, the cluster's owner takes the volume out.
+        is_kept = os.path.isdir(cache.IN_POD) and cache.take_up(api, settings, own_node, _say)
+        return _run_site({**values, "gpu_cache_dir": cache.IN_POD} if is_kept else values, by_host)
+
+    return Visit(api, settings, config, own_node, _say).make(prepare)
 
 
 if __name__ == "__main__":

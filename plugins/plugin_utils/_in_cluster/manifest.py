@@ -7,7 +7,7 @@ import yaml
 from ...module_utils._types import Json
 from .._cluster import daemon_sets, manifests, nodes, openshift, pods
 from .._settings.schema import Settings
-from . import marks, rights
+from . import cache, marks, rights
 
 NAME = rights.NAME
 VARIABLES = "/etc/gpuready/variables.yml"
@@ -36,11 +36,14 @@ def _grant(namespace: str | None, rules: list[Json], own_namespace: str) -> list
 
 
 def _affinity() -> Json:
-    """A fresh GPU node has no label yet, so those that are known to have no GPU come first."""
+    """A fresh GPU node has no label yet, so after the one with the cache come those known to have no GPU."""
     allowed = [{"key": key, "operator": "NotIn", "values": ["true"]} for key in _GPU_LABELS]
     allowed.append({"key": nodes.PROFILE_LABEL, "operator": "DoesNotExist"})
-    preferred = [(100, {"key": marks.HAS_GPU, "operator": "In", "values": ["false"]})]
-    preferred += [(30, {"key": key, "operator": "Exists"}) for key in _CONTROL_PLANE]
+    preferred = [
+        (100, {"key": cache.LABEL, "operator": "In", "values": ["true"]}),
+        (50, {"key": marks.HAS_GPU, "operator": "In", "values": ["false"]}),
+    ]
+    preferred += [(15, {"key": key, "operator": "Exists"}) for key in _CONTROL_PLANE]
     return {
         "requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [{"matchExpressions": allowed}]},
         "preferredDuringSchedulingIgnoredDuringExecution": [
@@ -78,6 +81,7 @@ def _container(settings: Settings) -> Json:
         "volumeMounts": [
             {"name": "variables", "mountPath": VARIABLES.rpartition("/")[0], "readOnly": True},
             {"name": "work", "mountPath": WORK},
+            {"name": "cache", "mountPath": cache.IN_POD},
         ],
     }
 
@@ -91,9 +95,17 @@ def _schedule(settings: Settings) -> Json:
         "nodeSelector": {"kubernetes.io/os": "linux"},
         "affinity": {"nodeAffinity": _affinity()},
         "tolerations": [{"key": key, "operator": "Exists", "effect": "NoSchedule"} for key in _CONTROL_PLANE],
-        "securityContext": {"runAsNonRoot": True, "runAsUser": 1000, "seccompProfile": {"type": "RuntimeDefault"}},
+        "securityContext": {
+            "runAsNonRoot": True,
+            "runAsUser": cache.USER,
+            "seccompProfile": {"type": "RuntimeDefault"},
+        },
         "containers": [_container(settings)],
-        "volumes": [{"name": "variables", "configMap": {"name": NAME}}, {"name": "work", "emptyDir": {}}],
+        "volumes": [
+            {"name": "variables", "configMap": {"name": NAME}},
+            {"name": "work", "emptyDir": {}},
+            {"name": "cache", "hostPath": {"path": cache.ON_NODE, "type": "DirectoryOrCreate"}},
+        ],
     }
     metadata = {"labels": _LABELS, "annotations": {"cluster-autoscaler.kubernetes.io/safe-to-evict": "false"}}
     job = {

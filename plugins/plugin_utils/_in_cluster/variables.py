@@ -60,4 +60,8 @@ def check(settings: Settings) -> None:
 def for_the_run(given: Json, kubeconfig: str, folder: str, namespace: str) -> Json:
     """The given variables, with those that an edit of the ConfigMap must not change."""
     fixed = {"kubeconfig": kubeconfig, "cache_dir": f"{folder}/cache", "report_dir": folder, "pod_namespace": namespace}
-    return {**given, **{PREFIX + name: value for name, value in {**fixed, "never_upgrade": True}.items()}}
+    return {
+        f"{PREFIX}prefer_prebuilt": True,
+        **given,
+        **{PREFIX + name: value for name, value in {**fixed, "never_upgrade": True}.items()},
+    }

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import cast
 
-from ...module_utils._facts.types import Facts, MutableFacts, OstreeFacts
+from ...module_utils._facts.types import Facts, FlatcarFacts, MutableFacts, OstreeFacts
 from ...module_utils._runtime.types import RuntimeFacts
 from .._data import platforms
 from .._errors import Blocker
@@ -26,6 +26,12 @@ def mutable_of(facts: Facts) -> MutableFacts:
         manager = platforms.platform_of(facts).provider
         raise Blocker(f"The node has no /usr/bin/{manager}.", f"Restore the {manager} package.")
     return facts["mutable"]
+
+
+def flatcar_of(facts: Facts) -> FlatcarFacts:
+    if not (found := facts.get("flatcar")):
+        raise Blocker("Its facts do not list its system extensions.", "Read them again with this release.")
+    return found
 
 
 def runtime_of(facts: Facts) -> RuntimeFacts:

@@ -103,7 +103,7 @@ class CleanUpDeployment(ModuleCall):
 
 @dataclass(frozen=True, kw_only=True)
 class FetchOsUpdate(ModuleCall):
-    module: ClassVar[str] = "ostree_supply"
+    module: ClassVar[str] = "immutable_os"
     action: str = field(default="update", init=False)
     without: list[str]
     pending: str
@@ -113,7 +113,7 @@ class FetchOsUpdate(ModuleCall):
 
 @dataclass(frozen=True, kw_only=True)
 class DownloadRpms(ModuleCall):
-    module: ClassVar[str] = "ostree_supply"
+    module: ClassVar[str] = "immutable_os"
     action: str = field(default="download", init=False)
     urls: list[str]
     directory: str
@@ -123,7 +123,7 @@ class DownloadRpms(ModuleCall):
 
 @dataclass(frozen=True, kw_only=True)
 class WriteRpm(ModuleCall):
-    module: ClassVar[str] = "ostree_supply"
+    module: ClassVar[str] = "immutable_os"
     action: str = field(default="write", init=False)
     dest: str
     name: str
@@ -131,6 +131,43 @@ class WriteRpm(ModuleCall):
     path: str
     content: str
     check: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class DownloadExtension(ModuleCall):
+    module: ClassVar[str] = "immutable_os"
+    action: str = field(default="download-extension", init=False)
+    url: str
+    dest: str
+    proxy: str | None
+    timeout: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class UnpackToolkit(ModuleCall):
+    module: ClassVar[str] = "immutable_os"
+    action: str = field(default="unpack-toolkit", init=False)
+    files: list[str]
+    dest: str
+
+
+@dataclass(frozen=True)
+class MergeExtensions(ModuleCall):
+    module: ClassVar[str] = "immutable_os"
+    action: str = field(default="merge", init=False)
+
+
+@dataclass(frozen=True, kw_only=True)
+class CopyContainerdConfig(ModuleCall):
+    module: ClassVar[str] = "immutable_os"
+    action: str = field(default="copy-containerd-config", init=False)
+    path: str
+
+
+@dataclass(frozen=True)
+class UnloadModules(ModuleCall):
+    module: ClassVar[str] = "host_boot"
+    action: str = field(default="unload", init=False)
 
 
 @dataclass(frozen=True, kw_only=True)

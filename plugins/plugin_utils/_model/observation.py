@@ -38,6 +38,8 @@ class Observation:
     promised: frozenset[Part] = frozenset()
     # It is no node, but the machine image from which nodes will boot. Its facts are those of that first boot.
     is_image: bool = False
+    # A healer that we cannot pause may replace it for a reboot.
+    avoids_reboot: bool = False
 
     def tends(self, *parts: Part) -> bool:
         return self.part is None or self.part in parts

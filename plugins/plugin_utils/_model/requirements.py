@@ -28,6 +28,8 @@ class Requirements:
     toolkit_as_files: bool = False
     # It may fall to this node to compile, with no container around that.
     compiles_here: bool = False
+    # In place of that reboot, the modules are unloaded, since nothing uses them.
+    unload: bool = False
 
     @property
     def settled(self) -> Driver | None:

@@ -10,7 +10,7 @@ from ...module_utils._types import Json
 from .._driver import container, services
 from .._model import files
 from .._model.host_operations import Reboot
-from .._model.module_calls import AwaitUnits, InstallPackages
+from .._model.module_calls import AwaitUnits, InstallPackages, UnloadModules
 from .._model.observation import Observation
 from .._model.requirements import Packages, Requirements
 from .._model.step import Step
@@ -77,6 +77,12 @@ def activate(host: Observation, required: Requirements, packages: Packages, writ
             Step("boot.reboot", "activate", "Reboot", reboot, disruption="reboot"),
             Step("boot.check", "activate", "Check that the GPUs came up", check),
         ]
+    summary = "Load the driver and create the device nodes"
+    if required.unload:
+        unload = Step("boot.unload", "activate", "Unload the driver that has the GPUs", UnloadModules())
+        start = Step("boot.start", "activate", summary, replace(check, start=True))
+        return [replace(unload, disturbs_gpu_pods=True), start]
+
     operations = (step.operation for step in packages.steps)
     has_new_packages = required.toolkit or any(isinstance(one, InstallPackages) and one.files for one in operations)
     is_loaded = facts["driver"]["loaded"] and not facts["driver"]["missing_device_nodes"]
@@ -85,5 +91,4 @@ def activate(host: Observation, required: Requirements, packages: Packages, writ
         return []
     # The unit of a node whose GPUs are up is started only to run its new script.
     is_rerun = _are_gpus_up(facts) and any(step.keeps_proof for step in written)
-    summary = "Load the driver and create the device nodes"
     return [Step("boot.start", "activate", summary, replace(check, start=True), keeps_proof=is_rerun)]

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import json
 from dataclasses import dataclass
+from typing import cast
 
 from ...module_utils import _paths
 from ...module_utils._versions import version_key
 from .._data import cdi, platforms
-from .._driver import delivery, prebuilt, services
+from .._driver import delivery, services
 from .._errors import Blocker
 from .._model import files
+from .._model.driver import Driver
 from .._model.module_calls import ChangeFiles
 from .._model.observation import Observation
 from .._model.plan import NodePlan
@@ -60,7 +62,7 @@ def plan(host: Observation, base: Base) -> NodePlan:
     platforms.platform_of(host.facts)
     _check(host)
     required = requirements.assess(host)
-    driver = prebuilt.choose(host)
+    driver = cast(Driver, required.supplied)  # _check has seen to it that the base has none.
     package_files = delivery.package_files(host, required, driver)
     delivery.check_obtainable(host, package_files)
     engine = runtime.expecting_cdi(host.facts, required, *(base.runtime or ("", None)))

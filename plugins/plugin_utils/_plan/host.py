@@ -9,11 +9,11 @@ from ...module_utils import _paths
 from .._driver import container, prebuilt, services
 from .._errors import Blocker, CollectionError
 from .._model.facts import damage
-from .._model.host_operations import KeepPython
+from .._model.host_operations import ConfigureRuntime, KeepPython
 from .._model.observation import Observation
 from .._model.plan import NodePlan
 from .._model.requirements import Packages, Requirements
-from .._model.step import Step
+from .._model.step import Step, any_does
 from .._offering.registry import offering_of
 from .._platforms.registry import life_cycle_of
 from . import boot, cdi_spec, journal, method, mig, mps, parts, repair, requirements, runtime, takeover, versions
@@ -45,7 +45,11 @@ def _packages(host: Observation, required: Requirements) -> Packages:
 
 def plan_runtime(host: Observation, required: Requirements) -> runtime.RuntimePlan:
     offering, settings = offering_of(host.settings), host.settings
-    found = runtime.plan(host.facts, required, offering.has_management_pods(settings), settings.nvidia_handler)
+    options = (offering.has_management_pods(settings), settings.nvidia_handler)
+    found = runtime.plan(host.facts, required, *options)
+    if any_does(found.steps, ConfigureRuntime) and (editable := life_cycle_of(host.facts).editable_runtime(host.facts)):
+        found = runtime.plan(editable[0], required, *options)
+        found = replace(found, steps=[editable[1], *found.steps])
     return replace(found, steps=[*found.steps, *offering.host_steps(host.facts, found.profile)])
 
 

@@ -6,6 +6,7 @@ from ...module_utils._facts.types import Facts
 from ...module_utils._kernel_module import version_of
 from ...module_utils._paths import CONTAINER_UNIT_FILE
 from ...module_utils._versions import OWN_DRIVER
+from .._driver import prebuilt
 from .._errors import Blocker
 from .._model.observation import Observation
 from .._platforms.registry import life_cycle_of
@@ -26,7 +27,9 @@ def for_fresh_host(host: Observation) -> str:
     if settings.driver_method != "auto":
         return settings.driver_method
     is_virtual = any(gpu.get("vgpu") for gpu in host.target.gpus)
-    is_better = settings.bundle or is_virtual or life_cycle_of(host.facts).prefers_prebuilt(host)
+    platform = life_cycle_of(host.facts)
+    is_preferred = settings.prefer_prebuilt and platform.COMPILES and prebuilt.can_serve(host)
+    is_better = settings.bundle or is_virtual or is_preferred or platform.prefers_prebuilt(host)
     return _implied(settings) or ("prebuilt" if is_better else "packages")
 
 

@@ -129,9 +129,10 @@ def _check_os_update(host: Observation, chosen: str) -> None:
 
 
 def _check_space(facts: Facts, needed: dict[str, int]) -> None:
-    """A base image has no disk."""
+    if not facts["free_mib"]:
+        return  # A base image has no disk.
     for path, size in needed.items():
-        if facts["free_mib"].get(path, size) < size:
+        if facts["free_mib"][path] < size:
             raise Blocker(
                 f"{path} has {facts['free_mib'][path]} MiB free, and the installation needs {size}.",
                 "Free some space, for example with `crictl rmi --prune`, or grow the disk.",
@@ -151,12 +152,24 @@ def with_container(host: Observation, package_file: PackageFile) -> PackageFile:
     return replace(package_file, build_container=platform.build_container(host, package_file.build.kernel))
 
 
+def _unloads(host: Observation) -> bool:
+    """A reboot also shows that the node comes up with its driver, so nouveau is unloaded only where that is a risk."""
+    facts = host.facts
+    if facts.get("modules_in_use") != [] or facts["driver"]["in_container"]:
+        return False
+    return (host.avoids_reboot and _has_nouveau(facts)) or life_cycle_of(facts).builds_own_driver(facts)
+
+
+def _has_nouveau(facts: Facts) -> bool:
+    return not facts["driver"]["loaded"] and bool({"nouveau", "nova_core"} & set(facts["modules"]))
+
+
 def _must_reboot(host: Observation, driver: Driver | None) -> bool:
     facts, loaded = host.facts, host.facts["driver"]["loaded"]
     stale = loaded is not None and (not driver or loaded != {"version": driver.version, "flavor": driver.flavor})
-    rival = not loaded and bool({"nouveau", "nova_core"} & set(facts["modules"]))
+    is_taken = (stale or _has_nouveau(facts)) and not _unloads(host)
     lost = facts["driver"]["in_container"] and None in damage(facts).values()
-    return stale or rival or lost or takeover.has_driver_container(facts) or life_cycle_of(facts).awaits_update(host)
+    return is_taken or lost or takeover.has_driver_container(facts) or life_cycle_of(facts).awaits_update(host)
 
 
 def _tends_toolkit(host: Observation) -> bool:
@@ -186,6 +199,7 @@ def assess(host: Observation) -> Requirements:
         )
     takeover.incumbents(host)
     _check_gpus(host)
+    platform.check(host)
     came_by = method.present(facts)
     if not host.tends("driver"):
         return _beside_driver(host, came_by or "preinstalled")
@@ -193,10 +207,11 @@ def assess(host: Observation) -> Requirements:
     _check_os_update(host, chosen)
     driver = _staying_driver(host, chosen, came_by)
     toolkit = _toolkit_to_install(facts, settings) if _tends_toolkit(host) else None
-    required = Requirements(driver, toolkit, _must_reboot(host, driver), chosen)
+    required = Requirements(driver, toolkit, _must_reboot(host, driver), chosen, unload=_unloads(host))
     services.check_guest(host, required)
     supplied = None if driver else _supplied_driver(host, chosen)
-    secure_boot.check(host, required)
+    if platform.COMPILES:
+        secure_boot.check(host, required)
     if toolkit or not driver:
         _check_space(facts, _TOOLKIT_SPACE if driver else platform.SPACE)
     required = replace(required, supplied=supplied, toolkit_as_files=_toolkit_comes_as_files(host, chosen))

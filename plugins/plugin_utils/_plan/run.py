@@ -18,7 +18,7 @@ from .._offering.registry import offering_of
 from .._operator.policy import Fleet
 from .._platforms.registry import life_cycle_of
 from .._settings.load import disagreements
-from . import image, journal, membership, never_upgrade, outage, parts, runtime_class, takeover, uninstall
+from . import image, journal, membership, never_upgrade, outage, parts, reboot_free, runtime_class, takeover, uninstall
 from .batches import batches, too_wide
 from .host import plan_host
 from .removal import plan_removal
@@ -165,6 +165,7 @@ def plan_run(
     if first.is_image:
         return image.plan_run(observed, plans)
     settings, playbook = first.settings, "uninstall" if first.uninstalls else "site"
+    observed, plans = reboot_free.replan(observed, plans, cluster, plan_node)
     if first.tends("runtime"):
         plans = plans | runtime_class.replan(observed, plans, cluster, plan_node)
     blockers, notices = _blockers(observed, first, cluster), _notices(first, cluster)

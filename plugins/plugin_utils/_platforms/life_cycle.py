@@ -48,8 +48,13 @@ class LifeCycle(ABC):
     HAS_CONTAINER_IMAGES: ClassVar[bool] = False
     # Whether our scripts can go in /usr/local.
     HAS_USR_LOCAL: ClassVar[bool] = True
+    # False where the driver only comes compiled and signed, with the OS.
+    COMPILES: ClassVar[bool] = True
 
     # Choosing
+
+    def check(self, host: Observation) -> None:  # noqa: B027
+        """Refuse the variables that this platform cannot follow."""
 
     @abstractmethod
     def known_driver(self, host: Observation) -> Driver:
@@ -61,6 +66,10 @@ class LifeCycle(ABC):
 
     def has_driver_in_image(self, facts: Facts) -> bool:
         """Whether our own package is a part of the OS's image, where only a new image can change it."""
+        return False
+
+    def builds_own_driver(self, facts: Facts) -> bool:
+        """Whether the OS has loaded a driver that it compiled unasked, or is about to. Ours replaces that."""
         return False
 
     @abstractmethod
@@ -110,6 +119,10 @@ class LifeCycle(ABC):
     @abstractmethod
     def repair(self, host: Observation, packages: Packages, of_driver: Damage, of_toolkit: Damage) -> Packages:
         """`packages`, with the steps that bring those files back."""
+
+    def editable_runtime(self, facts: Facts) -> tuple[Facts, Step] | None:
+        """Where the runtime's config is read-only: the facts with one that is not, and the step that makes it so."""
+        return None
 
     @abstractmethod
     def build_container(self, host: Observation, kernel: str) -> BuildContainer:

@@ -8,6 +8,7 @@ from .bootc.life_cycle import Bootc
 from .debian.distribution import Debian
 from .el.distribution import EnterpriseLinux
 from .el7.distribution import EnterpriseLinux7
+from .flatcar.life_cycle import Flatcar
 from .life_cycle import LifeCycle
 from .mutable.life_cycle import Mutable
 from .ostree.life_cycle import Ostree
@@ -15,6 +16,7 @@ from .ostree.life_cycle import Ostree
 _BY_MANAGER: dict[str, LifeCycle] = {
     "rpm-ostree": Ostree(),
     "bootc": Bootc(EnterpriseLinux()),
+    "sysext": Flatcar(),
     "yum": Mutable(EnterpriseLinux7()),
     "dnf": Mutable(EnterpriseLinux()),
     "apt": Mutable(Debian()),

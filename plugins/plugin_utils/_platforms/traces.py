@@ -30,4 +30,5 @@ def has_repository(facts: Facts, name: str) -> bool:
 def files(facts: Facts, with_driver: bool) -> list[str]:
     """The links that enable the driver's units lead nowhere once it has gone."""
     links = (*services.LINKS.values(), _paths.FALLBACK_MASK) if with_driver else ()
-    return [path for path in facts["files"] if fnmatch(path, "*gpuready*") or path in links]
+    found = [path for path in facts["files"] if fnmatch(path, "*gpuready*") or path in links]
+    return [*found, _paths.CONTAINERD_COPY] if _paths.CONTAINERD_DROP_IN in found else found

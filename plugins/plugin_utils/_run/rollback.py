@@ -112,7 +112,9 @@ class Rollback:
             (module["version"], module["flavor"]) if module else None
             for module in (driver["loaded"], driver["installed"])
         )
-        is_mismatch = loaded and loaded != installed and not driver["in_container"]
+        # The driver that Flatcar compiles by itself is installed nowhere.
+        is_own = not installed and life_cycle_of(facts).builds_own_driver(facts)
+        is_mismatch = loaded and loaded != installed and not (driver["in_container"] or is_own)
         if is_mismatch or any(path.endswith((_paths.UNIT_OFF_NAME, _paths.CONTAINER_UNIT_FILE)) for path in restored):
             self._reboot()
         present = self.host.facts["files"]

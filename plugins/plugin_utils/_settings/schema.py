@@ -111,6 +111,11 @@ class Settings:
         "Driver and toolkit", "auto", read.one_of("auto", "packages", "prebuilt", "container", "preinstalled"),
         "How the driver comes to the node. auto keeps the way in which it came, and chooses one for a fresh node.",
     )  # fmt: skip
+    prefer_prebuilt: bool = _variable(
+        "Driver and toolkit", False, read.boolean,
+        "Have auto choose prebuilt for a fresh node wherever that serves it, so that a kernel's driver is compiled "
+        "once. The runner sets it unless you do.",
+    )  # fmt: skip
     driver_branch: int | None = _variable(
         "Driver and toolkit", None, read.branch,
         "A driver branch, like 580. By default a working driver stays, and a fresh node gets one that fits.",

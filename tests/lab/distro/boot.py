@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from lab.shell import run
 
+from . import flatcar
 from .standins import grub, initramfs
 from .standins.sysroot import STATE, Sysroot
 
@@ -16,10 +17,14 @@ class Boot(NamedTuple):
     cmdline: str
     usr_layer: Path | None  # to be overlaid read-only on /usr
     nouveau_in_initramfs: bool  # the initramfs loads nouveau, unless the command line forbids it
+    usr_is_read_only: bool = False  # without a layer
 
 
 def prepare_boot(root: Path) -> Boot:
     """Call before every boot, while the node is stopped."""
+    if (root / flatcar.RELEASE).exists():
+        flatcar.link_extensions(root)
+        return Boot(flatcar.KERNEL, flatcar.PLATFORM.kargs, None, nouveau_in_initramfs=False, usr_is_read_only=True)
     return _boot_ostree(root) if (root / STATE).exists() else _boot_grub(root)
 
 

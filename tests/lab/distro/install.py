@@ -8,7 +8,7 @@ import shutil
 from datetime import datetime, timezone
 from pathlib import Path
 
-from . import bookworm, etc, noble
+from . import bookworm, etc, flatcar, noble
 from .container import IMAGES
 from .platforms import PLATFORMS
 from .rpms import Link, launcher, write_files
@@ -55,7 +55,7 @@ def install_platform(root: Path, platform: str, mirror: Path) -> None:
     write_files(
         root, {"/usr/libexec/lab/distro/platform.json": json.dumps(settings), "/usr/sbin/depmod": launcher("depmod")}
     )
-    if system := {"debian": bookworm, "ubuntu": noble}.get(row.os):
+    if system := {"debian": bookworm, "ubuntu": noble, "flatcar": flatcar}.get(row.os):
         system.install(root, row, images)
         return
     write_files(

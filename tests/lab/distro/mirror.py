@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from xml.etree import ElementTree
 
-from . import bookworm, container, cuda, debs, el7, el9, fedora, noble, nvidia, rpms, signing, stream
+from . import bookworm, container, cuda, debs, el7, el9, fedora, flatcar, noble, nvidia, rpms, signing, stream
 from .container import IMAGES
 from .platforms import PLATFORMS
 from .rpms import run, write_files
@@ -35,7 +35,7 @@ def build_mirror(dest: Path, payload: Path) -> dict:
         repos = [*el7.repos(), *el9.repos(), *nvidia.repos(payload), cuda.repo(payload)]
         images = []
         for name, platform in PLATFORMS.items():
-            if platform.os in ("debian", "ubuntu"):
+            if platform.os in ("debian", "ubuntu", "flatcar"):
                 continue
             family = {"fcos": fedora, "scos": stream, "rhcos": stream, "rocky": el9}.get(platform.os, el7)
             images += [(name, image, family.base(platform, image)) for image in platform.images]
@@ -55,6 +55,7 @@ def build_mirror(dest: Path, payload: Path) -> dict:
             jobs.append(pool.submit(_publish_toolkit_debs, dest, payload, keys["toolkit"]))
             jobs.append(pool.submit(bookworm.publish, dest, payload, keys["debian"]))
             jobs.append(pool.submit(noble.publish, dest, payload, keys["ubuntu"]))
+            jobs.append(pool.submit(flatcar.publish, dest, payload))
             for job in jobs:
                 job.result()
         write_files(dest, {path: keys[name].public for name, path in PUBLISHED_KEYS.items()})

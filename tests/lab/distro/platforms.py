@@ -16,7 +16,7 @@ class Image:
 
 @dataclass(frozen=True)
 class Platform:
-    os: str  # fcos, scos, rhcos, rhel, centos, rocky, debian or ubuntu
+    os: str  # fcos, scos, rhcos, rhel, centos, rocky, debian, ubuntu or flatcar
     releasever: str
     image: Image
     keys: dict[str, str]  # file in /etc/pki/rpm-gpg -> signer
@@ -139,5 +139,13 @@ PLATFORMS = {
         image=Image("24.04.3", UBUNTU_KERNEL),
         keys={},
         kargs=f"{_ROOT} ro console=tty1 console=ttyS0",
+    ),
+    "flatcar": Platform(
+        os="flatcar",
+        releasever="4593",
+        image=Image("4593.2.5", "6.12.102-flatcar"),
+        keys={},
+        kargs="mount.usr=/dev/mapper/usr mount.usrflags=ro root=LABEL=ROOT flatcar.oem.id=openstack",
+        nouveau_in_initramfs=False,
     ),
 }

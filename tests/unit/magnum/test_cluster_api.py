@@ -1,7 +1,8 @@
 """Clusters of the drivers magnum-cluster-api and magnum-capi-helm."""
 
 import pytest
-from in_process.journeys import fresh
+from in_process.journeys import change, fresh
+from in_process.world import kill
 from samples import k8s_node
 
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._magnum import hosts
@@ -70,3 +71,41 @@ def test_a_reboot_under_a_health_check_is_blocked_with_what_that_user_can_do(lab
     run = world.run().expect("blocked")
     assert ([word for word in words if word not in run.node()["blockers"][0]["fix"]], run.taken) == ([], [])
     assert "boot.reboot" in world.run(gpu_ignore_healers=True).expect("proved").steps()
+
+
+def under_health_check(name):
+    world = fresh(name)
+    world.cluster.node("gpu-0")["metadata"]["annotations"]["cluster.x-k8s.io/machine"] = "research-gpu-x7k2p"
+    return world
+
+
+@pytest.mark.parametrize("name", ["ubuntu-packages", "rocky-packages", "rocky-prebuilt"])
+def test_a_fresh_node_unloads_nouveau_and_needs_no_reboot(name):
+    world = under_health_check(name)
+    steps = world.run().expect("proved").steps()
+    assert steps.index("driver.nouveau") < steps.index("boot.unload") < steps.index("boot.start")
+    assert (world.host.reboots, "drain.node" in steps, world.run().expect("proved").taken) == (0, False, [])
+
+
+def test_nouveau_under_a_console_still_needs_the_reboot():
+    world = under_health_check("ubuntu-packages")
+    world.host.facts["modules_in_use"] = ["nouveau"]
+    assert "may replace it" in world.run().expect("blocked").output
+
+
+def test_a_node_that_may_reboot_does():
+    steps = under_health_check("ubuntu-packages").run(gpu_ignore_healers=True).expect("proved").steps()
+    assert ("boot.reboot" in steps, "boot.unload" in steps) == (True, False)
+
+
+def test_a_driver_that_serves_is_not_unloaded_for_an_upgrade():
+    world = under_health_check("ubuntu-packages")
+    world.run().expect("proved")
+    assert world.run(**change("ubuntu-packages")).expect("blocked").taken == []
+
+
+def test_a_run_that_was_killed_after_the_unloading_is_finished():
+    world = under_health_check("ubuntu-packages")
+    world.run(faults={"boot.unload": kill})
+    world.run().expect("proved")
+    assert world.host.reboots == 0

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: Apache-2.0 OR GPL-2.0
-/* Stand-in for nouveau: takes NVIDIA's display devices, and cannot be unloaded while it has one. */
+/* Stand-in for nouveau: takes NVIDIA's display devices. Only a VGA card has a console, which keeps the module in use. */
 #include <linux/module.h>
 #include <linux/pci.h>
 
@@ -14,7 +14,8 @@ MODULE_DEVICE_TABLE(pci, cards);
 
 static int probe(struct pci_dev *card, const struct pci_device_id *id)
 {
-	__module_get(THIS_MODULE);
+	if (card->class >> 8 == PCI_CLASS_DISPLAY_VGA)
+		__module_get(THIS_MODULE);
 	return 0;
 }
 

@@ -72,7 +72,8 @@ def users(state, name):
 
 def use_count(state, name):
     held = name == "nvidia" and (persistence_daemon_runs() or bool(state["daemons"]))
-    held |= name == "nouveau" and bool(gpus(state, "nouveau"))
+    # A VGA card has a console. NVIDIA's own driver manager unloads nouveau from the others.
+    held |= name == "nouveau" and any(gpu["class"] == "030000" for gpu in gpus(state, "nouveau"))
     return len(users(state, name)) + held
 
 

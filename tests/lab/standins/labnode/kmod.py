@@ -51,6 +51,9 @@ def install_command(name):
 def find_loadable(name, release):
     """As modprobe does, by way of a rule `install NAME ... modprobe -i FILE` if there is one."""
     words = install_command(name)
+    if words and words[0].endswith("_modprobe_helper"):  # Flatcar's, which runs depmod in an overlay first.
+        paths = Path("/lib/modules", release).rglob("*.ko*")
+        return next((path for path in paths if canonical(path) == canonical(name)), None)
     return find(words[words.index("-i") + 1] if "-i" in words[:-1] else name, release)
 
 
@@ -88,7 +91,7 @@ def blacklisted(state, name):
     return in_files or listed_on_cmdline(state, "modprobe.blacklist", name)
 
 
-def load(state, name, *, read_config=True):
+def load(state, name, *, read_config=True, path=None):
     if name in state["modules"] or name in BUILT_IN:
         return
     if read_config and (command := replacing_command(name)):
@@ -97,7 +100,7 @@ def load(state, name, *, read_config=True):
         return
     if listed_on_cmdline(state, "module_blacklist", name):
         raise Refused("Operation not permitted")
-    module = {"license": "GPL"} if name in IN_TREE else _checked(state, name)
+    module = {"license": "GPL"} if name in IN_TREE else _checked(state, name, path)
     for needed in NEEDS.get(name, []):
         load(state, needed)
     if name == "nouveau":
@@ -119,8 +122,8 @@ def unload(state, name):
         del gpu["driver"]
 
 
-def _checked(state, name):
-    path = find_loadable(name, state["release"])
+def _checked(state, name, path):
+    path = path or find_loadable(name, state["release"])
     if not path or not path.exists():
         raise Refused("Unknown symbol in module, or unknown parameter (see dmesg)")
     if state["certificates"] and (reason := signature.objection(_content(path), state["certificates"])):

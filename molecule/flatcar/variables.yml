@@ -1,0 +1,2 @@
+---
+gpu_cluster_mode: device-plugin
