@@ -127,7 +127,7 @@ def flatcar(gpus=(T4,), containerd="2.1.5", **state):
     config, launcher = "/usr/share/containerd/config.toml", "/usr/share/containerd/gpuready-nvidia-container-runtime"
     facts["runtime"].update(config_path=config, load_order=[config], launcher=launcher, config_required=True)
     facts["runtime"]["files"] = {config: "version = 2\n", launcher: None}
-    usual = {"merged": [], "images": [], "awaits_reboot": False, "builds_own_driver": False}
+    usual = {"merged": [], "images": [], "awaits_reboot": False, "is_half_merged": False, "builds_own_driver": False}
     return {**facts, "modules": [], "flatcar": {"version": "4593.2.5", "board": "amd64-usr", **usual, **state}}
 
 

@@ -70,6 +70,9 @@ TOOLKIT_TREES = f"{STATE_DIR}/toolkits"
 DOWNLOADED_EXTENSIONS = f"{STATE_DIR}/downloaded-extensions"
 # Flatcar's nvidia.service compiles a driver of its own where no extension has one, and puts its libraries first.
 OWN_BUILD_UNIT, OWN_BUILD_DIR, OWN_BUILD_LIBRARIES = "nvidia.service", "/opt/nvidia", "/etc/ld.so.conf.d/nvidia.conf"
+OWN_BUILD_SETTINGS = "/etc/flatcar/nvidia-metadata"
+MERGE_UNDER_WAY = f"{RUN_DIR}/merging"
+REBOOT_REQUIRED = "/run/reboot-required"
 CONTAINERD_COPY = "/etc/containerd/gpuready-config.toml"
 CONTAINERD_DROP_IN = "/etc/systemd/system/containerd.service.d/zz-gpuready.conf"
 
@@ -77,7 +80,7 @@ WATCHED_FILES = (
     BOOT_SCRIPT, BOOT_UNIT_FILE, MIG_SCRIPT, MIG_LAYOUT, MIG_UNIT_FILE, NOUVEAU_BLOCK, KERNEL_HOOK, TOOLKIT_CONFIG,
     GPU_FEATURES, CONTAINER_UNIT_FILE, VGPU_CONFIG, KERNEL_PIN, CDI_REFRESH_DROP_IN,
     PERSISTENCE_DROP_IN, RPM_OSTREED_DROP_IN, CDI_SPEC_SWITCH, IMAGE_BOOT_SCRIPT, ENABLED_EXTENSIONS,
-    OWN_BUILD_LIBRARIES, CONTAINERD_DROP_IN,
+    OWN_BUILD_LIBRARIES, OWN_BUILD_SETTINGS, CONTAINERD_DROP_IN,
 )  # fmt: skip
 WATCHED_PATTERNS = ("/etc/yum.repos.d/gpuready-*.repo", "/etc/pki/rpm-gpg/RPM-GPG-KEY-gpuready-*")
 WATCHED_LINKS = (

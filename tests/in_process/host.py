@@ -10,9 +10,11 @@ from ansible_collections.gpuready.k8s.plugins.module_utils._versions import (
     DKMS_PACKAGES,
     MODULE_PACKAGES,
     OWN_DRIVER,
+    TOOLKIT_PACKAGES,
     split_request,
 )
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._errors import CollectionError
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._platforms.registry import life_cycle_of
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._run.remote import Unreachable
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._runtime.providers import PROVIDERS
 from in_process import copied
@@ -168,9 +170,32 @@ class Host:
     def _initramfs(self, newer_than, **_):
         require(newer_than in self.facts["files"], f"there is no {newer_than}")
 
-    def immutable_os(self, action, dest, **_):
-        assert action == "write"
+    def immutable_os(self, action, dest=None, files=(), **_):
+        if action == "copy-containerd-config":
+            if copy := life_cycle_of(self.facts).editable_runtime(self.facts):
+                self.facts["runtime"] = copy[0]["runtime"]
+            return
+        assert action in ("write", "download-extension", "unpack-toolkit", "merge")
+        for path in files:
+            require(path in self.holds, f"there is no {path}")
+        if action == "merge":
+            self._merge()
+            return
+        if action == "download-extension":
+            self.facts["flatcar"]["images"].append(dest)
         self.holds.add(dest)
+
+    def _merge(self):
+        """Flatcar's /usr follows the links."""
+        links = {path: entry["link"] for path, entry in self.facts["files"].items() if "/etc/extensions/" in path}
+        require(set(links.values()) <= self.holds, f"one of {links} leads nowhere")
+        self.facts["flatcar"]["merged"] = [os.path.basename(path).removesuffix(".raw") for path in links]
+        toolkit = links.pop(_paths.TOOLKIT_EXTENSION_LINK, None)
+        self.facts["packages"] = dict.fromkeys(TOOLKIT_PACKAGES, os.path.basename(toolkit)) if toolkit else {}
+        self.facts["driver"].update(installed=None, library_version=None)
+        require(len(links) < 2, "two drivers are merged")
+        for path in links:
+            self._install_module(re.search(r"\d+", path)[0] + ".100.01", "open" if "open" in path else "proprietary")
 
     def _software(self):
         driver = {key: self.facts["driver"][key] for key in ("installed", "library_version", "headers")}
@@ -316,9 +341,11 @@ class Host:
             self._put_software(software)
         if status:
             status.update(pending=None, zincati_paused=False)
+        if facts.get("flatcar"):
+            self._merge()
         self.reboots += 1
         facts["damage"] = {} if facts["driver"]["in_container"] else facts["damage"]
-        is_blocked = facts["blacklist_arguments"] or _paths.NOUVEAU_BLOCK in facts["files"]
+        is_blocked = facts.get("flatcar") or facts["blacklist_arguments"] or _paths.NOUVEAU_BLOCK in facts["files"]
         facts.update(modules=[] if is_blocked else ["nouveau"], units={}, boot_id=f"{self.name}-boot-{self.reboots}")
         facts["driver"].update(loaded=None, in_container=False, missing_device_nodes=["/dev/nvidiactl"])
         if facts["journal"]:
@@ -332,7 +359,8 @@ class Host:
         return {}
 
     def _point(self):
-        runtime = {key: self.facts["runtime"][key] for key in ("files", "launcher_executable")}
+        keys = ("files", "launcher_executable", "launcher", "config_path", "load_order")
+        runtime = {key: self.facts["runtime"][key] for key in keys}
         return copied((self.facts["files"], runtime, self._software()))
 
     def _enter(self):
@@ -342,7 +370,9 @@ class Host:
             now = self.facts["files"]
             self.facts["journal"]["files"] = [path for path in now if now[path] != files.get(path)]
             self.facts["journal"]["replaced_files"] = [path for path in files if files[path] != now.get(path)]
-            added = [name for name in self.facts["packages"] if name not in others["packages"] and not self.is_ostree]
+            added = [
+                name for name in self.facts["packages"] if name not in others["packages"] and self.facts["mutable"]
+            ]
             self.facts["journal"]["added_packages"] = added
 
     def _restore(self, name):
@@ -353,7 +383,10 @@ class Host:
             self.facts["runtime"].update(runtime)
         if not self.is_ostree:
             self._put_software(software)
-            if not self.facts["driver"]["installed"] and "nvidia" in self.facts["modules"]:
+            if self.facts.get("flatcar"):
+                self._merge()
+            is_unused = "nvidia" in self.facts["modules"] and not self.facts["modules_in_use"]
+            if is_unused and not self.facts["driver"]["installed"]:
                 self.facts["driver"]["loaded"], self.facts["modules"] = None, []
         self._enter()
         return {"restored": restored, "kept": []}

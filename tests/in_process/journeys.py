@@ -2,7 +2,7 @@
 
 from functools import cache
 
-from samples import EL7_KERNEL, el7, fcos, headers, mutable, package, with_driver
+from samples import EL7_KERNEL, el7, fcos, flatcar, headers, mutable, package, with_driver
 
 from in_process import copied
 from in_process.world import World
@@ -48,6 +48,7 @@ JOURNEYS = {
     "fcos-packages": (fcos(), None, *_branches(535, 560, PACKAGES)),
     "fcos-container": (fcos(), None, *_images("550.90.07", "560.35.03")),
     "fcos-mig": (fcos(gpus=[A100]), None, {"gpu_mig_layout": "3g.40gb"}, {"gpu_mig_layout": "1g.10gb"}),
+    "flatcar": (flatcar(containerd="1.7.23"), {"files": ["flatcar-linux.net"]}, *_branches(550, 570, {})),
     "rhel7-packages": (el7(), None, {"gpu_driver_version": "550.90.07"}, {"gpu_driver_version": "550.163.01"}),
     "rhel7-preinstalled": (_foreign(), None, {}, {"gpu_toolkit_version": "1.20.1"}),
     "centos7-prebuilt": (el7("centos"), None, *_branches(535, 550, PREBUILT)),

@@ -40,6 +40,7 @@ def observe(tree: Tree, kernel: str | None, driver: DriverFacts) -> FlatcarFacts
         "board": release.get("FLATCAR_BOARD", ""),
         "merged": [os.path.basename(path).partition(".")[2] for path in tree.matching(f"{_MERGED}*")],
         "images": tree.matching(f"{_paths.EXTENSION_IMAGES}/{_paths.DRIVER_EXTENSION}*.raw"),
-        "awaits_reboot": tree.exists("/run/reboot-required"),
+        "awaits_reboot": tree.exists(_paths.REBOOT_REQUIRED),
+        "is_half_merged": tree.exists(_paths.MERGE_UNDER_WAY),
         "builds_own_driver": _builds_own_driver(tree, kernel, driver),
     }

@@ -5,15 +5,16 @@ from __future__ import annotations
 from .._errors import NodeError
 from .._journal import store, transactions
 from .._journal.types import Pending
-from .._paths import CONTAINER_UNIT_FILE, JOURNAL, MIG_LAYOUT
+from .._paths import CONTAINER_UNIT_FILE, EXTENSION_LINKS, JOURNAL, MIG_LAYOUT
 from .._system import boot_id
 from .tree import Tree
 from .types import JournalFacts
 
 
 def _has_changed_software(pending: Pending) -> bool:
-    """Apart from a deployment: packages, a driver container, the MIG layout, or what the runtime has loaded."""
+    """Packages, extensions, a driver container, the MIG layout, or what the runtime has loaded; not a deployment."""
     has_files = not {CONTAINER_UNIT_FILE, MIG_LAYOUT}.isdisjoint(pending["files"])
+    has_files = has_files or any(path.startswith(f"{EXTENSION_LINKS}/") for path in pending["files"])
     return bool(has_files or pending["packages"] or (pending["runtime"] and pending["runtime"]["restart"]))
 
 

@@ -111,6 +111,8 @@ class FlatcarFacts(TypedDict):
     images: list[str]
     # An update has been installed, and takes effect at the next boot.
     awaits_reboot: bool
+    # A merge of ours was cut off in this boot.
+    is_half_merged: bool
     # nvidia.service is compiling a driver, or has loaded one that it compiled.
     builds_own_driver: bool
 

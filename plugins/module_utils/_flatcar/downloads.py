@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import glob
 import os
+import re
 import shutil
 import tempfile
 from contextlib import suppress
@@ -83,15 +84,16 @@ def unpack_toolkit(packages: list[str], dest: str) -> dict[str, Any]:
 
 
 def drop_unused() -> None:
-    """Remove what we have put on the disk, and no link leads to."""
+    """Remove what we have put on the disk, and neither a link nor the next boot needs."""
     trees = glob.glob(f"{_paths.TOOLKIT_TREES}/*")
     unused = [path for path in trees if os.path.realpath(path) != os.path.realpath(_paths.TOOLKIT_EXTENSION_LINK)]
     for folder in (_paths.TOOLKIT_TREES, _paths.EXTENSION_IMAGES):
         unused += glob.glob(f"{folder}/{_WORK}*")
     for path in unused:
         shutil.rmtree(path)
+    enabled = {f"flatcar-{word}.raw" for word in re.sub("#.*", "", read_text(_paths.ENABLED_EXTENSIONS) or "").split()}
     for name in _downloaded():
-        if not os.path.lexists(f"{_paths.EXTENSION_LINKS}/{name}"):
+        if name not in enabled and not os.path.lexists(f"{_paths.EXTENSION_LINKS}/{name}"):
             for path in glob.glob(f"{_paths.EXTENSION_IMAGES}/{os.path.splitext(name)[0]}-[0-9]*.raw"):
                 os.unlink(path)
             with suppress(OSError):

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import glob
+import os
+from contextlib import suppress
 from typing import Any, Collection
 
 from .. import _host_files, _kernel_module, _paths, _unloading
-from .._system import read_text, run, running_kernel
+from .._errors import NodeError
+from .._system import read_text, run, running_kernel, write_atomic
 from . import downloads
 
 _SECONDS = 300
@@ -15,18 +18,23 @@ _SECONDS = 300
 def _refresh() -> None:
     run(["systemd-sysext", "refresh"], timeout=_SECONDS)
     run(["ldconfig"], timeout=_SECONDS)
+    run(["systemd-sysusers"])  # The persistence daemon has an account of its own.
     run(["systemctl", "daemon-reload"], timeout=_SECONDS)
+    with suppress(FileNotFoundError):
+        os.unlink(_paths.MERGE_UNDER_WAY)
 
 
 def merge() -> dict[str, Any]:
     """A driver's extension takes over from the driver that nvidia.service compiles, even from one under way."""
+    if os.path.exists(_paths.REBOOT_REQUIRED):
+        raise NodeError("An update of Flatcar has been installed meanwhile. Drain and reboot the node, and run again.")
+    write_atomic(_paths.MERGE_UNDER_WAY, b"")
     if glob.glob(_paths.DRIVER_EXTENSION_LINKS):
         if run(["systemctl", "is-active", _paths.OWN_BUILD_UNIT], check=False).out.strip() == "activating":
             run(["systemctl", "stop", _paths.OWN_BUILD_UNIT], timeout=_SECONDS)
         if _paths.OWN_BUILD_DIR in (read_text(_paths.OWN_BUILD_LIBRARIES) or ""):
             _host_files.ensure([{"path": _paths.OWN_BUILD_LIBRARIES}], check_mode=False)
     _refresh()
-    run(["systemd-sysusers"])  # The persistence daemon has an account of its own.
     return {"changed": True}
 
 

@@ -12,6 +12,7 @@ TRAITS = {
     "operator-toolkit": "The GPU Operator installs the toolkit",
     "operator": "The GPU Operator is installed",
     "driver-container": "A driver container",
+    "flatcar": "Flatcar",
     "managed": "`site.yml` has prepared the node",
     "supported": "An OS that `site.yml` supports",
     "ostree": "rpm-ostree",
@@ -39,6 +40,8 @@ def _packaging(case: Case) -> str | None:
     system = case.facts.get("os") or {}
     if system.get("immutable"):
         return "ostree"
+    if system.get("id") == "flatcar":
+        return "flatcar"
     if system.get("id") in _RPM_SYSTEMS:
         return "el7" if platforms.release_of(case.known) == 7 else "dnf"
     return "apt" if system.get("id") in ("debian", "ubuntu") else None

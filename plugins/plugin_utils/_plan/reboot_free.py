@@ -13,6 +13,11 @@ from .._model.plan import NodePlan
 from .._offering.cluster_state import ClusterState
 
 
+def _needs_reboot(plan: NodePlan) -> bool:
+    """Now, or once gpu_reboot allows it."""
+    return plan.reboots or bool(plan.owed)
+
+
 def _is_at_risk(host: Observation, cluster: ClusterState) -> bool:
     with suppress(CollectionError):  # A host without a Node is blocked later.
         healers = cluster.healers.get(nodes.name(cluster.identities.match(host.facts)), [])
@@ -29,9 +34,9 @@ def replan(
     """Both anew, with another plan for each such host that has one."""
     observed, plans = dict(observed), dict(plans)
     for name, host in observed.items():
-        if plans[name].reboots and plans[name].installs and _is_at_risk(host, cluster):
+        if _needs_reboot(plans[name]) and plans[name].installs and _is_at_risk(host, cluster):
             careful = replace(host, avoids_reboot=True)
             plan = planner(careful)
-            if not (plan.reboots or plan.blockers):
+            if not (_needs_reboot(plan) or plan.blockers):
                 observed[name], plans[name] = careful, plan
     return observed, plans

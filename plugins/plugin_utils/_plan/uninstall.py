@@ -29,14 +29,14 @@ _NO_RECORD = (
 )
 
 
-def _unrecorded(host: Observation, unlayers: bool) -> RestoreOriginal:
+def _unrecorded(host: Observation, takes_driver: bool) -> RestoreOriginal:
     """Our files and packages of which the journal knows nothing."""
     facts = host.facts
     # OSTree would keep a file of the image deleted under every later one.
     if not traces.lacks_record(facts) or life_cycle_of(facts).has_driver_in_image(facts):
         return RestoreOriginal(files=[], packages=[])
     packages = life_cycle_of(facts).unrecorded_packages(host)
-    has_driver = unlayers or any(re.fullmatch(MODULE_PACKAGES, name) for name in packages)
+    has_driver = takes_driver or any(re.fullmatch(MODULE_PACKAGES, name) for name in packages)
     return RestoreOriginal(files=traces.files(facts, has_driver), packages=packages)
 
 
@@ -52,18 +52,18 @@ def _restore(host: Observation, paths: list[str], packages: list[str], unrecorde
 def _host_steps(host: Observation) -> list[Step]:
     facts, state = host.facts, host.facts["journal"] or {}
     journal.check(host)
-    deployment, runtime = life_cycle_of(facts).uninstall(host), removal.release_runtime(facts)
-    unlayers = any_does(deployment, StageDeployment)
+    of_platform, runtime = life_cycle_of(facts).uninstall(host), removal.release_runtime(facts)
+    unlayers = any_does(of_platform.steps, StageDeployment)
     ends_mig = _paths.MIG_LAYOUT in facts["files"] and bool(facts["driver"]["loaded"])
-    steps = [*deployment, *runtime]
+    steps = [*of_platform.steps, *runtime]
     if ends_mig:
         steps.append(Step("driver.mig", "activate", "Turn MIG off", TurnMigOff()))
-    unrecorded = _unrecorded(host, unlayers)
+    unrecorded = _unrecorded(host, of_platform.takes_driver)
     paths = list(dict.fromkeys([*state.get("files", []), *unrecorded.files]))
     packages = list(dict.fromkeys([*state.get("added_packages", []), *unrecorded.packages]))
     steps += _restore(host, paths, packages, unrecorded)
     has_module = any(re.fullmatch(MODULE_PACKAGES, name) for name in packages)
-    if unlayers or ends_mig or has_module or _paths.CONTAINER_UNIT_FILE in facts["files"]:
+    if of_platform.reboots or ends_mig or has_module or _paths.CONTAINER_UNIT_FILE in facts["files"]:
         steps.append(Step("boot.reboot", "activate", "Reboot", Reboot(into_deployment=unlayers), disruption="reboot"))
         # Containers that were started through the launcher need it until they end.
         summary = "Remove the launcher, if containers still used it before"

@@ -28,6 +28,15 @@ class Unlayering:
     notices: list[str] = field(default_factory=list)
 
 
+@dataclass(frozen=True)
+class Removal:
+    """An uninstall's steps for what the journal's restore does not take back."""
+
+    steps: list[Step] = field(default_factory=list)
+    takes_driver: bool = False
+    reboots: bool = False
+
+
 def build_image(host: Observation) -> str:
     template, release = platforms.platform_of(host.facts).build_image, platforms.release_of(host.facts)
     return host.settings.build_image or template.format(release=release, version=host.facts["os"]["version"])
@@ -175,9 +184,8 @@ class LifeCycle(ABC):
         """For gpu_host_layer: absent. None where the OS has no layer."""
         return None
 
-    def uninstall(self, host: Observation) -> list[Step]:
-        """The steps for what the journal's restore does not take back."""
-        return []
+    def uninstall(self, host: Observation) -> Removal:
+        return Removal()
 
     def unrecorded_packages(self, host: Observation) -> list[str]:
         """Ours, by their traces, on a host whose journal has been lost."""

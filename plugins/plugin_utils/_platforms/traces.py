@@ -20,7 +20,7 @@ def lacks_record(facts: Facts) -> bool:
 
 def has_lost_record(facts: Facts) -> bool:
     """Unlike a node that we have never set up, which lacks one too."""
-    return lacks_record(facts) and _paths.BOOT_SCRIPT in facts["files"]
+    return lacks_record(facts) and not {_paths.BOOT_SCRIPT, _paths.TOOLKIT_EXTENSION_LINK}.isdisjoint(facts["files"])
 
 
 def has_repository(facts: Facts, name: str) -> bool:

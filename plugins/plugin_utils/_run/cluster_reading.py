@@ -77,9 +77,9 @@ def _read(settings: Settings, observed: dict[str, Observation], plans: dict[str,
             relabelled = node_object.steps(observed[name], plan, k8s_node, state)
         except CollectionError:
             continue  # The planner makes that the host's blocker.
-        if plan.has("activate") or state.outdated or relabelled:
+        if plan.has("activate") or plan.owed or state.outdated or relabelled:
             state.pods[nodes.name(k8s_node)] = pods.on_node(api, nodes.name(k8s_node))
-        if outage.ends_pods(plan):
+        if outage.ends_pods(plan) or plan.owed:
             state.healers[nodes.name(k8s_node)] = remediation.healers(api, k8s_node)
     if not uninstalls and any(plan.has("stage") for plan in plans.values()):
         state.has_autoscaler = autoscaler.is_present(api)

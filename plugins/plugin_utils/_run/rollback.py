@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import replace
 
 from ...module_utils import _paths
@@ -56,6 +57,7 @@ class Rollback:
         """Raises CollectionError. The host comes first, since it may be the one that serves the API."""
         self.remote.observe()
         if _changed_host(self.record):
+            self._free_driver()
             self._restore_host()
         if not self.record.plan.node_name:
             return {"result": "host-only", "summary": "It is back as it was."}
@@ -66,6 +68,23 @@ class Rollback:
         except Inconclusive as reason:
             return {"result": "inconclusive", "summary": f"It is back as it was, but not proved. {reason}"}
 
+    def _free_driver(self) -> None:
+        """A first driver that has come without a reboot can go without one, once no plugin holds it."""
+        plan = self.record.plan
+        if not (plan.reboots or plan.snapshot.serves_gpus) and self.record.outcome.has_begun(Relabeling):
+            with suppress(CollectionError):
+                self.context.k8s_node.stop_plugin(self.host.settings.uses_operator)
+
+    def _pause_healers(self) -> None:
+        """A plan without a reboot has not looked for them."""
+        k8s_node, plan = self.context.k8s_node, self.record.plan
+        healers = plan.snapshot.healers if plan.reboots else remediation.healers(k8s_node.api, k8s_node.read())
+        for healer in (healer for healer in healers if not (healer["path"] or self.host.settings.ignore_healers)):
+            raise CollectionError(
+                f"The rollback needs a reboot, and {healer['title']} may replace the node for that.", healer["fix"]
+            )
+        remediation.pause(k8s_node, [healer for healer in healers if healer["path"]])
+
     def _prepare_reboot(self) -> None:
         """The change itself may have needed none, or was another run's."""
         record, settings = self.record, self.host.settings
@@ -75,9 +94,7 @@ class Rollback:
         if settings.reboot == "never" or (has_no_api and not (settings.skip_drain or record.plan.snapshot.is_idle)):
             raise CollectionError("The rollback needs a reboot, which this run may not make.")
         if not has_no_api:
-            remediation.pause(
-                self.context.k8s_node, [healer for healer in record.plan.snapshot.healers if healer["path"]]
-            )
+            self._pause_healers()
         if not has_no_api and not settings.skip_drain:
             drain.drain(self.context.k8s_node, only_gpu_pods=False, has_served=record.plan.snapshot.serves_gpus)
 

@@ -2,7 +2,7 @@
 
 import pytest
 from in_process.journeys import change, fresh
-from in_process.world import kill
+from in_process.world import fail, kill
 from samples import k8s_node
 
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._magnum import hosts
@@ -108,4 +108,22 @@ def test_a_run_that_was_killed_after_the_unloading_is_finished():
     world = under_health_check("ubuntu-packages")
     world.run(faults={"boot.unload": kill})
     world.run().expect("proved")
+    assert world.host.reboots == 0
+
+
+def test_a_run_that_may_never_reboot_unloads_it_too():
+    assert "boot.unload" in under_health_check("ubuntu-packages").run(gpu_reboot="never").expect("proved").steps()
+
+
+@pytest.mark.parametrize("name", ["ubuntu-packages", "flatcar"])
+@pytest.mark.parametrize(("is_held", "result"), [(False, "ordinary-pods"), (True, "failed")])
+def test_a_rollback_does_not_reboot_it_either(name, is_held, result):
+    world = under_health_check(name)
+
+    def fail_in_use(take):
+        world.host.facts["modules_in_use"] = ["nvidia"] if is_held else []
+        fail(take)
+
+    rollback = world.run(faults={"proof.pods": fail_in_use}).expect("failed").node()["rollback"]
+    assert (rollback["result"], "may replace the node" in rollback["summary"]) == (result, is_held)
     assert world.host.reboots == 0

@@ -1,7 +1,10 @@
 import pytest
-from samples import B200, K80, V100, blocker, flatcar, ids, journal, plan, step, with_driver
+from samples import B200, K80, V100, blocker, flatcar, ids, journal, observe, plan, step, with_driver
+
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._plan import uninstall
 
 LIST, TOOLKIT = "/etc/flatcar/enabled-sysext.conf", "/etc/extensions/gpuready-toolkit"
+METADATA = "/etc/flatcar/nvidia-metadata"
 OURS = "nvidia-drivers-570-open # Added by gpuready.k8s.\n"
 PUBLISHED = {"files": ["update.release.flatcar-linux.net/amd64-usr/4593.2.5/"]}
 
@@ -60,6 +63,7 @@ def test_secure_boot_needs_no_key_and_the_runner_gets_no_compile():
         (flatcar(), {"gpu_driver_image": "example.org/driver:570.195.03"}, "cannot follow gpu_driver_image"),
         (flatcar(), {"gpu_update_os": True}, "gpu_update_os does not serve Flatcar"),
         (flatcar(), {"gpu_mirrors": {"flatcar": "https://example.org"}}, "cannot get Flatcar's extension"),
+        ({**flatcar(), "files": {METADATA: {"content": 'NVIDIA_DRIVER_VERSION="580.95"\r\n'}}}, {}, "driver 580.95,"),
         (flatcar(awaits_reboot=True), {}, "waits for a reboot"),
         ({**flatcar(), "nvswitches": 6}, {}, "no Fabric Manager"),
         (serving(merged="nvidia-runtime"), {"gpu_toolkit_version": "1.20.1"}, "another system extension, at 1.20.0"),
@@ -96,7 +100,8 @@ def test_a_driver_and_a_toolkit_from_ignition_stay():
 )
 def test_another_branch_keeps_the_rest_of_the_list(before, kept):
     found = planned(serving(before), gpu_driver_branch=570)
-    assert written(found, "driver.enable")[LIST] == kept + OURS
+    remark = "" if "Added" in before else ", in place of nvidia-drivers-550"
+    assert written(found, "driver.enable")[LIST] == f"{kept}nvidia-drivers-570-open # Added by gpuready.k8s{remark}.\n"
     assert list(written(found, "driver.disable")) == [link("550")[0]]
     assert ids(found).index("driver.disable") < ids(found).index("driver.enable") < ids(found).index("boot.reboot")
 
@@ -118,3 +123,23 @@ def test_containerd_gets_a_copy_of_its_config_only_where_that_must_change():
     assert {diff["after_header"].rpartition("/")[0] for diff in step(found, "runtime.config").diffs} == {
         "/etc/containerd"
     }
+
+
+def test_a_pin_for_its_own_build_gives_way_to_a_branch():
+    facts = {**flatcar(), "files": {METADATA: {"content": "NVIDIA_DRIVER_VERSION=580.95.05\n"}}}
+    assert planned(facts, gpu_driver_branch=570).driver.branch == 570
+
+
+def test_a_merge_that_was_cut_off_is_finished():
+    facts = serving()
+    facts["flatcar"]["is_half_merged"] = True
+    assert "driver.merge" in ids(planned(facts))
+
+
+def test_the_uninstall_boots_the_driver_that_ours_has_replaced_even_after_an_update():
+    facts = serving("zfs\nnvidia-drivers-550 # Added by gpuready.k8s, in place of nvidia-drivers-535-open.\n")
+    found = uninstall.plan_host(observe({**facts, "journal": journal()}))
+    assert ids(found)[:5] == ["driver.download", "driver.disable", "driver.enable", "journal.restore", "boot.reboot"]
+    assert written(found, "driver.enable")[LIST] == "zfs\nnvidia-drivers-535-open\n"
+    facts["flatcar"]["awaits_reboot"] = True
+    assert "waits for a reboot" in blocker(uninstall.plan_host(observe(facts)))

@@ -70,6 +70,7 @@ RULES = (
         {
             "driver-container": 'Wait for the driver container, and set root = "/run/nvidia/driver" in '
             "{toolkit_config}.",
+            "flatcar": "Run `ansible-playbook site.yml`. If it finds the extension damaged, run uninstall.yml first.",
             "supported": "Run `ansible-playbook site.yml`, which installs them.",
         },
         signs=(
@@ -100,6 +101,8 @@ RULES = (
         {
             "operator-driver": "Read the driver pod's log for why its Fabric Manager has ended, and delete the pod.",
             "driver-container": "Use a driver image that runs Fabric Manager.",
+            "flatcar": "Flatcar's extensions have no Fabric Manager. Bring it, at the driver's version, as an "
+            "extension of your own.",
             "supported": "Run `ansible-playbook site.yml`, which installs it at the driver's version and starts it.",
         },
         signs=(

@@ -117,6 +117,8 @@ RULES = (
         {
             "operator-driver": "Use signed, precompiled drivers (driver.usePrecompiled) where NVIDIA has them for the "
             "OS, install a signed driver on the host, or turn Secure Boot off.",
+            "flatcar": "Run `ansible-playbook site.yml`, which replaces the driver that nvidia.service compiles "
+            "with a signed one.",
             "supported": "Run `ansible-playbook site.yml` with gpu_signing_key and gpu_signing_certificate. It prints "
             "the steps that enrol the certificate. A driver from another tool must be removed first.",
         },
@@ -146,7 +148,11 @@ RULES = (
         "module-for-other-kernel",
         "The module was built against other headers than those of the running kernel.",
         "Install the headers of {kernel}, and build the module again.",
-        {"managed": "Set gpu_driver_version to another release" + _RERUN},
+        {
+            "flatcar": "See `systemd-sysext status`: only the extension of this release fits. Name it in "
+            "/etc/flatcar/enabled-sysext.conf, and reboot.",
+            "managed": "Set gpu_driver_version to another release" + _RERUN,
+        },
         signs=(
             "nvidia: version magic ... should be",
             "nvidia: (disagrees about version of symbol|no symbol version for) module_layout",
@@ -190,6 +196,7 @@ RULES = (
         {
             "operator-driver": "Build a driver image from the licensed vGPU guest driver, and set driver.repository to "
             "it.",
+            "flatcar": "Flatcar's drivers do not serve a vGPU. Use another OS.",
             "supported": "Run `ansible-playbook site.yml` with the licensed -grid.run that goes with the host's vGPU "
             "manager in gpu_driver_run. A driver from another tool must be removed first.",
         },
@@ -207,6 +214,8 @@ RULES = (
         {
             "operator-driver": "Set driver.version to a release of 470 for Kepler, or of 580 for Maxwell, Pascal and "
             "Volta.",
+            "flatcar": "Set gpu_driver_branch: 570 for Maxwell, Pascal and Volta, and run `ansible-playbook "
+            "site.yml`. Flatcar has no prebuilt driver for Kepler.",
             "supported": "Set gpu_driver_branch to 470 for Kepler, or 580 for Maxwell, Pascal and Volta" + _RERUN,
         },
         signs=(r"supported through the NVIDIA <\d{2,5}>(.xx|) (Linux |)legacy",),

@@ -82,7 +82,11 @@ RULES = (
         "The GPU Operator adds the node's OS to the driver image's tag, and the registry has no such image.",
         "Install the driver on the host and set driver.enabled=false, or point driver.repository and driver.version at "
         "an image that exists for this OS.",
-        {"supported": _TAKE_OVER + "installs the driver on the host and keeps the operator's away."},
+        {
+            "flatcar": "Use Flatcar's own extension: set driver.enabled=false, or remove the operator and run "
+            "`ansible-playbook site.yml`.",
+            "supported": _TAKE_OVER + "installs the driver on the host and keeps the operator's away.",
+        },
         signs=(
             Sign(
                 f"{_DRIVER_IMAGE} ... (not found|manifest unknown)",
@@ -247,6 +251,7 @@ RULES = (
         "Install NVIDIA's driver. If it is installed for another kernel, install the headers of {kernel} and run "
         "`dkms autoinstall`.",
         {
+            "flatcar": "Run `ansible-playbook site.yml`, which enables Flatcar's prebuilt driver.",
             "managed": RUN_SITE + "builds it for this kernel.",
             "operator": "The operator has no driver pod here. Check driver.enabled, and that Node Feature Discovery "
             "has labelled the node; or install the driver on the host.",

@@ -17,6 +17,8 @@ PLUGIN_KIND = "k8s.device-plugin.nvidia.com/gpu"
 _CLI = "nvidia-container-cli"
 _UPGRADES = {
     "operator-toolkit": "Set the operator's toolkit.version to v{toolkit}, with an operator that supports it.",
+    "flatcar": "Update the extension nvidia-runtime if the node has it. Otherwise set gpu_toolkit_version: {toolkit}, "
+    "and run `ansible-playbook site.yml`.",
     "supported": "Set gpu_toolkit_version: {toolkit}, and run `ansible-playbook site.yml`.",
 }
 _GLIBC = r"GLIBC_<(?:\d{2,4}|abidtrelr)>"

@@ -12,7 +12,7 @@ from ....module_utils._paths import ENABLED_EXTENSIONS
 from ..._errors import Blocker
 
 _DRIVER = r"nvidia-drivers-\d+(?:-open)?"
-_MARK = "# Added by gpuready.k8s."
+_MARK = "# Added by gpuready.k8s"
 
 
 def _lines(facts: Facts) -> list[str]:
@@ -31,7 +31,19 @@ def drivers(facts: Facts) -> list[str]:
     return [word for word in dict.fromkeys(words) if re.fullmatch(_DRIVER, word) and f"-{word}" not in words]
 
 
-def with_only(facts: Facts, name: str) -> str:
+def is_ours(facts: Facts) -> bool:
+    return any(_MARK in line for line in _lines(facts))
+
+
+def original(facts: Facts) -> str | None:
+    """The driver that it named before we did."""
+    if not is_ours(facts):
+        return next(iter(drivers(facts)), None)
+    found = re.search(rf"{_MARK}, in place of ({_DRIVER})\.", "".join(_lines(facts)))
+    return found[1] if found else None
+
+
+def with_only(facts: Facts, name: str | None) -> str:
     """Its text with that driver and no other. Other names and comments stay."""
     kept = []
     for line in (line for line in _editable_lines(facts) if _MARK not in line):
@@ -39,11 +51,6 @@ def with_only(facts: Facts, name: str) -> str:
         rest = re.sub(rf"(?<!\S)(?:{_DRIVER}|-{name})(?!\S) *", "", names) + mark + comment
         if rest == line or rest.strip():
             kept.append(rest if rest.endswith("\n") else f"{rest}\n")
-    return "".join([*kept, f"{name} {_MARK}\n"])
-
-
-def without_ours(facts: Facts) -> str | None:
-    """None if it has no line of ours."""
-    if not any(_MARK in line for line in _lines(facts)):
-        return None
-    return "".join(line for line in _editable_lines(facts) if _MARK not in line)
+    before = original(facts)
+    remark = "" if name == before else f" {_MARK}{f', in place of {before}' if before else ''}."
+    return "".join([*kept, f"{name}{remark}\n" if name else ""])

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from fnmatch import fnmatch
 
 from ....module_utils import _paths
 from ....module_utils._facts.types import Facts
 from ....module_utils._runtime.toolkit import CTK
 from ....module_utils._types import Json
+from ....module_utils._versions import branch_of
 from ..._data import gpus, pins, platforms
 from ..._driver import choice, delivery, services
 from ..._errors import Blocker
@@ -18,6 +20,7 @@ from ..._model.module_calls import DownloadExtension, MergeExtensions, UnpackToo
 from ..._model.observation import Observation
 from ..._model.requirements import Packages, Requirements
 from ..._model.step import Step
+from ..life_cycle import Removal
 from ..mutable.distribution import both_flavors
 from ..repositories import REACH
 from . import enabled
@@ -45,6 +48,17 @@ def links(facts: Facts) -> list[str]:
     return [path for path in facts["files"] if fnmatch(path, _paths.DRIVER_EXTENSION_LINKS)]
 
 
+def _check_not_pinned(host: Observation) -> None:
+    """Its owner may have chosen the driver that nvidia.service compiles."""
+    settings = host.facts["files"].get(_paths.OWN_BUILD_SETTINGS, {}).get("content", "")
+    pinned = re.search(r"(?m)^[^#\n]*NVIDIA_DRIVER_VERSION=\W?([\d.]+)", settings)
+    if pinned and not (host.settings.driver_branch or enabled.drivers(host.facts)):
+        raise Blocker(
+            f"{_paths.OWN_BUILD_SETTINGS} has Flatcar compile driver {pinned[1]}, which a prebuilt one would replace.",
+            f"To allow it, set gpu_driver_branch to one of {', '.join(map(str, platforms.FLATCAR_BRANCHES))}.",
+        )
+
+
 def choose(host: Observation) -> Driver:
     """The one that is enabled already, if it will do."""
     if host.settings.driver_version:
@@ -53,6 +67,7 @@ def choose(host: Observation) -> Driver:
             "of each branch.",
             f"Set gpu_driver_branch instead, to one of {', '.join(map(str, platforms.FLATCAR_BRANCHES))}.",
         )
+    _check_not_pinned(host)
     offers = both_flavors(platforms.FLATCAR_BRANCHES)
     try:
         return choice.choose_steady(offers, host, [one for one in offers if _name(one) in enabled.drivers(host.facts)])
@@ -77,10 +92,13 @@ def question(host: Observation, required: Requirements) -> Json | None:
 
 
 def check_no_update_waits(facts: Facts) -> None:
-    """An update fetches the extensions that are enabled as it is installed. A boot that cannot get one fails."""
+    """An update fetches the extensions that are enabled as it is installed, and a boot that cannot get one fails.
+
+    An update of another extension sets the same flag, and our merge would activate it.
+    """
     if flatcar_of(facts)["awaits_reboot"]:
         raise Blocker(
-            "An update of Flatcar waits for a reboot (/run/reboot-required), and the driver goes with the release.",
+            "An update of Flatcar waits for a reboot (/run/reboot-required), and its extensions go with that.",
             "Drain and reboot it in your usual way, and run again.",
         )
 
@@ -154,31 +172,38 @@ def plan(host: Observation, required: Requirements) -> Packages:
     # A run with other variables may have left links that the next boot would follow.
     was_interrupted = bool((facts["journal"] or {}).get("way_back"))
     steps = _enable(facts, driver) if is_official and (was_interrupted or not kept) else []
-    if steps or required.reboot:
-        check_no_update_waits(facts)
     steps = [*(_download(host, driver) if steps or not kept else []), *steps]
     steps += _toolkit(host, required, driver, was_interrupted)
 
     own_libraries = facts["files"].get(_paths.OWN_BUILD_LIBRARIES, {}).get("content", "")
     is_shadowed = is_official and _paths.OWN_BUILD_DIR in own_libraries
-    if required.toolkit or not kept or is_shadowed:
+    if required.toolkit or not kept or is_shadowed or flatcar_of(facts)["is_half_merged"]:
         merge = Step(
             "driver.merge", "activate", "Merge the system extensions", MergeExtensions(), disturbs_gpu_pods=True
         )
         steps.append(merge)
+    if steps or required.reboot:
+        check_no_update_waits(facts)
     replaces = is_shadowed or flatcar_of(facts)["builds_own_driver"]
     return Packages(driver, steps, [_REPLACES_OWN_BUILD] if replaces else [])
 
 
-def uninstall(facts: Facts) -> list[Step]:
-    """The journal would leave both as somebody else's: an update of the OS rewrites the link, and users the list."""
-    rest = enabled.without_ours(facts)
-    if rest is None:
-        return []
+def uninstall(host: Observation) -> Removal:
+    """The journal would not do: an update of the OS rewrites the link, and deletes the images of other drivers."""
+    facts = host.facts
+    if enabled.is_ours(facts) or _paths.TOOLKIT_EXTENSION_LINK in facts["files"]:
+        check_no_update_waits(facts)
+    if not enabled.is_ours(facts):
+        return Removal()
+    if name := enabled.original(facts):
+        earlier = Driver(branch_of(name), gpus.OPEN if name.endswith("-open") else gpus.PROPRIETARY)
+        return Removal([*_download(host, earlier), *_enable(facts, earlier)], reboots=True)
+
     summary = "Disable the driver's extension"
-    if rest:
+    if rest := enabled.with_only(facts, None):
         others = files.text_file(_paths.ENABLED_EXTENSIONS, rest, mode=None)
         listing = files.write("driver.disable", "activate", summary, [others], facts)
     else:
         listing = files.delete("driver.disable", summary, (_paths.ENABLED_EXTENSIONS,), facts)
-    return [*listing, *files.delete("driver.unlink", "Remove its link", tuple(links(facts)), facts)]
+    unlink = files.delete("driver.unlink", "Remove its link", tuple(links(facts)), facts)
+    return Removal([*listing, *unlink], takes_driver=True)

@@ -17,7 +17,7 @@ from ..._model.observation import Observation
 from ..._model.requirements import Packages, Requirements
 from ..._model.step import Step
 from ..._model.supply import BuildContainer
-from ..life_cycle import Damage, LifeCycle
+from ..life_cycle import Damage, LifeCycle, Removal
 from . import enabled, extensions
 
 _ONLY_OFFICIAL = "Flatcar gets only the drivers that come with its releases"
@@ -123,5 +123,5 @@ class Flatcar(LifeCycle):
     def check_reboot(self, host: Observation, purpose: str) -> None:
         extensions.check_no_update_waits(host.facts)
 
-    def uninstall(self, host: Observation) -> list[Step]:
-        return extensions.uninstall(host.facts)
+    def uninstall(self, host: Observation) -> Removal:
+        return extensions.uninstall(host)

@@ -17,10 +17,10 @@ from ..._model.facts import ostree_of
 from ..._model.module_calls import StageDeployment
 from ..._model.observation import Observation
 from ..._model.requirements import Packages, Requirements
-from ..._model.step import Step
+from ..._model.step import Step, any_does
 from ..._model.supply import BuildContainer
 from ..._model.target import Target
-from ..life_cycle import Damage, LifeCycle, Unlayering
+from ..life_cycle import Damage, LifeCycle, Removal, Unlayering
 from . import build_container, from_image, layer, os_update, removal, rpmfusion
 
 _MARK = "gpuready.redeploy"
@@ -161,5 +161,7 @@ class Ostree(LifeCycle):
     def remove_layer(self, host: Observation) -> Unlayering:
         return removal.remove_layer(host)
 
-    def uninstall(self, host: Observation) -> list[Step]:
-        return removal.uninstall(host)
+    def uninstall(self, host: Observation) -> Removal:
+        steps = removal.uninstall(host)
+        unlayers = any_does(steps, StageDeployment)
+        return Removal(steps, takes_driver=unlayers, reboots=unlayers)
