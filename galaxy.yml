@@ -21,6 +21,7 @@ build_ignore:
   - bundle.yml
   - collections
   - doctor.yml
+  - status.yml
   - gpu-image
   - gpu-report
   - image.yml

@@ -14,6 +14,7 @@
     - name: Require something to work on  # noqa: run-once[task]
       gpuready.k8s.check_command:
         needs_nodes: "{{ not __gpu_needs_no_nodes | default(false) }}"
+        playbook: "{{ __gpu_playbook }}"
         advice: "{{ __gpu_without_nodes | default('') }}"
       run_once: true
       tags: always

@@ -5,6 +5,7 @@
 - name: Check the command
   ansible.builtin.import_playbook: _check.yml
   vars:
+    __gpu_playbook: bundle
     __gpu_needs_no_nodes: "{{ gpu_bundle_facts | default('') is truthy }}"
     __gpu_without_nodes: Or give their saved facts with -e gpu_bundle_facts=FILE.
 

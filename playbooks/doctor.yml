@@ -4,6 +4,7 @@
 - name: Check the command
   ansible.builtin.import_playbook: _check.yml
   vars:
+    __gpu_playbook: doctor
     __gpu_needs_no_nodes: "{{ gpu_doctor_logs | default('') is truthy }}"
     __gpu_without_nodes: Or judge logs with -e gpu_doctor_logs=PATH.
 

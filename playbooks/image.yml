@@ -6,6 +6,7 @@
 - name: Check the command
   ansible.builtin.import_playbook: _check.yml
   vars:
+    __gpu_playbook: image
     __gpu_needs_no_nodes: "{{ gpu_base_image | default('') is truthy }}"
     __gpu_without_nodes: For a bootable container image, name its base with -e gpu_base_image=NAME.
 

@@ -4,6 +4,7 @@
 - name: Check the command
   ansible.builtin.import_playbook: _check.yml
   vars:
+    __gpu_playbook: magnum
     __gpu_needs_no_nodes: true
 
 - name: Find the cluster's nodes

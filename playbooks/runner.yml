@@ -4,6 +4,7 @@
 - name: Check the command
   ansible.builtin.import_playbook: _check.yml
   vars:
+    __gpu_playbook: runner
     __gpu_needs_no_nodes: true
 
 - name: Render the in-cluster runner

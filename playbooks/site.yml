@@ -7,6 +7,8 @@
 
 - name: Check the command
   ansible.builtin.import_playbook: _check.yml
+  vars:
+    __gpu_playbook: site
 
 - name: Observe and plan
   hosts: gpu_nodes

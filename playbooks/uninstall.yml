@@ -4,6 +4,8 @@
 
 - name: Check the command
   ansible.builtin.import_playbook: _check.yml
+  vars:
+    __gpu_playbook: uninstall
 
 - name: Observe and plan
   hosts: gpu_nodes

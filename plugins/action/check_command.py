@@ -9,6 +9,7 @@ from ansible import context
 
 from ..module_utils._types import Json
 from ..plugin_utils._errors import CollectionError
+from ..plugin_utils._run import brief_report
 from ..plugin_utils._run.base import RunAction, plain
 from ..plugin_utils._run.remote import COLLECTION
 
@@ -25,10 +26,18 @@ def _is_ours(playbook: str) -> bool:
 
 
 class ActionModule(RunAction):
-    OPTIONS: ClassVar[Json] = {"needs_nodes": {"type": "bool", "default": True}, "advice": {"default": ""}}
+    OPTIONS: ClassVar[Json] = {
+        "needs_nodes": {"type": "bool", "default": True},
+        "advice": {"default": ""},
+        "playbook": {"required": True},
+    }
     _requires_connection = False
 
     def perform(self, options: Json) -> Json:
+        with brief_report.on_error(options["playbook"], self.settings()[0], bool(self._task.check_mode)):
+            return self._check(options)
+
+    def _check(self, options: Json) -> Json:
         asked, inherited = plain(list(self.variables["ansible_run_tags"])), set(self._task.tags) - {"always"}
         is_selected = {"all", "tagged" if inherited else "untagged", *inherited}.intersection(asked)
         # A playbook that imports ours may be cut by --tags or --limit for the sake of its other plays.

@@ -11,6 +11,7 @@ from ..plugin_utils._doctor import offline, survey
 from ..plugin_utils._doctor.case import Case
 from ..plugin_utils._doctor.output import files, report, text
 from ..plugin_utils._errors import CollectionError
+from ..plugin_utils._run import brief_report
 from ..plugin_utils._run.base import RunAction, display
 from ..plugin_utils._run.store import Record
 from ..plugin_utils._settings.load import disagreements
@@ -23,9 +24,11 @@ class ActionModule(RunAction):
     _requires_connection = False
 
     def perform(self, options: Json) -> Json:
-        settings = checked(*self.settings())
+        settings, problems = self.settings()
         if not options["batch"]:
-            return self._judge(settings, {} if options["offline"] else self.play_records())
+            with brief_report.on_error("doctor", settings, bool(self._task.check_mode)):
+                return self._judge(checked(settings, problems), {} if options["offline"] else self.play_records())
+        checked(settings, problems)
         with self.store.exclusively():
             return self._judge(settings, self.batch_records()) if self.is_first_of_batch else {"skipped": True}
 

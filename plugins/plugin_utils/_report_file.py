@@ -32,9 +32,12 @@ def problems(directory: str) -> list[CollectionError]:
 
 
 def write(report: Mapping[str, object], directory: str) -> Path:
+    """The copy under the playbook's name outlasts the other playbooks' runs."""
     path = Path(directory) / "report.json"
+    data = json.dumps(report, indent=2).encode() + b"\n"
     try:
-        write_atomic(str(path), json.dumps(report, indent=2).encode() + b"\n")
+        write_atomic(str(path), data)
+        write_atomic(str(path.with_name(f"report-{report['playbook']}.json")), data)
     except OSError as error:
         raise _unwritable(path, error) from error
     return path

@@ -9,7 +9,7 @@ from pathlib import Path
 
 _TRANSPORTS = ("ssh", "sftp", "scp")
 _SAMPLE_SECONDS = 0.5
-_RESULTS = {"site.yml": "proved", "doctor.yml": "healthy"}
+_RESULTS = {"site.yml": "proved", "status.yml": "cve", "doctor.yml": "healthy"}
 
 
 def _proportional_kib(pid):
@@ -61,7 +61,8 @@ def measure(site, playbook, hosts):
     with _counting(site) as commands:
         requests, began = len(lab.audited_requests()), time.monotonic()
         limit, kubeconfig = f"--limit={','.join(hosts)}", str(lab.layout.audited_kubeconfig)
-        process = site.start(limit, playbook=playbook, gpu_kubeconfig=kubeconfig)
+        # The lab's driver is an old one.
+        process = site.start(limit, playbook=playbook, gpu_kubeconfig=kubeconfig, gpu_status_fail_on="drift")
         with _memory_of(process.pid) as samples:
             run = site.finish(process)
             seconds = time.monotonic() - began

@@ -14,6 +14,7 @@ PLAYBOOKS = {
     "floor": Path(__file__).with_name("floor.yml"),
     "baseline": Path(__file__).with_name("baseline.yml"),
     "site": ROOT / "site.yml",
+    "status": ROOT / "status.yml",
     "doctor": ROOT / "doctor.yml",
 }
 MANY = 1000
@@ -46,7 +47,10 @@ def timings(site, hosts, repeats):
 def among_many(site, fleets):
     """API requests, by the number of hosts."""
     fleet.pad(site.lab, MANY)
-    return {len(hosts): {n: meter.measure(site, PLAYBOOKS[n], hosts) for n in ("site", "doctor")} for hosts in fleets}
+    return {
+        len(hosts): {n: meter.measure(site, PLAYBOOKS[n], hosts) for n in ("site", "status", "doctor")}
+        for hosts in fleets
+    }
 
 
 def planning(site, repeats):

@@ -42,8 +42,8 @@ def _is_selected(found, query):
     for key, values, value in re.findall(r"([^,= ]+)(?: in \((.*?)\)|=([^,]+))", query.get("labelSelector") or ""):
         if labels.get(key) not in (values.split(",") if values else [value]):
             return False
-    for part, key, negated, value in re.findall(r"(\w+)\.(\w+)(!?)=([^,]+)", query.get("fieldSelector") or ""):
-        if (found.get(part, {}).get(key) == value) == bool(negated):
+    for part, key, negated, value in re.findall(r"(\w+)\.(\w+)(!?)=([^,]*)", query.get("fieldSelector") or ""):
+        if (found.get(part, {}).get(key, "") == value) == bool(negated):
             return False
     return True
 

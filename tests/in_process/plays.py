@@ -70,6 +70,8 @@ class Plays:
 
     def _task(self, task, hosts, role):
         self.goal = task.get("vars", {}).get("__gpu_run_goal", self.goal)
+        if "ansible.builtin.fail" in task:
+            return {host: self.registered["failures"][host] for host in hosts if host in self.registered["failures"]}
         if "when" in task and not _condition(task["when"])({"__gpu_run_plan": self.registered}):
             return {}
         if "block" in task:

@@ -61,6 +61,8 @@ class Run:
     taken: list = field(default_factory=list)
     lines: list = field(default_factory=list)
     report: dict | None = None
+    # The texts of status.yml's other files, by name.
+    files: dict = field(default_factory=dict)
     status: int | None = None
     is_changed: bool = False
 
@@ -179,6 +181,7 @@ class World:
                 interruption.tell(str(folder))
             for host in self.hosts.values():
                 host.lose_controller()
+            run.files = {path.name: path.read_text() for path in folder.iterdir() if path.suffix in (".html", ".prom")}
             if (folder / "report.json").exists():
                 run.report = json.loads((folder / "report.json").read_text())
         assert "has a bug" not in run.output, run.output

@@ -137,6 +137,13 @@ def proof_key(facts: Facts, in_cluster: Json) -> Json:
     }
 
 
+def proof_time(node: Json) -> str | None:
+    try:
+        return str(json.loads(annotations_of(node)[PROOF_ANNOTATION])["time"])
+    except (KeyError, ValueError, TypeError):
+        return None
+
+
 def proof(node: Json) -> Json | None:
     try:
         record = json.loads(annotations_of(node)[PROOF_ANNOTATION])

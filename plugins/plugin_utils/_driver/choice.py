@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from ...module_utils._versions import version_key
-from .._data import gpus, platforms
+from .._data import advisories, gpus, platforms
 from .._data.pins import DRIVER_BRANCH
 from .._errors import Blocker
 from .._model.driver import Driver
@@ -60,7 +60,7 @@ def _listing(drivers: Iterable[Driver]) -> str:
 
 
 def choose(offers: list[Driver], host: Observation) -> Driver:
-    """The newest offer that fits the node and the pins."""
+    """The newest offer that fits the node and the pins, of those without a known CVE if there are any."""
     target, settings = host.target, host.settings
     where = f"{', '.join(dict.fromkeys(map(gpus.full_name, target.gpus)))} on {platforms.describe(host.facts)}"
     fitting = [offer for offer in offers if misfit(offer, target) is None]
@@ -82,6 +82,7 @@ def choose(offers: list[Driver], host: Observation) -> Driver:
     return max(
         pinned,
         key=lambda offer: (
+            advisories.is_fixed(offer.version),
             offer.branch,
             bool(offer.stream) == stay,
             version_key(offer.version or ""),
@@ -93,7 +94,22 @@ def choose(offers: list[Driver], host: Observation) -> Driver:
 def choose_steady(offers: list[Driver], host: Observation, present: Iterable[Driver] = ()) -> Driver:
     """One that is `present` if it will do, and otherwise the long-term branch before any later one."""
     target, settings = host.target, host.settings
-    for preferred in (present, [offer for offer in offers if offer.branch <= DRIVER_BRANCH]):
+    steady = [offer for offer in offers if offer.branch <= DRIVER_BRANCH]
+    fixed = [offer for offer in offers if advisories.is_fixed(offer.version)]
+    for preferred in (present, [offer for offer in steady if offer in fixed], fixed, steady):
         if suitable := [offer for offer in preferred if is_as_pinned(offer, settings) and not misfit(offer, target)]:
             return choose(suitable, host)
     return choose(offers, host)
+
+
+def unaccepted_cves(settings: Settings, version: str | None) -> list[str]:
+    accepted = {cve.upper() for cve in settings.accept_cves}
+    return [cve for cve in (advisories.cves_of(version) if version else []) if cve not in accepted]
+
+
+def notices(driver: Driver, settings: Settings) -> list[str]:
+    is_pinned = pins(settings) or settings.driver_run or settings.driver_image
+    cves = unaccepted_cves(settings, driver.version) if is_pinned else []
+    if not cves:
+        return []
+    return [f"The pinned driver {driver.version} has {', '.join(cves)}. Pin a later one, or see gpu_accept_cves."]

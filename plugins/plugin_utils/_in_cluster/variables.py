@@ -22,7 +22,7 @@ _LEFT_BEHIND = (
     "base_image",
     "image_dir",
 )
-_OTHER_PLAYBOOKS = ("magnum_", "doctor_", "bundle_", "operator_")
+_OTHER_PLAYBOOKS = ("magnum_", "doctor_", "status_", "bundle_", "operator_")
 # The first two may be URLs instead.
 _FILES = ("python_url", "driver_run", "signing_key", "signing_certificate", "vgpu_token", "bundle")
 NAMES = [

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from ...module_utils import _paths
-from .._driver import container, prebuilt, services
+from .._driver import choice, container, prebuilt, services
 from .._errors import Blocker, CollectionError
 from .._model.facts import damage
 from .._model.host_operations import ConfigureRuntime, KeepPython
@@ -97,6 +97,7 @@ def _driver_notices(host: Observation, required: Requirements, packages: Package
         *mig.notices(host),
         *services.notices(host, required),
         *cdi_spec.notices(host),
+        *choice.notices(packages.driver, host.settings),
     ]
 
 

@@ -28,7 +28,7 @@ def installed_toolkit(facts: Facts) -> str | None:
     return version
 
 
-def _of_driver(host: Observation, present: Driver) -> str:
+def why_other_driver(host: Observation, present: Driver) -> str:
     settings = host.settings
     unmet = {f"driver_{name}": value for name, value in choice.pins(settings).items() if vars(present)[name] != value}
     if unmet:
@@ -39,7 +39,7 @@ def _of_driver(host: Observation, present: Driver) -> str:
     return choice.misfit(present, host.target) or "the present one is incomplete, or came by another method"
 
 
-def _of_toolkit(host: Observation, present: str) -> str:
+def why_other_toolkit(host: Observation, present: str) -> str:
     if host.settings.toolkit_version:
         return f"gpu_toolkit_version is {host.settings.toolkit_version}"
     if cves := unaccepted_cves(host.settings, present):
@@ -53,7 +53,7 @@ def reasons(host: Observation, driver: Driver, toolkit: str | None) -> dict[str,
     """Why the node's `driver` or `toolkit` is replaced, for each that is."""
     found, present, its_toolkit = {}, installed_driver(host.facts), installed_toolkit(host.facts)
     if present and str(present) != str(driver):
-        found["driver"] = _of_driver(host, present)
+        found["driver"] = why_other_driver(host, present)
     if its_toolkit and toolkit not in (None, its_toolkit):
-        found["toolkit"] = _of_toolkit(host, its_toolkit)
+        found["toolkit"] = why_other_toolkit(host, its_toolkit)
     return found

@@ -111,6 +111,10 @@ class LifeCycle(ABC):
         """Whether the update is yet to be fetched, after which the host is planned again."""
         return False
 
+    def held_updates(self, facts: Facts) -> list[str]:
+        """How the driver keeps the OS from being updated, or an update has failed for it."""
+        return []
+
     def as_updated(self, host: Observation) -> Facts:
         """The facts by which to plan, once an update has been fetched."""
         return host.facts

@@ -10,6 +10,7 @@ from .._errors import CollectionError
 from .._model.plan import RunPlan
 from .._model.report import Report
 from .._settings.schema import Settings
+from .._status import files
 from . import report
 from .store import Record
 
@@ -30,9 +31,13 @@ def write(
 
 @contextmanager
 def on_error(playbook: str, settings: Settings, check_mode: bool) -> Iterator[None]:
+    """A run that is refused must leave no older report that passes for its own."""
     try:
         yield
     except CollectionError as error:
         with suppress(CollectionError):
-            write(playbook, settings, check_mode, blockers=[error])
+            if playbook == "status":  # Its page and its metrics must not stay either.
+                files.write(files.build([], check_mode, [error]), settings.report_dir)
+            else:
+                write(playbook, settings, check_mode, blockers=[error])
         raise

@@ -145,7 +145,7 @@ class Settings:
     )  # fmt: skip
     accept_cves: tuple[str, ...] = _variable(
         "Driver and toolkit", [], read.list_of(read.matching(r"(?i)CVE-\d{4}-\d+", "a CVE id")),
-        "The toolkit's CVEs that you accept, by id.",
+        "The toolkit's and the driver's CVEs that you accept, by id. No run names them any more.",
     )  # fmt: skip
     allow_unsigned_headers: bool = _variable(
         "Driver and toolkit", False, read.boolean,
@@ -368,6 +368,14 @@ class Settings:
         "Runner", None, read.matching(r"[\w./=!(), -]+", "a label selector"),
         "A label selector for the Nodes that it looks at. By default all but the control plane.", shared=True,
     )  # fmt: skip
+
+    status_fail_on: tuple[str, ...] = _variable(
+        "Status", ["drift", "cve", "unreachable"], read.list_of(read.one_of("drift", "cve", "unproved", "unreachable")),
+        "What makes status.yml end with a non-zero status, from drift, cve, unproved and unreachable.",
+    )  # fmt: skip
+    status_newer: bool = _variable(
+        "Status", False, read.boolean, "Have status.yml also ask each node's sources for newer drivers and toolkits."
+    )
 
     doctor_logs: str | None = _variable(
         "Doctor", None, read.path,

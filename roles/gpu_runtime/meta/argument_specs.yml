@@ -39,7 +39,7 @@ argument_specs:
         type: bool
         default: false
       gpu_accept_cves:
-        description: The toolkit's CVEs that you accept, by id.
+        description: The toolkit's and the driver's CVEs that you accept, by id. No run names them any more.
         type: list
         elements: str
         default: []

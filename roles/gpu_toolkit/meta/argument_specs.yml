@@ -30,7 +30,7 @@ argument_specs:
           stays, and other nodes get 1.20.0.
         type: str
       gpu_accept_cves:
-        description: The toolkit's CVEs that you accept, by id.
+        description: The toolkit's and the driver's CVEs that you accept, by id. No run names them any more.
         type: list
         elements: str
         default: []

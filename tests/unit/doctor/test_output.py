@@ -1,21 +1,15 @@
 """doctor.yml without an inventory, its summary, and its page in a browser."""
 
-import json
-import os
-import re
-import shutil
-import subprocess
 import sys
-from html import unescape
 from pathlib import Path
 
 import pytest
+from browser import needs_browser, probe
 from cases import healthy, logged, unloaded
 from playbook import Site
 
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._doctor.output import page, report, text
 
-BROWSER = shutil.which("chromium") or shutil.which("google-chrome")
 HOSTILE = "</pre><script>document.title='ran'</script><img src=x> {{ 6 * 7 }} \x1b]0;title\x07"
 # What the browser has made of the page, as a second page reads it.
 PROBE = """<iframe src="report.html" width="1200" height="900" onload="
@@ -66,19 +60,13 @@ def test_the_summary_groups_nodes_and_stays_short():
     assert len(lines) < 10
 
 
-@pytest.mark.skipif(not BROWSER, reason="there is neither Chromium nor Chrome")
+@needs_browser
 def test_the_page_in_a_browser(tmp_path):
     message = f"{HOSTILE} no kernel image is available for execution on the device {'x' * 300}"
     cases = [healthy("fine"), logged(healthy("<b>odd"), message), unloaded(healthy("down"))]
     cases[2].cluster.clear()
     (tmp_path / "report.html").write_text(page.render(report.build(list(map(report.node, cases)), "now", False)))
-    (tmp_path / "probe.html").write_text(PROBE)
-    flags = "headless disable-gpu no-first-run disable-background-networking disable-component-update disable-sync"
-    flags += f" no-proxy-server allow-file-access-from-files dump-dom {'no-sandbox' * (os.getuid() == 0)}"
-    argv = [BROWSER, *(f"--{flag}" for flag in flags.split()), "--host-resolver-rules=MAP * ~NOTFOUND"]
-    argv += [f"--user-data-dir={tmp_path}/profile", (tmp_path / "probe.html").as_uri()]
-    dom = subprocess.run(argv, capture_output=True, text=True, timeout=120, check=True).stdout
-    seen = json.loads(unescape(re.search("<body>(.*)</body>", dom, re.DOTALL)[1]))
+    seen = probe(tmp_path, PROBE)
     assert seen["rows"] == [
         ["<b>odd", *["pass"] * 8, "broken"],
         ["down", "pass", "broken", *["pass"] * 4, *["unknown"] * 3],

@@ -71,3 +71,22 @@ def test_a_role_sees_its_batch_alone_and_leaves_its_result_after_a_failure_too(s
 def test_a_role_checks_its_variables_types_and_the_plays_strategy(site):
     assert "argument 'gpu_drain' is of type" in role_play(site, "gpu_driver", "-e", "gpu_drain=maybe").output
     assert "Set `strategy: linear`" in role_play(site, "gpu_validate", strategy="free").output
+
+
+@pytest.mark.parametrize("playbook", ["site", "status", "doctor"])
+def test_a_refused_run_replaces_its_own_older_reports_and_no_others(site, playbook):
+    folder = site.folder / "gpu-report"
+    folder.mkdir()
+    for name in (f"report-{playbook}.json", "report-uninstall.json", "gpuready.prom"):
+        (folder / name).write_text("older")
+    run = site.run(playbook=ROOT / f"{playbook}.yml")
+    assert (run.report["playbook"], run.report["nodes"]) == (playbook, [])
+    assert "no hosts in the group gpu_nodes" in run.report["blockers"][0]["cause"]
+    assert json.loads((folder / f"report-{playbook}.json").read_text()) == run.report
+    assert (folder / "report-uninstall.json").read_text() == "older"
+    assert ("gpuready_status_blocked 1" in (folder / "gpuready.prom").read_text()) == (playbook == "status")
+
+
+def test_status_reports_a_host_that_is_down(site):
+    run = site.run("-i", "hosts.ini", playbook=ROOT / "status.yml")
+    assert (run.status, run.results) == (2, {"gpu-0": "unreachable"}), run

@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import ClassVar
 
 from ....module_utils._facts.types import Facts
+from ....module_utils._paths import KERNEL_PIN
 from ....module_utils._types import Json
 from ....module_utils._versions import OWN_DRIVER, branch_of
 from ..._data import platforms
@@ -20,7 +21,7 @@ from ..._model.requirements import Packages, Requirements
 from ..._model.step import Step
 from ..._model.supply import BuildContainer
 from ..life_cycle import Damage, LifeCycle
-from . import install, traces
+from . import install, kernels, traces
 from .catalog import Catalog
 from .distribution import Distribution
 
@@ -100,6 +101,10 @@ class Mutable(LifeCycle):
 
     def updates_os(self, method: str) -> bool:
         return self._distribution.UPDATES_KERNEL and method == "packages"
+
+    def held_updates(self, facts: Facts) -> list[str]:
+        guard = self._distribution.GUARD_NOTICES if KERNEL_PIN in facts["files"] else ()
+        return [*kernels.notices(facts, self._distribution), *guard]
 
     def question(self, host: Observation, required: Requirements) -> Json | None:
         return Catalog(self._distribution, host, required).question()

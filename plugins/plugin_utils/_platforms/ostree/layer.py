@@ -149,6 +149,10 @@ def _failed_update(state: OstreeFacts) -> list[str]:
     return [f"Zincati cannot update it: {state['failed_update']} Try gpu_update_os: true."]
 
 
+def held_updates(state: OstreeFacts) -> list[str]:
+    return [*_held_updates(requests_like(state["booted"], ".*")), *_failed_update(state)]
+
+
 def _additions(host: Observation, packages: list[str]) -> tuple[list[str], list[str]]:
     """The requests and the kernel arguments that the booted deployment lacks."""
     booted = requests_like(ostree_of(host.facts)["booted"], ".*")

@@ -88,6 +88,9 @@ class Ostree(LifeCycle):
     def awaits_update(self, host: Observation) -> bool:
         return os_update.awaits_fetch(host)
 
+    def held_updates(self, facts: Facts) -> list[str]:
+        return layer.held_updates(ostree_of(facts))
+
     def as_updated(self, host: Observation) -> Facts:
         return os_update.as_updated(host)
 

@@ -1,0 +1,3 @@
+---
+- name: Show the fleet at a glance
+  ansible.builtin.import_playbook: gpuready.k8s.status
