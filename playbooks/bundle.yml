@@ -10,7 +10,9 @@
     __gpu_without_nodes: Or give their saved facts with -e gpu_bundle_facts=FILE.
 
 - name: Read the nodes
-  hosts: "{{ '!all' if gpu_bundle_facts | default('') else 'gpu_nodes' }}"
+  hosts: >-
+    {{ '!all' if gpu_bundle_facts | default('')
+       else gpu_hosts | default(hostvars.localhost.gpu_hosts, true) | default('gpu_nodes', true) }}
   gather_facts: false
   become: true
   any_errors_fatal: true
@@ -21,7 +23,8 @@
 
 - name: Make the bundle
   hosts: >-
-    {{ 'gpu_nodes' if not gpu_bundle_facts | default('')
+    {{ gpu_hosts | default(hostvars.localhost.gpu_hosts, true) | default('gpu_nodes', true)
+       if not gpu_bundle_facts | default('')
        else undef(hint='--limit cannot be used with gpu_bundle_facts.') if ansible_limit is defined else 'localhost' }}
   gather_facts: false
   become: true

@@ -21,7 +21,9 @@
         rolespec_validate: false
 
 - name: Examine the nodes
-  hosts: "{{ '!all' if gpu_doctor_logs | default('') else 'gpu_nodes' }}"
+  hosts: >-
+    {{ '!all' if gpu_doctor_logs | default('')
+       else gpu_hosts | default(hostvars.localhost.gpu_hosts, true) | default('gpu_nodes', true) }}
   gather_facts: false
   become: true
   strategy: linear
@@ -34,7 +36,9 @@
 
 - name: Fail the nodes that are broken or could not be read
   # With the others too, since a play whose hosts all fail ends a playbook that has imported this one.
-  hosts: "{{ 'gpu_nodes' if hostvars.localhost.__gpu_doctor_failures | default({}) else '!all' }}"
+  hosts: >-
+    {{ gpu_hosts | default(hostvars.localhost.gpu_hosts, true) | default('gpu_nodes', true)
+       if hostvars.localhost.__gpu_doctor_failures | default({}) else '!all' }}
   gather_facts: false
   tasks:
     - name: Fail

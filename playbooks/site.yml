@@ -11,7 +11,7 @@
     __gpu_playbook: site
 
 - name: Observe and plan
-  hosts: gpu_nodes
+  hosts: "{{ gpu_hosts | default(hostvars.localhost.gpu_hosts, true) | default('gpu_nodes', true) }}"
   gather_facts: false
   become: true
   strategy: linear

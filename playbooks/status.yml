@@ -6,7 +6,7 @@
     __gpu_playbook: status
 
 - name: Read the fleet
-  hosts: gpu_nodes
+  hosts: "{{ gpu_hosts | default(hostvars.localhost.gpu_hosts, true) | default('gpu_nodes', true) }}"
   gather_facts: false
   become: true
   strategy: linear

@@ -11,7 +11,7 @@ from ..plugin_utils._doctor import offline, survey
 from ..plugin_utils._doctor.case import Case
 from ..plugin_utils._doctor.output import files, report, text
 from ..plugin_utils._errors import CollectionError
-from ..plugin_utils._run import brief_report
+from ..plugin_utils._run import brief_report, diagnosing
 from ..plugin_utils._run.base import RunAction, display
 from ..plugin_utils._run.store import Record
 from ..plugin_utils._settings.load import disagreements
@@ -35,7 +35,7 @@ class ActionModule(RunAction):
     def _judge(self, settings: Settings, records: dict[str, Record]) -> Json:
         """Without records, it judges logs."""
         cases = self._live(settings, records) if records else list(offline.cases(Path(settings.doctor_logs or "")))
-        nodes = list(map(report.node, cases))
+        nodes = list(map(diagnosing.verdict, cases))
         for node in nodes:
             if record := records.get(node["host"]):
                 record.outcome.diagnosis, record.is_fresh = node, False

@@ -7,7 +7,7 @@ from typing import ClassVar
 
 from ..module_utils._types import Json
 from ..plugin_utils._errors import CollectionError
-from ..plugin_utils._run import bootstrap, bundling, report, text
+from ..plugin_utils._run import bootstrap, bundling, plan_text, report
 from ..plugin_utils._run.base import RunAction, display
 from ..plugin_utils._run.remote import Remote
 from ..plugin_utils._run.store import Record
@@ -52,7 +52,7 @@ class ActionModule(RunAction):
             self.store.save(record)
         run = bundling.as_run(settings, records)
         self.store.begin(run)
-        display.display(text.plan(run, {record.host.name: record.host.facts for record in records}))
+        display.display(plan_text.plan(run, {record.host.name: record.host.facts for record in records}))
         return {}
 
     def _fill(self, settings: Settings) -> Json:

@@ -14,11 +14,12 @@ from ..plugin_utils._model.target import Part
 from ..plugin_utils._plan import image, requirements
 from ..plugin_utils._plan.run import plan_node
 from ..plugin_utils._platforms.registry import life_cycle_of
-from ..plugin_utils._run import bootstrap, lease, settle
+from ..plugin_utils._run import bootstrap, lease, settle, user_tasks
 from ..plugin_utils._run.base import RunAction
 from ..plugin_utils._run.remote import Remote
 from ..plugin_utils._run.store import Record
 from ..plugin_utils._supply import inputs
+from ..plugin_utils._waiting import heartbeat
 
 
 class ActionModule(RunAction):
@@ -35,7 +36,8 @@ class ActionModule(RunAction):
             return {"skipped": True}
         if host.is_concerned and not host.problems:
             try:
-                self._observe(Remote(self, host), host)
+                with heartbeat("the reading", self.progress):
+                    self._observe(Remote(self, host), host)
             except CollectionError as error:
                 host.problems.append(error)
             except Exception:
@@ -58,6 +60,10 @@ class ActionModule(RunAction):
         part = next((part for part in get_args(Part) if part == goal), None)
         promised, record = self._promised(), bootstrap.begin(self, even_without_gpu=goal == "image")
         record.host = replace(record.host, part=part, uninstalls=goal == "uninstall", promised=promised)
+        if not part and record.host.settings.hosts != "gpu_nodes" and self._task.get_play().hosts == ["gpu_nodes"]:
+            cause = "gpu_hosts is set for this host or a group of it, where a play cannot see it."
+            record.host.problems.append(CollectionError(cause, "Pass it with -e, or set it for the group all."))
+        record.host.problems += user_tasks.problems(record.host.settings)
         if goal == "image":
             record.host, notices = image.adopt(record.host)
             record.outcome.notices += notices

@@ -10,7 +10,7 @@ from ..module_utils._types import Json
 from ..plugin_utils import _report_file
 from ..plugin_utils._model.plan import Rollout, RunPlan
 from ..plugin_utils._plan.run import plan_node, plan_run
-from ..plugin_utils._run import bundling, cluster_reading, play_hosts, report, text
+from ..plugin_utils._run import bundling, cluster_reading, plan_text, play_hosts, report
 from ..plugin_utils._run.base import RunAction, display
 from ..plugin_utils._run.store import Record
 from ..plugin_utils._supply.bundle import Bundle
@@ -32,16 +32,6 @@ def _plan(records: dict[str, Record], play_size: int, earlier: Rollout) -> RunPl
         record.plan = replace(run.nodes[host], steps=[*done, *run.nodes[host].steps])
         record.planned = deepcopy(record.host)
     return replace(run, nodes={host: record.plan for host, record in records.items()})
-
-
-def _diffs(run: RunPlan) -> list[Json]:
-    owned = [("cluster", run.steps), *((host, plan.steps) for host, plan in run.nodes.items())]
-    return [
-        {**diff, **{side: f"{owner}: {diff[side]}" for side in ("before_header", "after_header")}}
-        for owner, steps in owned
-        for step in steps
-        for diff in step.diffs
-    ]
 
 
 class ActionModule(RunAction):
@@ -82,7 +72,7 @@ class ActionModule(RunAction):
         self.store.begin(run)
         if run.playbook == "image":
             bundling.save_facts(run.settings, records.values())
-        display.display(text.plan(run, {host: record.host.facts for host, record in records.items()}))
+        display.display(plan_text.plan(run, {host: record.host.facts for host, record in records.items()}))
         # It is the one setting for speed that a playbook cannot bring along.
         if self.variables.get("ansible_forks") == _DEFAULT_FORKS and len(records) > 2 * _DEFAULT_FORKS:
             display.display(
@@ -93,7 +83,7 @@ class ActionModule(RunAction):
         if not result["work"]:
             report.publish(run, list(records.values()), check_mode)
         if self._task.diff and not run.blocked:
-            result["diff"] = _diffs(run)
+            result["diff"] = plan_text.diffs(run)
         # Ansible prints a diff only for a change.
         result["changed"] = bool(result.get("diff")) or (check_mode and bool(run.steps) and not run.blocked)
         return result

@@ -9,7 +9,7 @@ from ansible import constants
 
 from ..module_utils._types import Json
 from ..plugin_utils._model.step import Phase
-from ..plugin_utils._run import interruption
+from ..plugin_utils._run import interruption, user_tasks
 from ..plugin_utils._run.base import RunAction
 from ..plugin_utils._run.executor import Executor
 
@@ -27,6 +27,7 @@ class ActionModule(RunAction):
     def perform(self, options: Json) -> Json:
         if self._task.check_mode:
             return {"skipped": True}
+        user_tasks.fail_the_lost(self.store, self.variables["ansible_play_batch"])
         executor, phase = Executor(self), options["phase"]
         done = len(executor.outcome.done)
         if options["tidy_up"]:

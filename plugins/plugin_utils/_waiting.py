@@ -13,7 +13,7 @@ from ._errors import CollectionError
 T = TypeVar("T")
 Progress = Callable[[str], None]
 _REPORT_SECONDS = 20
-_HEARTBEAT_SECONDS = 60
+_HEARTBEAT_SECONDS = 14
 
 
 class NotYet(Exception):
@@ -42,7 +42,7 @@ def wait_for(what: str, timeout: float, probe: Callable[[], T], progress: Progre
 
 @contextmanager
 def heartbeat(what: str, progress: Progress) -> Iterator[None]:
-    """A sign of life during work that says nothing until it ends, such as a driver build."""
+    """A sign of life during work that may take long."""
     started, ended = time.monotonic(), threading.Event()
 
     def beat() -> None:

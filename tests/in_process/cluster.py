@@ -19,7 +19,7 @@ _PATH = re.compile(
 )
 _KINDS = (
     "nodes", "pods", "namespaces", "serviceaccounts", "configmaps", "events", "daemonsets", "deployments",
-    "runtimeclasses", "roles", "rolebindings", "customresourcedefinitions",
+    "runtimeclasses", "roles", "rolebindings", "customresourcedefinitions", "poddisruptionbudgets",
 )  # fmt: skip
 
 

@@ -31,6 +31,7 @@ class Plays:
         self.variables, self.store, self.check_mode = variables, store, check_mode
         self.work, self.registered, self.failed, self.changed = {}, {}, {}, set()
         self.goal, self.strategy, self.everyone, self.batch = None, "linear", None, None
+        self.phase, self.noted = None, {}
         # What the last role has left in its variable, by host.
         self.results = {}
 
@@ -43,6 +44,7 @@ class Plays:
             hosts = list(self.work.get(aimed[1], []) if aimed else self.variables)
             for size in self.work.get("batch_sizes", []) if "serial" in play else [len(hosts)]:
                 batch, hosts = [host for host in hosts[:size] if host not in self.failed], hosts[size:]
+                self.batch = batch
                 self.failed |= self._tasks(play["tasks"], batch, None)
                 if batch and all(host in self.failed for host in batch):
                     return
@@ -64,16 +66,33 @@ class Plays:
         """Returns the message of each host that has failed."""
         failed = {}
         for task in tasks:
-            if active := [host for host in hosts if host not in failed]:
+            if active := [host for host in hosts if host not in failed and host not in self.failed]:
                 failed |= self._task(task, active, role)
+        return failed
+
+    def _scope(self, host):
+        return {**self.variables[host], "__gpu_run_plan": self.registered, "__gpu_run_tasks": self.noted.get(host)}
+
+    def _users_tasks(self, hosts):
+        """Each is a `fail` or a `ping`, whose host is lost."""
+        failed = {}
+        for host in hosts:
+            for task in yaml.safe_load(Path(self.noted[host]["path"]).read_text()):
+                if "fail" in task:
+                    failed[host], self.variables[host]["ansible_failed_task"] = "failed", task
+                elif "ping" in task:
+                    self.failed[host] = "unreachable"
         return failed
 
     def _task(self, task, hosts, role):
         self.goal = task.get("vars", {}).get("__gpu_run_goal", self.goal)
         if "ansible.builtin.fail" in task:
             return {host: self.registered["failures"][host] for host in hosts if host in self.registered["failures"]}
-        if "when" in task and not _condition(task["when"])({"__gpu_run_plan": self.registered}):
+        self.phase = task.get("vars", {}).get("__gpu_run_phase", self.phase)
+        if "when" in task and not (hosts := [host for host in hosts if _condition(task["when"])(self._scope(host))]):
             return {}
+        if "__gpu_run_tasks.path" in task.get("ansible.builtin.include_tasks", ""):
+            return self._users_tasks(hosts)
         if "block" in task:
             failed = self._tasks(task["rescue"], list(self._tasks(task["block"], hosts, role)), role)
             return failed | self._tasks(task.get("always", []), hosts, role)
@@ -93,6 +112,8 @@ class Plays:
             results = {host: self._perform(task, name, host, hosts) for host in hosts}
             if task.get("register", "").endswith("_result"):
                 self.results |= results
+            elif task.get("register") == "__gpu_run_tasks":
+                self.noted |= results
             elif "register" in task:
                 self.registered = results[hosts[-1]]
         self.changed |= {host for host, result in results.items() if result.get("changed")}
@@ -109,9 +130,10 @@ class Plays:
         }
         action.host, action.store, action.variables = host, self.store, self.variables[host] | everyone
         action.connected_to = action.variables.get("gpu_driver_builder", host) if "delegate_to" in task else host
-        play = SimpleNamespace(strategy=self.strategy)
+        play = SimpleNamespace(strategy=self.strategy, hosts=["gpu_nodes"])
         action._task = SimpleNamespace(check_mode=self.check_mode, diff=False, get_play=lambda: play)
-        options = {key: self.goal if key == "goal" else value for key, value in (task[name] or {}).items()}
+        given = {"{{ __gpu_run_goal }}": self.goal, "{{ __gpu_run_phase }}": self.phase}
+        options = {key: given.get(value, value) for key, value in (task[name] or {}).items()}
         action._templar = SimpleNamespace(template=lambda value: value)
         try:
             return action.perform({key: one.get("default") for key, one in action.OPTIONS.items()} | options)

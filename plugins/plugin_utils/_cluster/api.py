@@ -7,7 +7,8 @@ import json
 import os
 import ssl
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
+from types import MappingProxyType
 from typing import Any
 from urllib.parse import urlencode
 
@@ -32,8 +33,8 @@ class ApiError(CollectionError):
 
     status = 0
     retry_after = 0
-    # The reasons among the causes of the server's Status.
-    causes: tuple[str, ...] = ()
+    # The causes in the server's Status: their messages, by reason.
+    causes: Mapping[str, str] = MappingProxyType({})
 
     @property
     def is_passing(self) -> bool:
@@ -174,5 +175,5 @@ def error_of(request: str, status: int, answer: str) -> ApiError:
         message, causes = answer.strip()[:200], []
     advice = {401: "The kubeconfig's credentials are wrong or have expired.", 403: "docs/cluster.md lists the rights."}
     error = ApiError(f"The Kubernetes API refused {request} ({status}): {message.rstrip('.')}.", advice.get(status, ""))
-    error.status, error.causes = status, tuple(cause.get("reason", "") for cause in causes)
+    error.status, error.causes = status, {cause.get("reason", ""): cause.get("message", "") for cause in causes}
     return error

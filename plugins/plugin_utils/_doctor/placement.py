@@ -3,18 +3,7 @@
 from __future__ import annotations
 
 from ...module_utils._types import Json
-from .._cluster import nodes, tolerations
-
-
-def _holds(expression: Json, labels: Json) -> bool:
-    value, values = labels.get(expression["key"]), expression.get("values", [])
-    answers = {
-        "In": value in values,
-        "NotIn": value not in values,
-        "Exists": value is not None,
-        "DoesNotExist": value is None,
-    }
-    return answers.get(expression["operator"], True)
+from .._cluster import nodes, selectors, tolerations
 
 
 def _spelled(expression: Json) -> str:
@@ -30,7 +19,7 @@ def why_not(spec: Json, node: Json) -> str | None:
         spec.get("affinity", {}).get("nodeAffinity", {}).get("requiredDuringSchedulingIgnoredDuringExecution", {})
     )
     terms = [term.get("matchExpressions", []) for term in required.get("nodeSelectorTerms", [])]
-    unmet = [next((each for each in term if not _holds(each, labels)), None) for term in terms]
+    unmet = [next((each for each in term if not selectors.holds(each, labels)), None) for term in terms]
     if unmet and all(unmet):
         return f"needs {' or '.join(_spelled(each) for each in unmet if each)}"
     taint = tolerations.repelling(node, spec.get("tolerations", []))

@@ -108,7 +108,7 @@ def unaccepted_cves(settings: Settings, version: str | None) -> list[str]:
 
 
 def notices(driver: Driver, settings: Settings) -> list[str]:
-    is_pinned = pins(settings) or settings.driver_run or settings.driver_image
+    is_pinned = settings.driver_branch or settings.driver_version or settings.driver_run or settings.driver_image
     cves = unaccepted_cves(settings, driver.version) if is_pinned else []
     if not cves:
         return []

@@ -22,7 +22,7 @@ from .._settings.values import driver_version_in
 from . import choice
 
 
-def _in_unit(facts: Facts) -> tuple[str, str] | None:
+def in_unit(facts: Facts) -> tuple[str, str] | None:
     """The flavor and the image that the node runs."""
     text = facts["files"].get(_paths.CONTAINER_UNIT_FILE, {}).get("content", "")
     found = re.search(r"(?s)KERNEL_MODULE_TYPE=(\w+).*\s(\S+) --accept-license", text)
@@ -30,7 +30,7 @@ def _in_unit(facts: Facts) -> tuple[str, str] | None:
 
 
 def image(host: Observation) -> str:
-    found = host.settings.driver_image or (_in_unit(host.facts) or ("", ""))[1]
+    found = host.settings.driver_image or (in_unit(host.facts) or ("", ""))[1]
     if not found:
         raise Blocker(f"{_paths.CONTAINER_UNIT_FILE} no longer names an image.", "Set gpu_driver_image.")
     return found
@@ -40,12 +40,12 @@ def _flavor(host: Observation, branch: int) -> str:
     """The flavor to ask of the image. Not every image can load the firmware that the open modules need."""
     only_open = any(gpus.PROPRIETARY not in gpus.support(gpu).flavors for gpu in host.target.gpus)
     usual = gpus.OPEN if only_open or gpus.PROPRIETARY not in gpus.flavors_of(branch) else gpus.PROPRIETARY
-    return host.settings.driver_flavor or (_in_unit(host.facts) or (usual,))[0]
+    return host.settings.driver_flavor or (in_unit(host.facts) or (usual,))[0]
 
 
 def choose(host: Observation) -> Driver:
     facts, name = host.facts, image(host)
-    running = version_of(facts["driver"]["loaded"]) if (_in_unit(facts) or ("", ""))[1] == name else None
+    running = version_of(facts["driver"]["loaded"]) if (in_unit(facts) or ("", ""))[1] == name else None
     version = driver_version_in(name.partition("@")[0]) or host.settings.driver_version or running
     if not version:
         raise Blocker(f"The name {name} does not show its driver's version.", "Give it in gpu_driver_version.")
@@ -57,7 +57,7 @@ def working_driver(host: Observation, is_unproved: bool) -> Driver | None:
     """The image has the last word on what is loaded, unless a run has ended between the new unit and its reboot."""
     driver, loaded = choose(host), host.facts["driver"]["loaded"]
     is_earlier = is_unproved and loaded not in (None, {"version": driver.version, "flavor": driver.flavor})
-    if is_earlier or _in_unit(host.facts) != (driver.flavor, image(host)):
+    if is_earlier or in_unit(host.facts) != (driver.flavor, image(host)):
         return None
     return replace(driver, branch=branch_of(loaded["version"]), **loaded) if loaded else driver
 

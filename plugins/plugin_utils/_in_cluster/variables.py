@@ -11,6 +11,9 @@ from .._settings.schema import Settings
 
 # They are about this controller and its inventory, or about one run.
 _LEFT_BEHIND = (
+    "hosts",
+    "own_variables",
+    "skip_blocked",
     "kubeconfig",
     "kube_context",
     "cache_dir",
@@ -24,7 +27,10 @@ _LEFT_BEHIND = (
 )
 _OTHER_PLAYBOOKS = ("magnum_", "doctor_", "status_", "bundle_", "operator_")
 # The first two may be URLs instead.
-_FILES = ("python_url", "driver_run", "signing_key", "signing_certificate", "vgpu_token", "bundle")
+_FILES = (
+    "python_url", "driver_run", "signing_key", "signing_certificate", "vgpu_token", "bundle", "before_drain_tasks",
+    "after_proof_tasks",
+)  # fmt: skip
 NAMES = [
     PREFIX + field.name
     for field in fields(Settings)

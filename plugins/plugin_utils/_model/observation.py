@@ -27,6 +27,8 @@ class Observation:
     facts: Facts = field(default_factory=unread)
     # A step has changed the host since its facts were read.
     is_stale: bool = False
+    # How often this run has rebooted it.
+    reboots: int = 0
     survey: Json = field(default_factory=dict)
     inputs: Inputs = field(default_factory=Inputs)
     uninstalls: bool = False

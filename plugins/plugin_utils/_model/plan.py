@@ -72,6 +72,9 @@ class NodePlan:
     snapshot: NodeSnapshot = field(default_factory=NodeSnapshot)
     # Its plugin's pod is replaced by one of another version or with other settings.
     renews_plugin: bool = False
+    # The pods that its drain would evict now, and what is said of the disruption budgets in the way.
+    evictions: tuple[str, ...] = ()
+    holdups: tuple[str, ...] = ()
     # Why a proof would fail, for a part that this role leaves as it is.
     unprovable: str | None = None
     # The steps that gpu_reboot: never leaves for a later run.
@@ -138,7 +141,13 @@ class RunPlan:
     # The host whose task takes the steps in the cluster.
     applier: str | None = None
     rollout: Rollout = field(default_factory=Rollout)
+    # It goes on without the hosts that are blocked.
+    skips_blocked: bool = False
+
+    @property
+    def blocked_hosts(self) -> list[str]:
+        return [host for host, plan in self.nodes.items() if plan.blockers]
 
     @property
     def blocked(self) -> bool:
-        return bool(self.blockers) or any(plan.blockers for plan in self.nodes.values())
+        return bool(self.blockers or (not self.skips_blocked and self.blocked_hosts))

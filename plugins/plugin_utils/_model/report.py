@@ -68,6 +68,9 @@ class NodeEntry(TypedDict):
     operator_manages: list[str]
     runtime: RuntimeEntry | None
     result: Result
+    changed: bool
+    reboots: int
+    seconds_out: int | None
     blockers: list[Problem]
     failure: Failure | None
     diagnosis: Diagnosis | None

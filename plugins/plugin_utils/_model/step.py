@@ -39,7 +39,14 @@ class WriteBuildFolder:
     files: list[Json]
 
 
-Operation = ModuleCall | HostOperation | NodeOperation | ClusterOperation | FillBundle | WriteBuildFolder
+@dataclass(frozen=True)
+class RunTasks:
+    """A task file of the user's. Ansible runs it, between two tasks that note its beginning and its end."""
+
+    path: str
+
+
+Operation = ModuleCall | HostOperation | NodeOperation | ClusterOperation | FillBundle | WriteBuildFolder | RunTasks
 # A class of operations, or a union of such.
 Kind = type | UnionType
 

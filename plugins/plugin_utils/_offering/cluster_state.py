@@ -21,6 +21,7 @@ class ClusterState:
     nodes: list[Json] = field(default_factory=list)
     # Only for the nodes that have work ahead.
     pods: dict[str, list[Json]] = field(default_factory=dict)
+    exhausted_budgets: list[Json] = field(default_factory=list)
     outdated: list[Change] = field(default_factory=list)
     unwanted: list[Json] = field(default_factory=list)
     version: str = ""

@@ -56,7 +56,7 @@ def check_consent(settings: Settings, is_serving: bool, running: list[Json], lea
 
 def _evict(k8s_node: NodeClient, uids: set[str]) -> None:
     leaving = [pod for pod in pods.on_node(k8s_node.api, k8s_node.name) if pod["metadata"]["uid"] in uids]
-    errors = []
+    errors, held = [], {}
     for pod in (pod for pod in leaving if "deletionTimestamp" not in pod["metadata"]):
         eviction = {
             "apiVersion": "policy/v1",
@@ -72,8 +72,10 @@ def _evict(k8s_node: NodeClient, uids: set[str]) -> None:
             if not (error.is_passing or error.status == 409 or "NamespaceTerminating" in error.causes):
                 raise
             errors.append(error.cause)
+            held[pod["metadata"]["namespace"], error.causes.get("DisruptionBudget")] = True
     if leaving:
-        raise NotYet("\n".join([f"{pods.names(leaving)} still there.", *errors[:3]]))
+        budgets = "".join(f" In {namespace}: {message.rstrip('.')}." for namespace, message in held if message)
+        raise NotYet("\n".join([f"{pods.names(leaving)} still there.{budgets}", *errors[:3]]))
 
 
 def drain(k8s_node: NodeClient, only_gpu_pods: bool, has_served: bool | None = None) -> None:

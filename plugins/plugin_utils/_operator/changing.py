@@ -9,7 +9,7 @@ from .._cluster import documents, manifests
 from .._cluster.api import PATCH_MANAGER, Api
 from .._errors import CollectionError
 from .._settings.schema import Settings
-from .._waiting import NotYet, Progress, heartbeat, wait_for
+from .._waiting import NotYet, Progress, wait_for
 from . import helm, olm
 from .model import POLICIES, RELEASE
 from .reading import live_policy
@@ -29,8 +29,7 @@ def install_chart(api: Api, settings: Settings, progress: Progress, chart: str, 
         api.apply(path, manifests.marked(wanted, api.find(path)), force="true")
         wait_for(f"the CRD {name}", 60, partial(_await_served, api, path), progress)
     try:
-        with heartbeat("helm", progress):
-            helm.install(settings, chart, values)
+        helm.install(settings, chart, values)
     except CollectionError as error:
         scope = f"{RELEASE} --namespace {settings.namespace}"
         fix = f"See `helm history {scope}`. A release that an interrupted run left pending needs `helm rollback`."

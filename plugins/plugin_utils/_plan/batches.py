@@ -16,6 +16,15 @@ def _size(count: int, max_unavailable: str) -> int:
     return max(1, count * int(max_unavailable[:-1]) // 100)
 
 
+def limit_of(plans: dict[str, NodePlan], max_unavailable: str) -> int:
+    return _size(sum(plan.takes_part or bool(plan.blockers) for plan in plans.values()), max_unavailable)
+
+
+def needs_room(plan: NodePlan) -> bool:
+    """Whether its change counts against gpu_max_unavailable."""
+    return not (plan.blockers or plan.snapshot.is_idle or plan.snapshot.cordoned_by_us) and _disrupts(plan)
+
+
 def _cut(hosts: list[str], size: int, plans: dict[str, NodePlan]) -> list[list[str]]:
     """No batch takes more of a machine config pool's nodes away than that pool allows."""
     pools = {host: plans[host].snapshot.pool if plans[host].goes_out else None for host in hosts}
@@ -34,7 +43,7 @@ def _canaries(hosts: list[str], plans: dict[str, NodePlan]) -> tuple[list[str], 
     return [host for host in hosts if host in first], [host for host in hosts if host not in first]
 
 
-def batches(plans: dict[str, NodePlan], max_unavailable: str) -> list[list[str]]:
+def batches(plans: dict[str, NodePlan], size: int) -> list[list[str]]:
     """Those that nobody would miss, a canary of each platform, the other workers, the control plane, and mere proofs.
 
     What an earlier run has left cordoned or unproved is in the first batch, so that it is well before another goes out.
@@ -49,7 +58,7 @@ def batches(plans: dict[str, NodePlan], max_unavailable: str) -> list[list[str]]
     idle = [host for host in workers if snapshot[host].is_idle]
     early, late = _canaries(idle, plans) if len(idle) > _FEW else (idle, [])
     canaries, others = _canaries([host for host in workers if not snapshot[host].is_idle], plans)
-    first, size = owed.union(early), _size(sum(plan.takes_part for plan in plans.values()), max_unavailable)
+    first = owed.union(early)
     found = [
         [host for host in snapshot if host in first],
         late,

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 
 from ...module_utils._types import Json
-from .._cluster import autoscaler, nodes, openshift, pods, remediation
+from .._cluster import autoscaler, budgets, nodes, openshift, pods, remediation
 from .._data import platforms
 from .._errors import Blocker
 from .._model.node_operations import (
@@ -146,6 +146,8 @@ def with_consent(host: Observation, plan: NodePlan, cluster: ClusterState) -> No
         if isinstance(step.operation, Drain):
             _, leaving = drain.sort(running, host.settings, step.operation.only_gpu_pods)
             drain.check_consent(host.settings, plan.snapshot.serves_gpus, running, leaving)
+            holdups = budgets.warnings(cluster.exhausted_budgets, leaving)
+            plan = replace(plan, evictions=tuple(map(pods.title, leaving)), holdups=tuple(holdups))
     return plan
 
 

@@ -18,8 +18,21 @@ from .._offering.registry import offering_of
 from .._operator.policy import Fleet
 from .._platforms.registry import life_cycle_of
 from .._settings.load import disagreements
-from . import image, journal, membership, never_upgrade, outage, parts, reboot_free, runtime_class, takeover, uninstall
-from .batches import batches, too_wide
+from . import (
+    image,
+    journal,
+    membership,
+    never_upgrade,
+    outage,
+    parts,
+    reboot_free,
+    runtime_class,
+    skipping,
+    takeover,
+    uninstall,
+    user_tasks,
+)
+from .batches import batches, limit_of, too_wide
 from .host import plan_host
 from .removal import plan_removal
 
@@ -108,7 +121,7 @@ def _place(host: Observation, plan: NodePlan, cluster: ClusterState) -> NodePlan
             plan = stage(host, plan, cluster)
     except CollectionError as error:
         plan = parts.stopped(host, plan, error)
-    return replace(plan, steps=in_order(plan.steps))
+    return user_tasks.around(host, replace(plan, steps=in_order(plan.steps)))
 
 
 def _refuse_twins(plans: dict[str, NodePlan]) -> dict[str, NodePlan]:
@@ -139,9 +152,14 @@ def _notices(first: Observation, cluster: ClusterState) -> list[str]:
     return []
 
 
+def _first(observed: dict[str, Observation]) -> Observation:
+    """The host whose variables stand for the run's."""
+    return min(observed.values(), key=lambda host: bool(host.problems))
+
+
 def _deployment(observed: dict[str, Observation], plans: dict[str, NodePlan], cluster: ClusterState) -> Deployment:
     """gpu_validate needs it too, to tell whether gpu_cluster has work left."""
-    first = next(iter(observed.values()))
+    first = _first(observed)
     if not first.tends("cluster", "validate"):
         return Deployment()
     return offering_of(first.settings).deploy(first.settings, Fleet.of(observed, plans, cluster.nodes), cluster)
@@ -161,7 +179,7 @@ def plan_run(
     earlier: Rollout | None = None,
 ) -> RunPlan:
     """The hosts' plans with what the cluster needs. A role has one batch of a play with `play_size` hosts."""
-    first = next(iter(observed.values()))
+    first = _first(observed)
     if first.is_image:
         return image.plan_run(observed, plans)
     settings, playbook = first.settings, "uninstall" if first.uninstalls else "site"
@@ -185,6 +203,11 @@ def plan_run(
     )
     cluster = _with_operator_changes(cluster, deployment.steps)
     plans = _refuse_twins({name: _place(observed[name], plan, cluster) for name, plan in plans.items()})
+    skips, size = settings.skip_blocked and not first.part, limit_of(plans, settings.max_unavailable)
+    if skips:
+        plans, size = skipping.without_blocked(observed, plans, cluster, settings.max_unavailable)
+    elif not first.part:
+        notices += skipping.notices(plans)
     clearing = uninstall.clear_cluster(plans, cluster) if first.uninstalls else Deployment()
     objects = [*run.steps, *deployment.steps] if first.tends("cluster") else []
     run = replace(
@@ -192,9 +215,10 @@ def plan_run(
         nodes=plans,
         steps=[*objects, *_resume_healers(cluster), *clearing.steps],
         notices=[*notices, *deployment.notices, *clearing.notices],
-        batches=batches(plans, settings.max_unavailable),
+        batches=batches(plans, size),
+        skips_blocked=skips and skipping.can_go_on(plans),
         operator=deployment.operator,
-        applier=next((host for host, plan in plans.items() if plan.node_name), None),
+        applier=next((host for host, plan in plans.items() if plan.node_name and not plan.blockers), None),
         rollout=Rollout(
             (*earlier.undo, *(s.undo for s in objects if s.undo)), cluster.changes_operator, cluster.alters_operands
         ),

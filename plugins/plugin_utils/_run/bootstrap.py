@@ -9,7 +9,7 @@ from ansible.release import __version__ as ansible_version
 
 from .._errors import CollectionError
 from .._model.observation import Observation
-from .._settings.load import lookalikes
+from .._settings.load import ignored
 from . import python
 from .base import RunAction, plain
 from .remote import Remote
@@ -28,7 +28,7 @@ def begin(action: RunAction, even_without_gpu: bool = False, from_bundle: bool =
             python.ensure_python(Remote(action, host), host, chosen, ansible_version, even_without_gpu)
     except CollectionError as error:
         host.problems.append(error)
-    return Record(host, outcome=Outcome(notices=[] if problems else lookalikes(action.variables)))
+    return Record(host, outcome=Outcome(notices=[] if problems else ignored(action.variables, settings)))
 
 
 def end(action: RunAction, record: Record) -> None:

@@ -3,7 +3,18 @@
 from __future__ import annotations
 
 from ...module_utils._versions import version_key
-from .._cluster import autoscaler, exporter, machine_pools, manifests, nodes, openshift, pods, remediation, stragglers
+from .._cluster import (
+    autoscaler,
+    budgets,
+    exporter,
+    machine_pools,
+    manifests,
+    nodes,
+    openshift,
+    pods,
+    remediation,
+    stragglers,
+)
 from .._cluster.api import Api, kubeconfig_of
 from .._cluster.applying import change_of
 from .._data import pins
@@ -84,6 +95,7 @@ def _read(settings: Settings, observed: dict[str, Observation], plans: dict[str,
     if not uninstalls and any(plan.has("stage") for plan in plans.values()):
         state.has_autoscaler = autoscaler.is_present(api)
     if state.pods:
+        state.exhausted_budgets = budgets.exhausted(api)
         state.pools = machine_pools.read(api, state.nodes)
         _check_rights(api, settings, state, drains=any(map(outage.ends_pods, plans.values())))
     return state

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -10,8 +11,9 @@ from typing import TypeVar
 
 from .._errors import CollectionError, InternalError
 from .._model.host_operations import ObtainPackages
-from .._model.node_operations import NodeOperation, Release, ResumeRemediation, Uncordon
-from .._model.step import Phase, Step, any_does
+from .._model.node_operations import Drain, NodeOperation, Release, ResumeRemediation, Uncordon
+from .._model.step import Phase, RunTasks, Step, any_does
+from .._waiting import heartbeat
 from . import lease, operations, rollback, settle
 from .base import RunAction, display
 from .context import Context
@@ -46,17 +48,38 @@ class Executor:
     def _needs_builder(self, step: Step) -> bool:
         return step.does(ObtainPackages) and bool(self.record.host.settings.driver_builder)
 
-    def take(self, phase: Phase, on_builder: bool = False) -> None:
-        """The plan's next steps, up to one that is another task's. Raises CollectionError.
+    def _may_go_on(self, phase: Phase) -> bool:
+        """A node that has begun to change finishes, whatever happens to the others."""
+        has_begun = phase != "cluster" and self.record.has_entered("activate", "prove")
+        return not self.outcome.failure and (has_begun or not self._is_stopped)
 
-        A node that has begun to change finishes, whatever happens to the others.
-        """
+    def take(self, phase: Phase, on_builder: bool = False) -> None:
+        """The plan's next steps, up to one that is another task's. Raises CollectionError."""
         for step in self._left(phase):
-            has_begun = phase != "cluster" and self.record.has_entered("activate", "prove")
-            is_anothers = step.tidies_up or self._needs_builder(step) != on_builder
-            if is_anothers or self.outcome.failure or (self._is_stopped and not has_begun):
+            is_anothers = step.tidies_up or step.does(RunTasks) or self._needs_builder(step) != on_builder
+            if is_anothers or not self._may_go_on(phase):
                 return
             self._take(step)
+
+    def begin_tasks(self, phase: Phase) -> str | None:
+        """The user's task file, if that is the phase's next step."""
+        step = next(iter(self._left(phase)), None)
+        if not (step and isinstance(step.operation, RunTasks) and self._may_go_on(phase)):
+            return None
+        self._announce(step)
+        with self._attempt(step):
+            self._with_reconnect(lambda: None)  # They run under the lock too.
+        self.store.note_user_tasks(self.host, are_running=True)
+        return step.operation.path
+
+    def end_tasks(self, phase: Phase, failure: str | None) -> None:
+        step = self._left(phase)[0]
+        self.store.note_user_tasks(self.host, are_running=False)
+        with self._attempt(step):
+            if failure:
+                self.outcome.result = None
+                raise CollectionError(failure)
+            self.outcome.done.append(step.id)
 
     def tidy_up(self, phase: Phase) -> None:
         """Take the phase's closing steps, after a failure too. Each is tried, and its failure is left to the report."""
@@ -89,7 +112,7 @@ class Executor:
             return False
         self.progress("rolling back")
         try:
-            with self._as_collection_error():
+            with self._as_collection_error(), heartbeat("the rollback", self.progress):
                 self.outcome.rollback = self._with_reconnect(rollback.Rollback(self.context, self.run.rollout).run)
         except CollectionError as error:
             self.outcome.rollback = {"result": "failed", "summary": f"The rollback has failed too. {error}"}
@@ -144,23 +167,26 @@ class Executor:
         except CollectionError as error:
             display.warning(f"{self.host}: {error}")
 
-    def _take(self, step: Step) -> None:
-        outcome, work = self.outcome, partial(operations.take, self.context, step)
+    def _announce(self, step: Step) -> str:
+        """Print the step, and give its place in the plan."""
         if lease.is_orphan():
             raise CollectionError("ansible-playbook has ended.")
-        display.display(step.summary if step.phase == "cluster" else f"{self.host}: {step.summary}")
+        is_own = step.phase != "cluster"
+        ids = [one.id for one in (self.record.plan.steps if is_own else self.run.steps)]
+        place = f"step {ids.index(step.id) + 1} of {len(ids)}" if step.id in ids else "after the rollback"
+        display.display(f"{f'{self.host}: ' if is_own else ''}{step.summary} ({place})")
+        return place
+
+    @contextmanager
+    def _attempt(self, step: Step) -> Iterator[None]:
+        outcome = self.outcome
+        outcome.begun[step.id] = step
+        if outcome.out_since is None and (step.does(Drain) or step.disruption == "reboot"):
+            outcome.out_since = time.monotonic()
         try:
             with self._as_collection_error():
-                outcome.begun[step.id] = step
-                self.record.host.is_stale |= step.phase == "activate" and not step.does(NodeOperation)
                 self.store.save(self.record)
-                if step.phase == "cluster" or self._needs_builder(step):
-                    work()  # The connection is not this node's.
-                elif step.does(Release):
-                    self._release(work)
-                else:
-                    self._with_reconnect(work)
-            outcome.done.append(step.id)
+                yield
         except CollectionError as failure:
             if outcome.failure:
                 outcome.notices.append(str(failure))
@@ -169,4 +195,17 @@ class Executor:
             self.store.halt(self.host)
             raise
         finally:
+            outcome.out_until = outcome.out_until if step.phase == "finish" else time.monotonic()
             self.store.save(self.record)
+
+    def _take(self, step: Step) -> None:
+        place, work = self._announce(step), partial(operations.take, self.context, step)
+        self.record.host.is_stale |= step.phase == "activate" and not step.does(NodeOperation)
+        with self._attempt(step), heartbeat(f"{step.id} ({place})", self.progress):
+            if step.phase == "cluster" or self._needs_builder(step):
+                work()  # The connection is not this node's.
+            elif step.does(Release):
+                self._release(work)
+            else:
+                self._with_reconnect(work)
+            self.outcome.done.append(step.id)

@@ -5,11 +5,11 @@ from __future__ import annotations
 from .._cluster.api import ApiError
 from .._doctor import survey
 from .._doctor.logs.reading import scan_text
-from .._doctor.output import report
 from .._model.diagnosis import Diagnosis
 from .._model.module_calls import AwaitUnits
 from .._model.node_operations import Proving
 from .._offering.proof import Inconclusive
+from . import diagnosing
 from .examine import examine
 from .remote import Remote
 from .store import Record
@@ -31,4 +31,4 @@ def diagnosis(remote: Remote, record: Record) -> Diagnosis:
         survey.read([case], record.host.settings)
     else:
         case.unread["cluster"] = "the run had not come as far as the cluster"
-    return report.node(case)
+    return diagnosing.verdict(case)

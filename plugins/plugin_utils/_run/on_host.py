@@ -6,7 +6,6 @@ from dataclasses import asdict
 
 from ...module_utils._paths import STATE_DIR
 from .._model import host_operations as op
-from .._waiting import heartbeat
 from . import lease, mig, python, supplying
 from .context import Context
 from .reboot import reboot
@@ -38,16 +37,13 @@ def take(context: Context, operation: op.HostOperation) -> None:
         case op.KeepPython():
             python.keep(remote, node)
         case op.ObtainPackages(package_files, tools):
-            with heartbeat("the build", progress):
-                supplying.obtain(remote, settings, progress, package_files, tools)
+            supplying.obtain(remote, settings, progress, package_files, tools)
         case op.DeliverPackages(package_files):
-            with heartbeat("the copying", progress):
-                supplying.deliver(remote, settings, progress, package_files)
+            supplying.deliver(remote, settings, progress, package_files)
         case op.PutLicense(path):
             supplying.put_license(remote, path)
         case op.PullDriverImage(image):
-            with heartbeat("the pull", progress):
-                supplying.pull(remote, settings, image)
+            supplying.pull(remote, settings, image)
         case op.ConfigureRuntime():
             given = {name: value for name, value in asdict(operation).items() if value is not None}
             remote.action("runtime_config", given)

@@ -8,8 +8,7 @@ from .._model.driver import Driver
 from .._model.host_operations import HostOperation
 from .._model.module_calls import ModuleCall
 from .._model.node_operations import NodeOperation
-from .._model.step import FillBundle, Step, WriteBuildFolder
-from .._waiting import heartbeat
+from .._model.step import FillBundle, RunTasks, Step, WriteBuildFolder
 from . import on_cluster, on_host, on_node
 from .context import Context
 
@@ -26,15 +25,14 @@ def _check_build(planned: Driver, module: Json) -> None:
 def take(context: Context, step: Step) -> None:
     operation = step.operation
     if isinstance(operation, ModuleCall):
-        with heartbeat(step.id, context.progress):
-            result = context.remote.call(operation)
+        result = context.remote.call(operation)
         if step.builds:
             _check_build(step.builds, result["module"])
     elif isinstance(operation, HostOperation):
         on_host.take(context, operation)
     elif isinstance(operation, NodeOperation):
         on_node.take(context, operation)
-    elif isinstance(operation, FillBundle | WriteBuildFolder):
+    elif isinstance(operation, FillBundle | WriteBuildFolder | RunTasks):
         raise TypeError(f"no executor takes {step.id}")
     else:
         on_cluster.take(context, operation)

@@ -15,7 +15,7 @@ def plays(run: RunPlan, records: dict[str, Record], may_change: bool) -> Json:
     """Empty if nothing is left to do but to report that all is well."""
     applier = [run.applier] if run.applier and run.steps else []
     # All or none, since a play whose hosts all fail ends a playbook that has imported ours.
-    is_unfinished = applier or run.blocked or any(map(_needs_finish, records.values()))
+    is_unfinished = applier or run.blocked or run.blocked_hosts or any(map(_needs_finish, records.values()))
     work: Json = {"finish": list(run.nodes) if is_unfinished else []}
     if may_change and not run.blocked:
         work |= {

@@ -88,5 +88,6 @@ def reboot(
     except TimedOut as timed_out:
         fix = "Look at its console. If it is only slow, raise gpu_reboot_timeout."
         raise (CollectionError if answers[-1] else HostLost)(timed_out.cause, fix) from None
+    host.reboots += 1
     if host.facts["ostree"] and (into_deployment or into):
         _check_deployment(remote, host, progress)

@@ -9,12 +9,13 @@ from .._cluster.node_client import NodeClient
 from .._errors import CollectionError
 from .._model.module_calls import ArmRestorePoint
 from .._model.node_operations import Clearing, StopPlugin
+from .._model.step import RunTasks
 from .._offering.proof import Inconclusive, Proof
 from .._plan.proving import proof_image
 from .remote import Remote
 from .store import Record
 
-_HARMLESS = Clearing | StopPlugin | ArmRestorePoint
+_HARMLESS = Clearing | StopPlugin | ArmRestorePoint | RunTasks
 
 
 def _was_touched(record: Record) -> bool:

@@ -8,7 +8,7 @@ from collections import Counter
 from ...module_utils._types import Json
 from .._data import gpus, platforms
 from .._errors import CollectionError
-from .._model.node_operations import Drain, Uncordon
+from .._model.node_operations import Drain, Prove, PullImages, Uncordon
 from .._model.observation import Observation
 from .._model.plan import Result, RunPlan
 from .._model.report import Installed, NodeEntry, Problem, Report, StepEntry, driver_entry
@@ -16,7 +16,7 @@ from .._model.step import Step, any_does
 from .._offering.proof import Inconclusive
 from .._plan import versions
 from .._report_file import FORMAT, write
-from . import text
+from . import text, way_back
 from .base import display
 from .store import Record
 
@@ -29,7 +29,7 @@ def result_of(record: Record, run: RunPlan, check_mode: bool) -> Result:
         return "blocked"
     if outcome.failure:
         return "inconclusive" if isinstance(outcome.failure, Inconclusive) else "failed"
-    if run.blocked:
+    if run.blocked and plan.steps:
         return "not-run"
     if check_mode and plan.steps:
         return "planned"
@@ -73,6 +73,13 @@ def _installed(host: Observation) -> Installed | None:
     }
 
 
+def _has_changed(record: Record) -> bool:
+    """A proof alone changes nothing."""
+    begun = record.outcome.begun.values()
+    has_new_plugin = record.plan.renews_plugin and record.outcome.has_begun(Prove)
+    return has_new_plugin or any(step.phase in ("stage", "activate") and not step.does(PullImages) for step in begun)
+
+
 def entry_of(record: Record, run: RunPlan, check_mode: bool) -> NodeEntry:
     facts, plan, outcome = record.host.facts, record.plan, record.outcome
     runtime = facts.get("runtime")
@@ -92,6 +99,9 @@ def entry_of(record: Record, run: RunPlan, check_mode: bool) -> NodeEntry:
         if runtime
         else None,
         "result": result_of(record, run, check_mode),
+        "changed": _has_changed(record),
+        "reboots": record.host.reboots,
+        "seconds_out": None if outcome.out_since is None else max(0, round(outcome.out_until - outcome.out_since)),
         "blockers": [_error_entry(blocker) for blocker in plan.blockers],
         "failure": {"step": outcome.failed_step, **_error_entry(outcome.failure)} if outcome.failure else None,
         "diagnosis": outcome.diagnosis,
@@ -138,5 +148,6 @@ def publish(run: RunPlan, records: list[Record], check_mode: bool) -> Report:
     results = build(run, records, check_mode)
     display.display(text.summary(results))
     if not run.part:  # A role sees one batch, and leaves its result in a variable.
-        display.display(f"\nReport: {write(results, run.settings.report_dir)}")
+        back = "".join(f"\n{line}" for line in way_back.commands(records))
+        display.display(f"{back}\nReport: {write(results, run.settings.report_dir)}")
     return results

@@ -15,7 +15,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote
+from urllib.parse import quote, unquote
 
 from ...module_utils._types import Json
 from .._doctor.case import Case
@@ -48,6 +48,9 @@ class Outcome:
     # It stayed away for longer than gpu_reboot_timeout.
     is_gone: bool = False
     release_tried: bool = False
+    # When its drain or its reboot began, and when its last step since has ended.
+    out_since: float | None = None
+    out_until: float = 0
     is_interrupted: bool = False
     # `result` and `summary`, once a rollback has been tried.
     rollback: RollbackResult | None = None
@@ -169,6 +172,17 @@ class Store:
     @property
     def halted(self) -> bool:
         return (self._directory / "halt").exists()
+
+    def note_user_tasks(self, host: str, are_running: bool) -> None:
+        path = self._directory / "in-user-tasks" / quote(host, safe="")
+        path.parent.mkdir(exist_ok=True)
+        if are_running:
+            path.touch()
+        else:
+            path.unlink()
+
+    def in_user_tasks(self) -> list[str]:
+        return [unquote(path.name) for path in self._directory.glob("in-user-tasks/*")]
 
     def note_reported(self) -> None:
         self._write("reported", True)

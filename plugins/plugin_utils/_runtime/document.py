@@ -27,11 +27,17 @@ else:
     HAS_TOMLKIT = True
 
 Table = dict[str, Any]
+# An edit takes about 30 s per MB. containerd's whole default config is under a tenth of this.
+_LIMIT_KIB = 256
 
 
 def parse(text: str, name: str) -> Table:
     if not HAS_TOMLKIT:
         raise missing_package("tomlkit")
+    if len(text) > _LIMIT_KIB * 1024:
+        raise CollectionError(
+            f"{name} is larger than {_LIMIT_KIB} KiB, the most that we edit.", "Remove what only repeats the defaults."
+        )
     if "\0" in text:
         raise CollectionError(f"{name} is not UTF-8 text; it looks like UTF-16.", "Save it as UTF-8.")
     try:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import difflib
 from collections.abc import Callable, Iterable
 from dataclasses import fields
+from fnmatch import fnmatchcase
 from typing import Any
 
 from ...module_utils._versions import branch_of, version_key
@@ -17,6 +18,8 @@ PREFIX = "gpu_"
 _FIELDS = {field.name: field for field in fields(Settings)}
 _MISTYPED, _ALIKE = 0.9, 0.8
 _HELP = "See docs/variables.md."
+_DECLARE = "List your own in gpu_own_variables."
+_OUR_RESULTS = ("gpu_node", "gpu_*_result")
 
 
 def _meant(name: str, likeness: float) -> str | None:
@@ -25,11 +28,23 @@ def _meant(name: str, likeness: float) -> str | None:
     return next(iter([*close, *swapped]), None)
 
 
-def lookalikes(names: Iterable[str]) -> list[str]:
-    """Notices. Users have gpu_* variables of their own, so only a slip of a letter or two stops a run."""
-    unknown = (name for name in names if name.startswith(PREFIX) and name.removeprefix(PREFIX) not in _FIELDS)
-    pairs = ((name, _meant(name.removeprefix(PREFIX), _ALIKE)) for name in sorted(unknown))
-    return [f"{name} is not one of our variables. Did you mean {PREFIX}{meant}?" for name, meant in pairs if meant]
+def _unknown(names: Iterable[str], settings: Settings) -> list[str]:
+    others = (name for name in names if name.startswith(PREFIX) and name.removeprefix(PREFIX) not in _FIELDS)
+    theirs = (*settings.own_variables, *_OUR_RESULTS)
+    return sorted(name for name in others if not any(fnmatchcase(name, pattern) for pattern in theirs))
+
+
+def _with_hint(variable: str) -> str:
+    name = variable.removeprefix(PREFIX)
+    longer = [known for known in _FIELDS if known.split("_")[0] == name.split("_")[0]]
+    meant = _meant(name, _ALIKE) or (longer and difflib.get_close_matches(name, longer, n=1, cutoff=0)[0])
+    return f"{variable} (did you mean {PREFIX}{meant}?)" if meant else variable
+
+
+def ignored(names: Iterable[str], settings: Settings) -> list[str]:
+    """A notice. Users have gpu_* variables of their own, so only a slip of a letter or two stops a run."""
+    listing = ", ".join(map(_with_hint, _unknown(names, settings)))
+    return [f"Ignored, since we have no such variable: {listing}. {_DECLARE}"] if listing else []
 
 
 def unaccepted_cves(settings: Settings, toolkit: str) -> list[str]:
@@ -98,19 +113,20 @@ def known_among(names: Iterable[str]) -> list[str]:
 
 def load(names: Iterable[str], value_of: Callable[[str], Any]) -> tuple[Settings, list[CollectionError]]:
     """The settings, and everything that is wrong with them. An empty value means the default."""
-    found, problems = {}, []
-    for variable in sorted(name for name in names if name.startswith(PREFIX)):
+    found, problems, given = {}, [], sorted(name for name in names if name.startswith(PREFIX))
+    for variable in known_among(given):
         name = variable.removeprefix(PREFIX)
-        if name in _FIELDS:
-            try:
-                value = value_of(variable)
-                if value is not None and value != "":
-                    found[name] = _FIELDS[name].metadata["reader"](value)
-            except ValueError as error:
-                problems.append(InvalidInput(f"{variable} {error}.", _HELP))
-        elif meant := _meant(name, _MISTYPED):
-            problems.append(InvalidInput(f"{variable} is not a known variable.", f"Did you mean {PREFIX}{meant}?"))
+        try:
+            value = value_of(variable)
+            if value is not None and value != "":
+                found[name] = _FIELDS[name].metadata["reader"](value)
+        except ValueError as error:
+            problems.append(InvalidInput(f"{variable} {error}.", _HELP))
     settings = Settings(**found)
+    for variable in _unknown(given, settings):
+        if meant := _meant(variable.removeprefix(PREFIX), _MISTYPED):
+            fix = f"Did you mean {PREFIX}{meant}? {_DECLARE}"
+            problems.append(InvalidInput(f"{variable} is not a known variable.", fix))
     return settings, [*problems, *_contradictions(settings)]
 
 
@@ -125,5 +141,5 @@ def disagreements(by_host: dict[str, Settings]) -> list[CollectionError]:
             what = (
                 f"is {values[first]!r} on {first} and {values[other]!r} on" if is_shown else f"differs on {first} and"
             )
-            problems.append(InvalidInput(f"{PREFIX}{name} {what} {other}.", "Give it one value for all of gpu_nodes."))
+            problems.append(InvalidInput(f"{PREFIX}{name} {what} {other}.", "Give it one value for all hosts."))
     return problems

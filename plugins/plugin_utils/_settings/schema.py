@@ -23,6 +23,20 @@ def _variable(group: str, default: Any, reader: read.Reader, description: str, s
 class Settings:
     """One host's variables, without their `gpu_` prefix."""
 
+    hosts: str = _variable(
+        "Fleet", "gpu_nodes", read.host_pattern,
+        "The pattern of the hosts that the playbooks work on, like kube_node. It must be passed with -e, or set for "
+        "the group all.", shared=True,
+    )  # fmt: skip
+    skip_blocked: bool = _variable(
+        "Fleet", False, read.boolean,
+        "Have site.yml and uninstall.yml go on without the hosts that are down, unsupported or blocked. The run "
+        "still ends with a non-zero status.", shared=True,
+    )  # fmt: skip
+    own_variables: tuple[str, ...] = _variable(
+        "Fleet", [], read.list_of(read.matching(r"[\w*]+", "a variable's name, perhaps with *")),
+        "Your own gpu_* variables, by name or like gpu_site_*. They are neither listed nor taken for typing errors.",
+    )  # fmt: skip
     kubeconfig: str | None = _variable(
         "Cluster", None, read.path_list,
         "The kubeconfig on the controller. By default $KUBECONFIG, then ~/.kube/config; with neither, the run is "
@@ -257,6 +271,13 @@ class Settings:
     ignore_healers: bool = _variable(
         "Disruption", False, read.boolean,
         "Reboot a node although something that we cannot pause may replace it for being away.",
+    )  # fmt: skip
+    before_drain_tasks: str | None = _variable(
+        "Disruption", None, read.path, "A task file that runs for each node that is changed, before its drain."
+    )
+    after_proof_tasks: str | None = _variable(
+        "Disruption", None, read.path,
+        "A task file that runs for each node that is changed, after its proof and before its uncordon.",
     )  # fmt: skip
     max_unavailable: str = _variable(
         "Disruption", 1, read.matching(r"[1-9]\d*|([1-9]\d?|100)%", "a number of nodes or a percentage"),

@@ -8,6 +8,8 @@ from collections.abc import Callable, Iterable
 from typing import Any
 from urllib.parse import urlsplit
 
+import yaml
+
 from ...module_utils._evidence.redact import HIDDEN
 from ...module_utils._gpu_ids import NVSWITCH_IDS, architecture_of
 from .._data import gpus
@@ -53,7 +55,12 @@ def boolean(value: Any) -> bool:
 
 
 def seconds(value: Any) -> int:
-    return int(matching(r"[1-9]\d*s?", "a number of seconds")(value).rstrip("s"))
+    typed = text(value).lower().replace(" ", "")
+    found = re.fullmatch(r"(?:(\d+)h)?(?:(\d+)m(?:in)?)?(?:(\d+)s)?", f"{typed}s" if typed.isdigit() else typed)
+    total = found and sum(int(number or 0) * size for number, size in zip(found.groups(), (3600, 60, 1), strict=True))
+    if not total:
+        raise ValueError(f"is {_quoted(value)}, and must be a number of seconds, or a duration like 10m or 1h30m")
+    return total
 
 
 def count(value: Any) -> int:
@@ -99,6 +106,10 @@ def path_list(value: Any) -> str:
     return os.pathsep.join(path(part) for part in text(value).split(os.pathsep) if part)
 
 
+def host_pattern(value: Any) -> str:
+    return ",".join(map(text, value)) if isinstance(value, list) else text(value)
+
+
 def _address(value: Any) -> str:
     if "@" in text(value):
         raise ValueError("must not hold a user name or password, which would reach plans, logs and repository files")
@@ -140,7 +151,7 @@ def run_archive(value: Any) -> str:
 
 
 def checksums(value: Any) -> dict[str, str]:
-    return mapping(dictionary(value), hexadecimal(64))(value)  # type: ignore[no-any-return]
+    return mapping(dictionary(_structured(value)), hexadecimal(64))(value)  # type: ignore[no-any-return]
 
 
 def hexadecimal(length: int) -> Reader:
@@ -151,8 +162,19 @@ def hexadecimal(length: int) -> Reader:
     return read
 
 
+def _structured(value: Any) -> Any:
+    """An INI inventory and `-e name=value` leave YAML's [a, b] and {a: b} as text. Their scalars stay text."""
+    if not (isinstance(value, str) and value.lstrip().startswith(("[", "{"))):
+        return value
+    try:
+        return yaml.load(value, yaml.BaseLoader)
+    except yaml.YAMLError:
+        raise ValueError("has a wrong bracket, quote or comma. Put a value with spaces in quotes") from None
+
+
 def list_of(item: Reader) -> Reader:
-    def read(value: Any) -> tuple[Any, ...]:
+    def read(typed: Any) -> tuple[Any, ...]:
+        value = _structured(typed)
         return tuple(map(item, value if isinstance(value, list) else text(value).replace(",", " ").split()))
 
     return read
@@ -184,7 +206,7 @@ def mig_layout(value: Any) -> dict[str, int | None]:
             raise ValueError(f"has {_quoted(word)}, which is not a MIG profile like 1g.10gb")
         return name
 
-    if isinstance(value, dict):
+    if isinstance(value := _structured(value), dict):
         names = [profile(key) for key, number in value.items() for _each in range(count(number))]
     else:
         names = list(list_of(profile)(value))
@@ -226,8 +248,8 @@ def device_ids(value: Any) -> tuple[str, ...]:
 
 
 def mapping(names: Iterable[str], item: Reader) -> Reader:
-    def read(value: Any) -> dict[str, Any]:
-        if not isinstance(value, dict):
+    def read(typed: Any) -> dict[str, Any]:
+        if not isinstance(value := _structured(typed), dict):
             raise ValueError(f"must be a dictionary with keys from {', '.join(names)}")
         found = {}
         for key, entry in value.items():

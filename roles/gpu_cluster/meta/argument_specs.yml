@@ -118,7 +118,7 @@ argument_specs:
       gpu_job_timeout:
         description: Seconds to wait, on the cordoned node, for GPU pods that end by themselves. Those are then
           never evicted.
-        type: int
+        type: raw
       gpu_reboot:
         description: never only downloads and builds for a node that would have to reboot, and reports what is owed.
         type: str
@@ -132,6 +132,12 @@ argument_specs:
         description: Reboot a node although something that we cannot pause may replace it for being away.
         type: bool
         default: false
+      gpu_before_drain_tasks:
+        description: A task file that runs for each node that is changed, before its drain.
+        type: path
+      gpu_after_proof_tasks:
+        description: A task file that runs for each node that is changed, after its proof and before its uncordon.
+        type: path
       gpu_max_unavailable:
         description: 'How many nodes are changed at once after the canaries: a number, or a percentage of the run''s
           GPU nodes.'
@@ -139,36 +145,36 @@ argument_specs:
         default: 1
       gpu_install_timeout:
         description: Seconds for one package transaction or build.
-        type: int
+        type: raw
         default: 3600
       gpu_drain_timeout:
         description: Seconds for a node's pods to leave.
-        type: int
+        type: raw
         default: 600
       gpu_reboot_timeout:
         description: Seconds for a node to come back.
-        type: int
+        type: raw
         default: 1200
       gpu_machine_config_timeout:
         description: Seconds for OKD's machine-config-operator to finish with a node.
-        type: int
+        type: raw
         default: 1800
       gpu_operator_timeout:
         description: Seconds for the operator to be installed, and to make a node ready.
-        type: int
+        type: raw
         default: 1200
       gpu_proof_timeout:
         description: Seconds for each wait of the proof, pulls included.
-        type: int
+        type: raw
         default: 600
       gpu_api_timeout:
         description: Seconds for which the Kubernetes API may be away once the work has begun.
-        type: int
+        type: raw
         default: 600
       gpu_lock_timeout:
         description: Seconds after a run's last step began at which its lock on a node expires. By default ten minutes
           more than the longest of the other deadlines.
-        type: int
+        type: raw
       gpu_image_registry:
         description: The registry, with a path if need be, that holds NVIDIA's images.
         type: str

@@ -31,20 +31,20 @@ argument_specs:
         default: false
       gpu_operator_timeout:
         description: Seconds for the operator to be installed, and to make a node ready.
-        type: int
+        type: raw
         default: 1200
       gpu_proof_timeout:
         description: Seconds for each wait of the proof, pulls included.
-        type: int
+        type: raw
         default: 600
       gpu_api_timeout:
         description: Seconds for which the Kubernetes API may be away once the work has begun.
-        type: int
+        type: raw
         default: 600
       gpu_lock_timeout:
         description: Seconds after a run's last step began at which its lock on a node expires. By default ten minutes
           more than the longest of the other deadlines.
-        type: int
+        type: raw
       gpu_image_registry:
         description: The registry, with a path if need be, that holds NVIDIA's images.
         type: str

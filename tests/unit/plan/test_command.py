@@ -90,3 +90,21 @@ def test_a_refused_run_replaces_its_own_older_reports_and_no_others(site, playbo
 def test_status_reports_a_host_that_is_down(site):
     run = site.run("-i", "hosts.ini", playbook=ROOT / "status.yml")
     assert (run.status, run.results) == (2, {"gpu-0": "unreachable"}), run
+
+
+@pytest.mark.parametrize("playbook", ["site.yml", "uninstall.yml", "status.yml", "doctor.yml"])
+def test_gpu_hosts_names_another_group(site, playbook):
+    more = "[kube_node]\nnode-1 ansible_ssh_executable=false\n[all:vars]\ngpu_hosts=kube_node\n"
+    (site.folder / "more.ini").write_text(more)
+    run = site.run("-i", "hosts.ini", "-i", "more.ini", "--check", playbook=ROOT / playbook)
+    assert (run.status, list(run.nodes)) == (2, ["node-1"]), run
+
+
+def test_gpu_hosts_is_a_pattern_that_must_select_something(site):
+    assert list(site.run("-i", "hosts.ini", "--check", gpu_hosts="all:!web").nodes) == ["gpu-0"]
+    assert "no hosts in the pattern db*" in site.run("-i", "hosts.ini", "--check", gpu_hosts="db*").output
+
+
+def test_gpu_hosts_that_no_play_can_see_is_not_ignored(site):
+    (site.folder / "more.ini").write_text("[gpu_nodes:vars]\ngpu_hosts=web\n")
+    assert "where a play cannot see it" in site.run("-i", "hosts.ini", "-i", "more.ini", "--check").output

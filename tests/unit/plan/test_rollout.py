@@ -25,7 +25,7 @@ from ansible_collections.gpuready.k8s.plugins.plugin_utils._model.plan import No
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._model.step import Step
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._offering.cluster_state import ClusterState
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._plan import journal as way
-from ansible_collections.gpuready.k8s.plugins.plugin_utils._plan.batches import batches
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._plan.batches import batches, limit_of
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._platforms.ostree import os_update
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._platforms.registry import life_cycle_of
 
@@ -43,7 +43,7 @@ def node(*phases, **snapshot):
 
 
 def order(plans, limit):
-    return " ".join(map("".join, batches(plans, limit)))
+    return " ".join(map("".join, batches(plans, limit_of(plans, limit))))
 
 
 @pytest.mark.parametrize(

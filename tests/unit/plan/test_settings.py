@@ -1,7 +1,7 @@
 import pytest
 
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._errors import CollectionError
-from ansible_collections.gpuready.k8s.plugins.plugin_utils._settings.load import disagreements, load, lookalikes
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._settings.load import disagreements, ignored, load
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._settings.schema import Settings
 
 
@@ -96,8 +96,49 @@ def test_mappings_agree_in_any_order_and_are_never_shown():
 
 def test_a_name_that_is_only_similar_is_a_notice():
     assert read(gpu_driver_vendor="nvidia") == (Settings(), [])
-    (notice,) = lookalikes(["gpu_drain_time", "gpu_drain", "gpu_count"])
-    assert notice.endswith("Did you mean gpu_drain_timeout?")
+    (notice,) = ignored(["gpu_drain_time", "gpu_drain", "gpu_count", "gpu_driver_result"], Settings())
+    assert ": gpu_count, gpu_drain_time (did you mean gpu_drain_timeout?). " in notice
+
+
+@pytest.mark.parametrize(
+    ("typed", "meant"),
+    [("time_slicing", "time_slices"), ("mig", "mig_layout"), ("mig_profile", "mig_layout"), ("dcgm", "dcgm_exporter")],
+)
+def test_a_name_from_other_tools_is_not_ignored_in_silence(typed, meant):
+    assert f"gpu_{typed} (did you mean gpu_{meant}?)" in ignored([f"gpu_{typed}"], Settings())[0]
+
+
+def test_users_can_declare_their_own_variables():
+    theirs = {"gpu_taints": [], "gpu_site_rack": 4}
+    assert "gpu_own_variables" in read(**theirs)[1][0].fix
+    settings, problems = read(**theirs, gpu_own_variables="gpu_taints, gpu_site_*")
+    assert (problems, ignored(theirs, settings)) == ([], [])
+
+
+@pytest.mark.parametrize(
+    ("name", "typed", "clean"),
+    [
+        ("accept_cves", "[CVE-2025-23266, CVE-2025-23267]", ["CVE-2025-23266", "CVE-2025-23267"]),
+        ("status_fail_on", "[]", []),
+        ("mig_layout", "[3g.40gb, '2g.20gb']", ["3g.40gb", "2g.20gb"]),
+        ("mig_layout", "{1g.10gb: 2}", {"1g.10gb": 2}),
+        ("tolerations", "[{key: a, operator: Exists}, b:NoSchedule]", ["a", "b:NoSchedule"]),
+        ("magnum_node_groups", "[no, 010]", ["no", "010"]),
+        ("mirrors", "{cuda: http://a}", {"cuda": "http://a"}),
+        ("drain_timeout", "10m", 600),
+        ("drain_timeout", "1h 30min", 5400),
+        ("job_timeout", "90s", 90),
+    ],
+)
+def test_what_an_ini_inventory_leaves_as_text(name, typed, clean):
+    assert read(**{f"gpu_{name}": typed}) == (read(**{f"gpu_{name}": clean})[0], [])
+
+
+@pytest.mark.parametrize(
+    ("name", "typed"), [("accept_cves", "[CVE-2025-23266,"), *(("drain_timeout", t) for t in ("0m", "1h30", "500ms"))]
+)
+def test_such_text_that_is_cut_or_unclear_is_refused(name, typed):
+    assert read(**{f"gpu_{name}": typed})[1][0].cause.startswith(f"gpu_{name} ")
 
 
 def test_a_mirror_follows_its_sibling_unless_it_is_set():
