@@ -21,15 +21,17 @@ build_ignore:
   - bundle.yml
   - collections
   - doctor.yml
-  - status.yml
   - gpu-image
+  - gpu-manifests
   - gpu-report
   - image.yml
   - magnum.yml
+  - manifests.yml
   - molecule
   - pyproject.toml
   - runner.yml
   - site.yml
+  - status.yml
   - tests
   - tools
   - uninstall.yml

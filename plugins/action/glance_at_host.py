@@ -1,4 +1,4 @@
-"""Reads a node for status.yml: without its lock, and without waiting for another run."""
+"""Reads a node for status.yml and manifests.yml: without its lock, and without waiting for another run."""
 
 from __future__ import annotations
 

@@ -86,6 +86,12 @@ class Cluster:
         self.objects["pods"][namespace, name] = pod
         return pod
 
+    def deploy(self, manifest):
+        """As a user's own tool does."""
+        key = (manifest["metadata"].get("namespace"), manifest["metadata"]["name"])
+        kind = manifest["kind"].lower()
+        self._apply(f"{kind}es" if kind.endswith("s") else f"{kind}s", key, copied(manifest), {"fieldManager": "flux"})
+
     def delete(self, kind, found):
         del self.objects[kind][found["metadata"].get("namespace"), found["metadata"]["name"]]
 

@@ -17,7 +17,7 @@ def unwanted(api: Api, settings: Settings) -> list[Json]:
     """Its manifest, if the cluster has ours and the variable is off."""
     manifest = daemon_sets.exporter(settings)
     live = None if settings.dcgm_exporter else api.find(manifests.path(manifest))
-    return [manifest] if live and manifests.MANAGED.items() <= live["metadata"].get("labels", {}).items() else []
+    return [manifest] if live and pods.is_ours(live) else []
 
 
 def _is_ready(pod: Json) -> bool:

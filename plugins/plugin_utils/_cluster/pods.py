@@ -52,6 +52,10 @@ def evictable(pods: list[Json]) -> list[Json]:
     ]
 
 
+def is_ours(found: Json) -> bool:
+    return bool(MANAGED.items() <= found["metadata"].get("labels", {}).items())
+
+
 def is_proof(pod: Json) -> bool:
     labels = pod["metadata"].get("labels", {})
     return bool(labels.get(NAME_LABEL) == PROOF)
@@ -76,11 +80,8 @@ def other_device_plugins(pods: list[Json], namespace: str) -> list[Json]:
         # The second is the DRA driver, which hands out the same GPUs.
         return "nvidia-device-plugin" in words or "gpu-kubelet-plugin" in words or from_image
 
-    def is_ours(pod: Json) -> bool:
-        metadata = pod["metadata"]
-        return bool(MANAGED.items() <= metadata.get("labels", {}).items() and metadata["namespace"] == namespace)
-
-    return [pod for pod in pods if not is_ours(pod) and any(map(is_plugin, pod["spec"]["containers"]))]
+    others = (pod for pod in pods if not (is_ours(pod) and pod["metadata"]["namespace"] == namespace))
+    return [pod for pod in others if any(map(is_plugin, pod["spec"]["containers"]))]
 
 
 def container_state(pod: Json, kind: str) -> Json:

@@ -30,10 +30,13 @@ def with_outdated_plugins(api: Api, wanted: list[Json]) -> frozenset[str]:
     found: list[Json] = []
     for manifest in wanted:
         labels = nodes.labels(manifest)
-        live = api.find(manifests.path(manifest)) if labels.get(pods.NAME_LABEL) == manifests.PLUGIN else None
+        is_plugin = pods.is_ours(manifest) and labels.get(pods.NAME_LABEL) == manifests.PLUGIN
+        live = api.find(manifests.path(manifest)) if is_plugin else None
         status = (live or {}).get("status", {})
         if status.get("updatedNumberScheduled", 0) < status.get("currentNumberScheduled", 0):
-            selector = ",".join(f"{key}={value}" for key, value in labels.items())
+            # A tool such as Flux adds labels to the DaemonSet that its pods do not get.
+            selected = manifest["spec"]["selector"]["matchLabels"]
+            selector = ",".join(f"{key}={value}" for key, value in selected.items())
             its_own = api.items(pods.path(manifest["metadata"]["namespace"]), labelSelector=selector)
             found += (pod for pod in its_own if is_outdated(pod, live))
     return _nodes_of(found)

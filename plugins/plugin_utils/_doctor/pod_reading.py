@@ -9,7 +9,7 @@ import time
 from dataclasses import replace
 
 from ...module_utils._types import Json
-from .._cluster import pods
+from .._cluster import containers, pods
 from .._cluster.api import Api, ApiError
 from . import pod_state as state
 from . import roles
@@ -30,7 +30,9 @@ _TAIL = {"tailLines": 200, "limitBytes": 1 << 20}
 
 def _proves(pod: Json, role: str) -> bool:
     """A privileged pod gets past much that stops the others."""
-    return state.is_well(pod) and (role == "validator" or (role == "workload" and not roles.is_privileged(pod["spec"])))
+    return state.is_well(pod) and (
+        role == "validator" or (role == "workload" and not containers.is_privileged(pod["spec"]))
+    )
 
 
 class PodReader:
@@ -78,7 +80,7 @@ class PodReader:
     def _of_running(self, pod: Json, role: str) -> list[Hit]:
         """What a workload prints and survives is a warning, unless it has lost its GPU."""
         since = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(self._changed_at)) if role == "workload" else None
-        found = self._log(pod, True, container=roles.main_container(pod["spec"])["name"], sinceTime=since)
+        found = self._log(pod, True, container=containers.main_container(pod["spec"])["name"], sinceTime=since)
         return [
             hit if role == "plugin" or "Unknown Error" in hit.evidence else replace(hit, is_warning=True)
             for hit in found
@@ -108,8 +110,8 @@ class PodReader:
             "trouble": None if is_well else trouble,
             "gpus": roles.gpus_of(spec),
             "runtime_class": spec.get("runtimeClassName"),
-            "strategy": roles.strategy_of(spec) if role == "plugin" else "",
-            "passes_devices": str(roles.environment(spec).get("PASS_DEVICE_SPECS")).lower() == "true",
+            "strategy": containers.strategy_of(spec) if role == "plugin" else "",
+            "passes_devices": str(containers.environment(spec).get("PASS_DEVICE_SPECS")).lower() == "true",
         }
 
     def summaries(self) -> list[PodSummary]:

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections import defaultdict
 
 from ...module_utils._types import Json
-from .._cluster import nodes, pods
+from .._cluster import nodes, placement, pods
 from .._cluster.api import Api, kubeconfig_of
 from .._cluster.identity import Identities
 from .._errors import CollectionError
 from .._offering import usage
 from .._settings.schema import Settings
-from . import placement, roles
+from . import roles
 from .case import Case
 from .logs.cleaning import printable
 from .pod_reading import PodReader

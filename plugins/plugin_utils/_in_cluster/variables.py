@@ -17,6 +17,7 @@ _LEFT_BEHIND = (
     "kubeconfig",
     "kube_context",
     "cache_dir",
+    "manifests_dir",
     "report_dir",
     "driver_builder",
     "pod_namespace",

@@ -14,7 +14,7 @@ from .step import Phase, Step
 from .target import Part
 
 Result = Literal[
-    "proved", "inconclusive", "host-only", "prepared", "staged", "removed", "uninstalled", "bundled",
+    "proved", "inconclusive", "host-only", "prepared", "staged", "removed", "uninstalled", "bundled", "rendered",
     "no-gpu", "planned", "blocked", "failed", "not-run",
 ]  # fmt: skip
 

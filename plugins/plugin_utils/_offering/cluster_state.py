@@ -24,6 +24,8 @@ class ClusterState:
     exhausted_budgets: list[Json] = field(default_factory=list)
     outdated: list[Change] = field(default_factory=list)
     unwanted: list[Json] = field(default_factory=list)
+    # Only in the mode external.
+    daemon_sets: list[Json] = field(default_factory=list)
     version: str = ""
     is_openshift: bool = False
     # By Node, for those that will be away.

@@ -62,6 +62,13 @@ class Offering(ABC):
     def check(self, host: Observation, k8s_node: Json) -> None:  # noqa: B027
         """Refuse a Node that it cannot serve."""
 
+    def check_deployed(self, host: Observation, plan: NodePlan, k8s_node: Json, cluster: ClusterState) -> None:  # noqa: B027
+        """Refuse a Node that objects which the run does not make would not serve."""
+
+    def has_feature_discovery(self, host: Observation, plan: NodePlan, k8s_node: Json, cluster: ClusterState) -> bool:
+        """Whether GPU feature discovery is to run there."""
+        return True
+
     @abstractmethod
     def variant(self, host: Observation, plan: NodePlan) -> str | None:
         """The value of the label that says what serves the Node. None where nothing is to."""
@@ -112,8 +119,12 @@ class Offering(ABC):
     def pods(self, k8s_node: NodeClient) -> list[Json]:
         """Those that offer the Node's GPUs."""
 
+    def users_pods(self, k8s_node: NodeClient) -> list[Json]:
+        """Those of them that do not follow our labels."""
+        return []
+
     @abstractmethod
-    def wanted_versions(self, settings: Settings, cluster: ClusterState) -> Json:
+    def wanted_versions(self, settings: Settings, k8s_node: Json, cluster: ClusterState) -> Json:
         """What the record of a proof must say of them to hold. One key is `plugin`."""
 
     @abstractmethod

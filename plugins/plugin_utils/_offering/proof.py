@@ -162,6 +162,10 @@ class Proof:
             k8s_node.annotate(nodes.PROOF_ANNOTATION, None)
         admit_pods(k8s_node)
         k8s_node.clear_pods(restart_plugin)
+        # Such a plugin has run since before the driver came, and reads it only when it starts.
+        for pod in self._offering.users_pods(k8s_node):
+            if restart_plugin or self._offering.offered(k8s_node.read()) != wanted:
+                k8s_node.api.find(pods.path_of(pod), "DELETE")
         self._clear_stuck_mps()
         self._await_gpus(wanted)
         self.of_ordinary_pods()

@@ -49,6 +49,8 @@ def _check(host: Observation, plan: NodePlan, k8s_node: Json, cluster: ClusterSt
     if plan.gets_plugin:
         dra.check_node(cluster.operator, running)
         offering_of(host.settings).check(host, k8s_node)
+        offering_of(host.settings).check_deployed(host, plan, k8s_node, cluster)
+    if plan.gets_plugin and not host.settings.is_external:
         _check_rivals(host, running)
         tolerations.check(k8s_node, host.settings)
     if plan.takes_over:

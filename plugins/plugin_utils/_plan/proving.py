@@ -71,7 +71,7 @@ def plan_proof(host: Observation, plan: NodePlan, k8s_node: Json, is_new: bool, 
         return ProofPlan([])
     offering = offering_of(host.settings)
     proved, snapshot = nodes.proof(k8s_node), plan.snapshot
-    key = nodes.proof_key(host.facts, offering.wanted_versions(host.settings, cluster))
+    key = nodes.proof_key(host.facts, offering.wanted_versions(host.settings, k8s_node, cluster))
     reached = [(program, change) for change in cluster.outdated if (program := _program_changed(change, k8s_node))]
     is_lagging = nodes.name(k8s_node) in cluster.with_outdated_plugins and not host.settings.never_upgrade
     is_other_plugin = is_lagging or bool(proved and proved["plugin"] != key["plugin"])
@@ -85,7 +85,8 @@ def plan_proof(host: Observation, plan: NodePlan, k8s_node: Json, is_new: bool, 
     is_serving = nodes.is_ready(k8s_node) and offering.offered(k8s_node) == offering.expected(host.facts, host.settings)
     holds = is_serving and proved == key and not (voids or is_in_doubt)
     has_leftovers = nodes.name(k8s_node) in cluster.with_proof_pods
-    publishing = _publish_features(host, k8s_node, cluster)
+    has_discovery = offering.has_feature_discovery(host, plan, k8s_node, cluster)
+    publishing = _publish_features(host, k8s_node, cluster) if has_discovery else []
     if holds and not (host.settings.prove_again or changes or reached or cluster.changes_operator or has_leftovers):
         has_features = nodes.feature_labels(host.facts).items() <= nodes.labels(k8s_node).items()
         return ProofPlan([] if has_features else publishing, is_proved=True)

@@ -138,8 +138,8 @@ def _blockers(observed: dict[str, Observation], first: Observation, cluster: Clu
     found = disagreements({name: host.settings for name, host in observed.items() if not host.problems})
     if cluster.problem:
         found.append(cluster.problem)
-    if cluster.host_only and first.settings.uses_operator and not first.uninstalls:
-        cause = f"gpu_cluster_mode is operator, but {cluster.host_only}."
+    if cluster.host_only and first.settings.cluster_mode in ("operator", "external") and not first.uninstalls:
+        cause = f"gpu_cluster_mode is {first.settings.cluster_mode}, but {cluster.host_only}."
         found.append(Blocker(cause, "Give a kubeconfig with gpu_kubeconfig, or set gpu_cluster_mode: host-only."))
     return found
 
@@ -147,7 +147,7 @@ def _blockers(observed: dict[str, Observation], first: Observation, cluster: Clu
 def _notices(first: Observation, cluster: ClusterState) -> list[str]:
     if cluster.host_only and first.uninstalls:
         return [f"Host-only run, because {cluster.host_only}. What we added to a cluster stays there."]
-    if cluster.host_only and not first.settings.uses_operator:
+    if cluster.host_only and first.settings.cluster_mode not in ("operator", "external"):
         return [f"Host-only run, because {cluster.host_only}. {_LEFT_OUT}"]
     return []
 

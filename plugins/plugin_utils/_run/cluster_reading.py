@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from ...module_utils._types import Json
 from ...module_utils._versions import version_key
 from .._cluster import (
     autoscaler,
     budgets,
+    daemon_sets,
     exporter,
     machine_pools,
     manifests,
@@ -55,6 +57,16 @@ def _check_rights(api: Api, settings: Settings, state: ClusterState, drains: boo
         )
 
 
+def _deployed(api: Api, settings: Settings) -> list[Json]:
+    if not api.find(f"/api/v1/namespaces/{settings.namespace}/serviceaccounts/{daemon_sets.ACCOUNT}"):
+        raise CollectionError(
+            f"The proof's pods need the ServiceAccount {settings.namespace}/{daemon_sets.ACCOUNT}, and in the mode "
+            "external we create nothing.",
+            "Deploy what manifests.yml writes. With a device plugin of your own, leave its DaemonSets out.",
+        )
+    return list(api.items("/apis/apps/v1/daemonsets"))
+
+
 def _read(settings: Settings, observed: dict[str, Observation], plans: dict[str, NodePlan]) -> ClusterState:
     if settings.cluster_mode == "host-only":
         return ClusterState(host_only="gpu_cluster_mode says so")
@@ -69,13 +81,17 @@ def _read(settings: Settings, observed: dict[str, Observation], plans: dict[str,
     state.forgotten_healers = remediation.forgotten(api, state.nodes)
     uninstalls = any(host.uninstalls for host in observed.values())
     if uninstalls:
-        state.leftovers = leftovers.read(api, settings, state.nodes)
+        state.leftovers = state.leftovers if settings.is_external else leftovers.read(api, settings, state.nodes)
     else:
         state.is_openshift = openshift.is_served(api)
         state.operator = operator.read(api, settings, version, state.is_openshift)
         wanted = offering_of(settings).objects(settings, Fleet.of(observed, plans, state.nodes), state)
         state.outdated = list(filter(None, (change_of(api, manifest) for manifest in wanted)))
-        state.unwanted = exporter.unwanted(api, settings)
+        if settings.is_external:
+            state.daemon_sets = _deployed(api, settings)
+            wanted = [{"apiVersion": "apps/v1", "kind": "DaemonSet", **one} for one in state.daemon_sets]
+        else:
+            state.unwanted = exporter.unwanted(api, settings)
         state.with_proof_pods = stragglers.with_proof_pods(api, settings.namespace)
         state.with_outdated_plugins = stragglers.with_outdated_plugins(api, wanted)
         state.has_runtime_class = bool(api.find("/apis/node.k8s.io/v1/runtimeclasses/nvidia"))

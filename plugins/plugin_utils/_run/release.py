@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from contextlib import suppress
 
-from .._cluster import nodes, remediation
+from .._cluster import nodes, pods, remediation
 from .._cluster.node_client import NodeClient
 from .._errors import CollectionError
 from .._model.module_calls import ArmRestorePoint
 from .._model.node_operations import Clearing, StopPlugin
 from .._model.step import RunTasks
 from .._offering.proof import Inconclusive, Proof
+from .._offering.registry import offering_of
 from .._plan.proving import proof_image
 from .remote import Remote
 from .store import Record
@@ -37,6 +38,8 @@ def _require_fit(k8s_node: NodeClient, remote: Remote, record: Record) -> None:
     if not (outcome.failure and plan.gets_plugin):
         return
     # A plugin goes on advertising GPUs whose driver has broken.
+    if theirs := offering_of(k8s_node.settings).users_pods(k8s_node):
+        raise CollectionError(f"your device plugin {pods.names(theirs)} may offer GPUs that do not work.")
     k8s_node.withdraw(k8s_node.settings.uses_operator)
     outcome.notices.append("Its device plugin is off until a run succeeds, so that no GPU pod lands there.")
     with suppress(Inconclusive):

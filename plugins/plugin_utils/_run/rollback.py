@@ -177,6 +177,8 @@ class Rollback:
         if self.record.outcome.has_begun(Relabeling):
             self._restore_labels(has_operator)
         mode = "operator" if profile in (None, operands.SERVED) else "device-plugin"
+        if k8s_node.settings.is_external and not has_operator:
+            mode = "external"
         earlier = replace(k8s_node, settings=replace(k8s_node.settings, cluster_mode=mode))
         wanted = snapshot.offered or offering_of(k8s_node.settings).expected(self.host.facts, k8s_node.settings)
         if mode == "operator":

@@ -46,9 +46,9 @@ class Settings:
         "Cluster", None, read.text, "The kubeconfig's context. By default its current one.", shared=True
     )
     cluster_mode: str = _variable(
-        "Cluster", "device-plugin", read.one_of("device-plugin", "operator", "host-only"),
-        "device-plugin deploys NVIDIA's device plugin, and operator its GPU Operator; both prove each node. host-only "
-        "never calls the cluster.", shared=True,
+        "Cluster", "device-plugin", read.one_of("device-plugin", "operator", "external", "host-only"),
+        "device-plugin deploys NVIDIA's device plugin, operator its GPU Operator, and external leaves the plugin's "
+        "objects to you; each proves every node. host-only never calls the cluster.", shared=True,
     )  # fmt: skip
     namespace: str = _variable(
         "Cluster", "gpuready", _DNS_LABEL,
@@ -409,6 +409,7 @@ class Settings:
     )  # fmt: skip
 
     cache_dir: str = _variable("Controller", "~/.cache/gpuready", read.path, "Where downloads and builds are kept.")
+    manifests_dir: str = _variable("Controller", "gpu-manifests", read.path, "Where manifests.yml writes.", shared=True)
     report_dir: str = _variable("Controller", "gpu-report", read.path, "Where the reports go.", shared=True)
 
     def mirror(self, name: str) -> str:
@@ -426,6 +427,10 @@ class Settings:
     @property
     def uses_operator(self) -> bool:
         return self.cluster_mode == "operator"
+
+    @property
+    def is_external(self) -> bool:
+        return self.cluster_mode == "external"
 
     @property
     def plugin_image(self) -> str:

@@ -73,7 +73,7 @@ def in_cluster(host: Observation, found: NodePlan, k8s_node: Json) -> list[str]:
     if offered != expected:
         drift.append(f"It offers {_counts(offered)}, and should offer {_counts(expected)}.")
     plugin = (nodes.proof(k8s_node) or {}).get("plugin")
-    if plugin and not settings.uses_operator and plugin != settings.plugin_image:
+    if plugin and settings.cluster_mode == "device-plugin" and plugin != settings.plugin_image:
         drift.append(f"It was proved with the plugin {plugin}, and the variables ask for {settings.plugin_image}.")
     if not nodes.has_gpu_taint(k8s_node) if settings.taint else nodes.has_our_taint(k8s_node):
         drift.append(f"gpu_taint is {str(settings.taint).lower()}, and its taints say otherwise.")

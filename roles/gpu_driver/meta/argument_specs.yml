@@ -13,8 +13,8 @@ argument_specs:
         description: The kubeconfig's context. By default its current one.
         type: str
       gpu_cluster_mode:
-        description: device-plugin deploys NVIDIA's device plugin, and operator its GPU Operator; both prove each
-          node. host-only never calls the cluster.
+        description: device-plugin deploys NVIDIA's device plugin, operator its GPU Operator, and external leaves
+          the plugin's objects to you; each proves every node. host-only never calls the cluster.
         type: str
         default: device-plugin
       gpu_namespace:

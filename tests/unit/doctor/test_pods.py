@@ -3,7 +3,8 @@
 import pytest
 from samples import k8s_node
 
-from ansible_collections.gpuready.k8s.plugins.plugin_utils._doctor import placement, roles
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._cluster import containers, placement
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._doctor import roles
 
 PLUGIN = "nvcr.io/nvidia/k8s-device-plugin:v0.17.0"
 MANAGER = {"name": "nvidia-device-plugin-sidecar", "image": PLUGIN, "command": ["config-manager"]}
@@ -38,7 +39,7 @@ def test_roles(containers, role):
     ],
 )
 def test_strategies(variables, strategy):
-    assert roles.strategy_of({"containers": [MANAGER, container("ctr", PLUGIN, variables.items())]}) == strategy
+    assert containers.strategy_of({"containers": [MANAGER, container("ctr", PLUGIN, variables.items())]}) == strategy
 
 
 def test_why_a_daemon_set_passes_a_node_by():

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from ....module_utils._facts.types import Facts
 from ....module_utils._types import Json
-from ..._cluster import admission, manifests, nodes, operands
+from ..._cluster import admission, containers, manifests, nodes, operands
 from ..._cluster.node_client import NodeClient
 from ..._cluster.profiles import Variant, needs_management_pods
 from ..._data import pins
@@ -68,9 +68,9 @@ class DevicePlugin(ExtendedResources):
     def pods(self, k8s_node: NodeClient) -> list[Json]:
         return k8s_node.our_pods(manifests.PLUGIN)
 
-    def wanted_versions(self, settings: Settings, cluster: ClusterState) -> Json:
+    def wanted_versions(self, settings: Settings, k8s_node: Json, cluster: ClusterState) -> Json:
         return {"plugin": settings.plugin_image}
 
     def running_versions(self, k8s_node: NodeClient) -> Json:
         """Another node's rollback may have taken the DaemonSet back meanwhile."""
-        return {"plugin": next((pod["spec"]["containers"][0]["image"] for pod in self.pods(k8s_node)), None)}
+        return {"plugin": next((containers.main_container(pod["spec"])["image"] for pod in self.pods(k8s_node)), None)}

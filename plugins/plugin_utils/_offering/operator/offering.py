@@ -81,7 +81,7 @@ class Operator(ExtendedResources):
     def pods(self, k8s_node: NodeClient) -> list[Json]:
         return operands.among(pods.on_node(k8s_node.api, k8s_node.name), operands.PLUGIN)
 
-    def wanted_versions(self, settings: Settings, cluster: ClusterState) -> Json:
+    def wanted_versions(self, settings: Settings, k8s_node: Json, cluster: ClusterState) -> Json:
         return _versions(cluster.operator.target)
 
     def running_versions(self, k8s_node: NodeClient) -> Json:

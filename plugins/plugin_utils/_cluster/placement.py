@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ...module_utils._types import Json
-from .._cluster import nodes, selectors, tolerations
+from . import nodes, selectors, tolerations
 
 
 def _spelled(expression: Json) -> str:
