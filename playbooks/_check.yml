@@ -8,7 +8,7 @@
                  and (groups[__gpu_hosts | string] | default([]) or __gpu_needs_no_nodes | default(false))
        else 'all:localhost' }}
   vars:
-    __gpu_hosts: "{{ gpu_hosts | default(hostvars.localhost.gpu_hosts, true) | default('gpu_nodes', true) }}"
+    __gpu_hosts: "{{ gpu_hosts | default('gpu_nodes', true) }}"
   gather_facts: false
   strategy: linear
   any_errors_fatal: true

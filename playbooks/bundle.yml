@@ -10,9 +10,7 @@
     __gpu_without_nodes: Or give their saved facts with -e gpu_bundle_facts=FILE.
 
 - name: Read the nodes
-  hosts: >-
-    {{ '!all' if gpu_bundle_facts | default('')
-       else gpu_hosts | default(hostvars.localhost.gpu_hosts, true) | default('gpu_nodes', true) }}
+  hosts: "{{ '!all' if gpu_bundle_facts | default('') else gpu_hosts | default('gpu_nodes', true) }}"
   gather_facts: false
   become: true
   any_errors_fatal: true
@@ -23,7 +21,7 @@
 
 - name: Make the bundle
   hosts: >-
-    {{ gpu_hosts | default(hostvars.localhost.gpu_hosts, true) | default('gpu_nodes', true)
+    {{ gpu_hosts | default('gpu_nodes', true)
        if not gpu_bundle_facts | default('')
        else undef(hint='--limit cannot be used with gpu_bundle_facts.') if ansible_limit is defined else 'localhost' }}
   gather_facts: false

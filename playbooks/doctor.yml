@@ -21,9 +21,7 @@
         rolespec_validate: false
 
 - name: Examine the nodes
-  hosts: >-
-    {{ '!all' if gpu_doctor_logs | default('')
-       else gpu_hosts | default(hostvars.localhost.gpu_hosts, true) | default('gpu_nodes', true) }}
+  hosts: "{{ '!all' if gpu_doctor_logs | default('') else gpu_hosts | default('gpu_nodes', true) }}"
   gather_facts: false
   become: true
   strategy: linear
@@ -37,7 +35,7 @@
 - name: Fail the nodes that are broken or could not be read
   # With the others too, since a play whose hosts all fail ends a playbook that has imported this one.
   hosts: >-
-    {{ gpu_hosts | default(hostvars.localhost.gpu_hosts, true) | default('gpu_nodes', true)
+    {{ gpu_hosts | default('gpu_nodes', true)
        if hostvars.localhost.__gpu_doctor_failures | default({}) else '!all' }}
   gather_facts: false
   tasks:

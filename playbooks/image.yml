@@ -23,9 +23,7 @@
       become: "{{ gpu_driver_builder | default('localhost', true) != 'localhost' }}"
 
 - name: Observe and plan
-  hosts: >-
-    {{ '!all' if gpu_base_image | default('')
-       else gpu_hosts | default(hostvars.localhost.gpu_hosts, true) | default('gpu_nodes', true) }}
+  hosts: "{{ '!all' if gpu_base_image | default('') else gpu_hosts | default('gpu_nodes', true) }}"
   gather_facts: false
   become: true
   strategy: linear

@@ -7,7 +7,7 @@
     __gpu_playbook: manifests
 
 - name: Render the cluster's objects
-  hosts: "{{ gpu_hosts | default(hostvars.localhost.gpu_hosts, true) | default('gpu_nodes', true) }}"
+  hosts: "{{ gpu_hosts | default('gpu_nodes', true) }}"
   gather_facts: false
   become: true
   strategy: linear

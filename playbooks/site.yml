@@ -5,13 +5,8 @@
 # The planner names each later play's hosts, and "!all" is no host. If none has any, the planner reports itself.
 # A failure is rescued and stops further nodes from starting, so that only the last task fails, after the report.
 
-- name: Check the command
-  ansible.builtin.import_playbook: _check.yml
-  vars:
-    __gpu_playbook: site
-
 - name: Observe and plan
-  hosts: "{{ gpu_hosts | default(hostvars.localhost.gpu_hosts, true) | default('gpu_nodes', true) }}"
+  hosts: "{{ gpu_hosts | default('gpu_nodes', true) }}"
   gather_facts: false
   become: true
   strategy: linear
@@ -20,6 +15,12 @@
       ansible.builtin.import_role: {name: gpuready.k8s.gpu_run, rolespec_validate: false}
       vars:
         __gpu_run_goal: site
+
+# It matters only if the play above has had no host or no task.
+- name: Check the command
+  ansible.builtin.import_playbook: _check.yml
+  vars:
+    __gpu_playbook: site
 
 - name: Fetch OS updates, and plan for their kernels
   hosts: "{{ hostvars.localhost.__gpu_run_work.fetch | default('!all') }}"

@@ -2,13 +2,8 @@
 # Removes what site.yml has added: from the nodes, batch by batch, and then from the cluster (docs/rollout.md).
 # The plays get their hosts and are rescued as in site.yml.
 
-- name: Check the command
-  ansible.builtin.import_playbook: _check.yml
-  vars:
-    __gpu_playbook: uninstall
-
 - name: Observe and plan
-  hosts: "{{ gpu_hosts | default(hostvars.localhost.gpu_hosts, true) | default('gpu_nodes', true) }}"
+  hosts: "{{ gpu_hosts | default('gpu_nodes', true) }}"
   gather_facts: false
   become: true
   strategy: linear
@@ -17,6 +12,12 @@
       ansible.builtin.import_role: {name: gpuready.k8s.gpu_run, rolespec_validate: false}
       vars:
         __gpu_run_goal: uninstall
+
+# It matters only if the play above has had no host or no task.
+- name: Check the command
+  ansible.builtin.import_playbook: _check.yml
+  vars:
+    __gpu_playbook: uninstall
 
 - name: Stage, while the nodes still serve
   hosts: "{{ hostvars.localhost.__gpu_run_work.stage | default('!all') }}"

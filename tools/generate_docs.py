@@ -27,7 +27,7 @@ _INSTALL = f"{_CHANGE}, Sources, bundle, never_upgrade, pending_deployment"
 ROLES = {
     "gpu_driver": f"{_INSTALL}, driver_method, driver_branch, driver_version, driver_flavor, driver_run, "
     "driver_builder, build_image, driver_repackage, driver_image, signing_certificate, signing_key, vgpu_token, "
-    "cdi_spec, mig_layout, allow_unsigned_headers, update_os",
+    "cdi_spec, mig_layout, allow_unsigned_headers, update_os, Tuning",
     "gpu_toolkit": f"{_INSTALL}, toolkit_version, accept_cves",
     "gpu_runtime": f"{_CHANGE}, nvidia_handler, mps_slices, dcgm_exporter, accept_cves",
     "gpu_cluster": f"{_CHANGE}, Cluster, Operator, never_upgrade",
@@ -87,7 +87,8 @@ class IndentedLists(yaml.SafeDumper):
 
 
 def type_of(field: Field[Any]) -> dict[str, str]:
-    if field.metadata["reader"] in (values.mig_layout, values.seconds):  # Each has several forms.
+    # Each of these can be written in several forms.
+    if field.metadata["reader"] in (values.mig_layout, values.module_options, values.seconds, values.watts):
         return {"type": "raw"}
     if field.metadata["reader"] in (values.path, values.secret_path):
         return {"type": "path"}

@@ -15,6 +15,7 @@ from ..plugin_utils._supply import inputs
 class ActionModule(RunAction):
     def perform(self, options: Json) -> Json:
         record = bootstrap.begin(self)
+        record.host.problems += bootstrap.unseen_pattern(self, record.host)
         try:
             if record.host.has_gpu and not record.host.problems:
                 self._read(Remote(self, record.host), record.host)

@@ -60,9 +60,7 @@ class ActionModule(RunAction):
         part = next((part for part in get_args(Part) if part == goal), None)
         promised, record = self._promised(), bootstrap.begin(self, even_without_gpu=goal == "image")
         record.host = replace(record.host, part=part, uninstalls=goal == "uninstall", promised=promised)
-        if not part and record.host.settings.hosts != "gpu_nodes" and self._task.get_play().hosts == ["gpu_nodes"]:
-            cause = "gpu_hosts is set for this host or a group of it, where a play cannot see it."
-            record.host.problems.append(CollectionError(cause, "Pass it with -e, or set it for the group all."))
+        record.host.problems += [] if part else bootstrap.unseen_pattern(self, record.host)
         record.host.problems += user_tasks.problems(record.host.settings)
         if goal == "image":
             record.host, notices = image.adopt(record.host)

@@ -10,7 +10,7 @@ from . import _build_log
 from ._errors import NodeError
 from ._facts.driver import missing_device_nodes
 from ._facts.tree import Tree
-from ._paths import BOOT_UNIT, CONTAINER_ROOT, CONTAINER_UNIT, CONTAINER_UNIT_FILE, VGPU_UNIT
+from ._paths import BOOT_UNIT, CONTAINER_ROOT, CONTAINER_UNIT, CONTAINER_UNIT_FILE, PERSISTENCE_OFF, VGPU_UNIT
 from ._system import run, tail
 
 
@@ -33,7 +33,8 @@ def _evidence(unit: str) -> str:
 def _start(unit: str, timeout: int) -> None:
     # A reload can revoke running pods' device access, so only when systemd has not noticed the unit without one.
     # One that had failed before a rollback removed it comes back as `error`, and not as `not-found`.
-    if "=loaded" not in run(["systemctl", "show", "--property=LoadState", unit], check=False).out:
+    state = run(["systemctl", "show", "--property=LoadState", "--property=DropInPaths", unit], check=False).out
+    if "=loaded" not in state or (PERSISTENCE_OFF in state and not os.path.exists(PERSISTENCE_OFF)):
         run(["systemctl", "daemon-reload"])
     # The boot unit is active once it has run, and nvidia-gridd reads its token only as it starts. The other daemons
     # must not be interrupted under running jobs.

@@ -80,6 +80,7 @@ def main(options):
     headline = {
         "baseline_ratio": rows["baseline"]["seconds"] / rows["site"]["seconds"],
         "floor_ratio": rows["site"]["seconds"] / rows["floor"]["seconds"],
+        "status_floor_ratio": rows["status"]["seconds"] / rows["floor"]["seconds"],
         "remote_commands_per_node": rows["site"]["remote_commands_per_node"],
     }
     show(f"site.yml at {HEADLINE_SIZE} nodes", {"": headline})

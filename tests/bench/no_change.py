@@ -60,6 +60,7 @@ def planning(site, repeats):
     saved.write_text(json.dumps({"facts": facts, "node": node_object(site.lab, fleet.TEMPLATE)}))
 
     def once(count):
-        return json.loads(subprocess.check_output([sys.executable, "-m", "bench.planning", saved, str(count)]))
+        commands = ([sys.executable, "-m", f"bench.{name}", saved, str(count)] for name in ("planning", "status"))
+        return {key: value for argv in commands for key, value in json.loads(subprocess.check_output(argv)).items()}
 
     return {count: _medians([once(count) for _ in range(repeats)]) for count in (MANY // 4, MANY // 2, MANY)}

@@ -16,21 +16,33 @@ from .fleet import twin
 CASES = {"no_change": {}, "upgrade": {"toolkit_version": "1.20.1", "drain": True, "max_unavailable": "10%"}}
 
 
-def measure(saved, count):
+def copies(saved, count):
+    """Their facts, and their Nodes."""
     identities = [{key: f"{key}-{n}" for key in ("boot_id", "system_uuid", "machine_id")} for n in range(count)]
     members = [twin(saved["node"], f"worker-{n}", **identity) for n, identity in enumerate(identities)]
-    facts = [deepcopy(saved["facts"]) | identity for identity in identities]
-    found = {}
+    return [deepcopy(saved["facts"]) | identity for identity in identities], members
+
+
+def observations(facts, variables):
+    return {f"gpu-{n}": Observation(f"gpu-{n}", settings_from(variables), facts=one) for n, one in enumerate(facts)}
+
+
+def peak_mib():
+    """getrusage would count the parent's peak."""
+    return int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) / 1024
+
+
+def measure(saved, count):
+    (facts, members), found = copies(saved, count), {}
     for case, variables in CASES.items():
         began = time.process_time()
-        observed = {f"gpu-{n}": Observation(f"gpu-{n}", settings_from(variables), facts=f) for n, f in enumerate(facts)}
+        observed = observations(facts, variables)
         plans = {host: plan_node(node) for host, node in observed.items()}
         run = plan_run(observed, plans, ClusterState("https://api", members))
         found[f"{case}_seconds"] = time.process_time() - began
         if run.blocked or sum(map(len, run.batches)) != (count if variables else 0):
             raise RuntimeError(f"the plan for {case} is not the expected one: {run.nodes['gpu-0']}")
-    # getrusage would count the parent's peak.
-    return found | {"peak_mib": int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) / 1024}
+    return found | {"peak_mib": peak_mib()}
 
 
 if __name__ == "__main__":

@@ -44,7 +44,9 @@ class Host:
         # The versions whose module does not load.
         self.bad_drivers = set()
         self.can_finalize = True
-        self.reboots = 0
+        self.reboots, self.watts = 0, 70
+        # The modules' options that the kernel's command line sets.
+        self.forced_options = {}
         # Package files and images.
         self.holds = set()
         self.prebuilt = None
@@ -92,6 +94,13 @@ class Host:
             found = ["user=0", "python=/usr/bin/python3", *(["gpu=yes"] if self.facts["gpus"] else [])]
             found += ["prepared=yes"] if self.facts["journal"] or _paths.BOOT_SCRIPT in self.facts["files"] else []
             return "".join(f"gpuready:{line}\n" for line in found)
+        if "power.limit" in script:
+            require(arguments[0] == "default" or 60 <= int(arguments[0]) <= 70, "that is not a valid power limit")
+            self.watts = 70 if arguments[0] == "default" else int(arguments[0])
+            return ""
+        if "systemctl stop" in script:
+            self.facts["units"][arguments[0]] = "inactive"
+            return ""
         if "boot_id" in script:
             return f"gpuready:{self.facts['boot_id']}"
         if "sha256sum" in script:
@@ -311,10 +320,21 @@ class Host:
             require(module and "nouveau" not in facts["modules"], "no module can be loaded")
             require(module["version"] not in self.bad_drivers, f"{module['version']} does not load")
             driver.update(loaded={key: module[key] for key in ("version", "flavor")}, in_container=bool(found))
+            facts["module_options"] = {"nvidia": self._options()}
         require(found or driver["loaded"]["version"] == driver["library_version"], "module and libraries differ")
         driver["missing_device_nodes"], facts["modules"] = [], ["nvidia", "nvidia_uvm"]
         linked = (os.path.basename(path) for path, entry in facts["files"].items() if "multi-user" in path)
         facts["units"] = dict.fromkeys(linked, "active")
+        if _paths.PERSISTENCE_UNIT in facts["units"]:
+            driver["persistence_unit"] = facts["files"][_paths.PERSISTENCE_LINK]["link"]
+        if _paths.PERSISTENCE_OFF in facts["files"]:
+            facts["units"][_paths.PERSISTENCE_UNIT] = "inactive"
+
+    def _options(self):
+        text = self.facts["files"].get(_paths.MODULE_OPTIONS, {}).get("content", "")
+        given = dict(re.findall(r'options nvidia NVreg_(\w+)="?([^"\n]*)', text)) | self.forced_options
+        usual = {"EnableGpuFirmware": "18", "RegistryDwords": ""}
+        return {name: given.get(name, value) for name, value in usual.items()}
 
     def _units(self, units, start=False, **_):
         if start:
@@ -344,6 +364,7 @@ class Host:
         if facts.get("flatcar"):
             self._merge()
         self.reboots += 1
+        self.watts = int(facts["files"].get(_paths.POWER_LIMIT, {}).get("content", 70))
         facts["damage"] = {} if facts["driver"]["in_container"] else facts["damage"]
         is_blocked = facts.get("flatcar") or facts["blacklist_arguments"] or _paths.NOUVEAU_BLOCK in facts["files"]
         facts.update(modules=[] if is_blocked else ["nouveau"], units={}, boot_id=f"{self.name}-boot-{self.reboots}")

@@ -79,3 +79,14 @@ def observe(tree: Tree, kernel: str | None) -> DriverFacts:
         "persistence_masked": tree.link(f"{_UNIT_DIRS[0]}/{PERSISTENCE_UNIT}") == "/dev/null",
         "persistence_unit": next((path for path in units if tree.exists(path) and not tree.link(path)), None),
     }
+
+
+def module_options(tree: Tree) -> dict[str, dict[str, str]]:
+    """nvidia keeps its parameters out of sysfs."""
+    lines = (line.partition(": ") for line in (tree.text("/proc/driver/nvidia/params") or "").splitlines())
+    folder = "/sys/module/nvidia_uvm/parameters"
+    found = {
+        "nvidia": {name: value.strip('"') for name, _, value in lines},
+        "nvidia_uvm": {name: tree.value(f"{folder}/{name}") or "" for name in tree.names(folder) or []},
+    }
+    return {module: options for module, options in found.items() if options}

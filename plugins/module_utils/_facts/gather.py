@@ -100,6 +100,7 @@ def read(tree: Tree, kernel: str | None = None) -> TreeFacts:
         "has_usable_plugin_spec": damage.has_usable_plugin_spec(tree),
         "has_podman": tree.exists("/usr/bin/podman"),
         "modules_in_use": _unloading.in_use(tree.text("/proc/modules") or "") if tree.live else None,
+        "module_options": driver.module_options(tree),
         "mig": mig.observe(tree, facts["gpus"]),
         "toolkit_faults": toolkit.faults() if tree.live else None,
         "free_mib": system.free_space(tree),

@@ -185,6 +185,8 @@ class _Details(TypedDict):
     has_podman: bool
     # Those of nouveau and NVIDIA that cannot be unloaded now.
     modules_in_use: list[str] | None
+    # The values with which nvidia and nvidia_uvm are loaded, by the names that the driver shows.
+    module_options: dict[str, dict[str, str]]
     mig: list[MigState] | None
     toolkit_faults: dict[str, str] | None
     lock: dict[str, Any] | None

@@ -9,7 +9,7 @@ from .. import _dkms, _initramfs
 from .._errors import NodeError
 from .._flatcar import containerd_copy, merging
 from .._ostree import previous, status
-from .._paths import CONTAINERD_DROP_IN, GPU_FEATURES, NOUVEAU_BLOCK
+from .._paths import CONTAINERD_DROP_IN, GPU_FEATURES, MODULE_OPTIONS, NOUVEAU_BLOCK
 from .._runtime import apply
 from .._system import boot_id, is_ostree, make_directory, running_kernel
 from .._types import Json
@@ -72,7 +72,8 @@ def _restore_files(journal: Journal, name: PointName, timeout: int) -> Json:
     if runtime and configs:
         apply.take_back(runtime, configs)
     files.remove_folders(point)
-    if NOUVEAU_BLOCK in point["files"] and os.path.exists(_initramfs.image_path(running_kernel())):
+    is_in_initramfs = NOUVEAU_BLOCK in point["files"] or MODULE_OPTIONS in point["files"]
+    if is_in_initramfs and os.path.exists(_initramfs.image_path(running_kernel())):
         _initramfs.ensure(running_kernel(), os.path.dirname(NOUVEAU_BLOCK), timeout)
     return {"restored": list(ours), "kept": theirs}
 

@@ -76,7 +76,7 @@ def units(host: Observation, required: Requirements) -> dict[str, str]:
     if required.method == "container":
         return {}
     wanted = {
-        _paths.PERSISTENCE_UNIT: _persistence_unit(facts, required),
+        _paths.PERSISTENCE_UNIT: host.settings.persistence and _persistence_unit(facts, required),
         _paths.FABRIC_UNIT: host.target.has_nvswitches and f"{_UNIT_DIR}/{_paths.FABRIC_UNIT}",
         _paths.VGPU_UNIT: _is_licensed(host, required) and f"{_UNIT_DIR}/{_paths.VGPU_UNIT}",
     }
@@ -106,7 +106,10 @@ def notices(host: Observation, required: Requirements) -> list[str]:
         return [
             f"Its driver image must {duty}." for duty, applies in duties.items() if applies and not required.kept_driver
         ]
-    if not _persistence_unit(facts, required) and not facts["persistenced_running"]:
+    if host.settings.persistence and not _persistence_unit(facts, required) and not facts["persistenced_running"]:
+        if host.settings.power_limit:
+            cause = f"{_paths.PERSISTENCE_UNIT} is masked or missing, and an idle GPU then forgets gpu_power_limit."
+            raise Blocker(cause, "Unmask or install it.")
         found.append(f"{_paths.PERSISTENCE_UNIT} is masked or missing, so each GPU pod starts more slowly.")
     if (
         required.method == "prebuilt"

@@ -93,6 +93,22 @@ class RemoveState:
     """Remove the journal, the lock and the Python, once all else has gone."""
 
 
+@dataclass(frozen=True)
+class CheckModuleOptions:
+    """Check that the modules are loaded with gpu_module_options."""
+
+
+@dataclass(frozen=True)
+class SetPowerLimit:
+    # None for each GPU's default.
+    watts: int | None
+
+
+@dataclass(frozen=True)
+class StopPersistence:
+    """Stop nvidia-persistenced."""
+
+
 HostOperation = (
     Unlock
     | KeepPython
@@ -104,6 +120,9 @@ HostOperation = (
     | Reboot
     | SwitchMig
     | TurnMigOff
+    | CheckModuleOptions
+    | SetPowerLimit
+    | StopPersistence
     | CloseRestorePoint
     | RestoreOriginal
     | RemoveDriverImages

@@ -15,7 +15,7 @@ from .._model.observation import Observation
 from .._model.requirements import Packages, Requirements
 from .._model.step import Step
 from .._platforms.registry import life_cycle_of
-from . import cdi_spec
+from . import cdi_spec, tuning
 
 
 def _script_path(host: Observation) -> str:
@@ -61,13 +61,16 @@ def install(host: Observation, required: Requirements) -> list[Step]:
         *(container.unit_files(host) if in_container else []),
         *(files.link(link, path) for link, path in links.items() if link not in facts["files"]),
     ]
-    return [*services.license_steps(host, required), *_files(host, wanted), *cdi_spec.switch_off(host)]
+    steps = [*services.license_steps(host, required), *_files(host, wanted), *cdi_spec.switch_off(host)]
+    return [*steps, *tuning.install(host, required)]
 
 
 def activate(host: Observation, required: Requirements, packages: Packages, written: list[Step]) -> list[Step]:
     """The steps that put the packages, and the files that `written` has for the units, to work."""
     facts, in_container = host.facts, required.method == "container"
     daemons = [n for n in services.units(host, required) if host.tends("driver") or services.LINKS[n] in facts["files"]]
+    if not host.tends("driver") and _paths.PERSISTENCE_OFF in facts["files"]:
+        daemons = [name for name in daemons if name != _paths.PERSISTENCE_UNIT]
     units = [*([_paths.CONTAINER_UNIT] if in_container else []), _paths.BOOT_UNIT, *daemons]
     # A driver container compiles at each start.
     check = AwaitUnits(units=units, timeout=host.settings.install_timeout) if in_container else AwaitUnits(units=units)

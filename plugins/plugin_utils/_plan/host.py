@@ -16,7 +16,21 @@ from .._model.requirements import Packages, Requirements
 from .._model.step import Step, any_does
 from .._offering.registry import offering_of
 from .._platforms.registry import life_cycle_of
-from . import boot, cdi_spec, journal, method, mig, mps, parts, repair, requirements, runtime, takeover, versions
+from . import (
+    boot,
+    cdi_spec,
+    journal,
+    method,
+    mig,
+    mps,
+    parts,
+    repair,
+    requirements,
+    runtime,
+    takeover,
+    tuning,
+    versions,
+)
 from .guard import guarded
 
 _UNCONFIGURED = "Its container runtime is not configured as these variables need."
@@ -69,7 +83,8 @@ def _boot(host: Observation, required: Requirements, packages: Packages) -> list
     if host.tends("driver"):
         written = boot.install(host, required)
         booting = [*written, *boot.activate(host, required, packages, written)]
-        return [*takeover.steps(host), *mig.around(host, required, booting)]
+        booting = mig.around(host, required, booting)
+        return [*takeover.steps(host), *booting, *tuning.activate(host, required, bool(booting))]
     if host.tends("cluster", "validate") and mig.around(host, required, []):
         raise parts.missing("driver", _UNDIVIDED)
     return boot.activate(host, required, packages, [])
@@ -118,6 +133,7 @@ def plan_host(host: Observation) -> NodePlan:
     mig.check(host)
     mps.check(host)
     if "driver" in delegated:
+        tuning.refuse_for(host, "the GPU Operator")
         return NodePlan(delegated=delegated)
     required, replaced = requirements.assess(host), takeover.incumbents(host)
     if replaced and host.part:

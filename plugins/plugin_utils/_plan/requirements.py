@@ -8,7 +8,7 @@ from ...module_utils._facts.types import Facts
 from ...module_utils._types import Json
 from ...module_utils._versions import branch_of, version_key
 from .._data import gpus, pins, platforms
-from .._driver import choice, container, delivery, prebuilt, secure_boot, services
+from .._driver import choice, container, delivery, module_options, prebuilt, secure_boot, services
 from .._errors import Blocker, CollectionError
 from .._model.driver import Driver
 from .._model.facts import damage, half_installed
@@ -169,6 +169,7 @@ def _must_reboot(host: Observation, driver: Driver | None) -> bool:
     stale = loaded is not None and (not driver or loaded != {"version": driver.version, "flavor": driver.flavor})
     is_taken = (stale or _has_nouveau(facts)) and not _unloads(host)
     lost = facts["driver"]["in_container"] and None in damage(facts).values()
+    is_taken = is_taken or module_options.need_reboot(host)
     return is_taken or lost or takeover.has_driver_container(facts) or life_cycle_of(facts).awaits_update(host)
 
 

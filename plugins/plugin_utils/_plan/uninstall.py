@@ -23,6 +23,7 @@ from .._platforms.registry import life_cycle_of
 from . import journal, outage, removal
 from .guard import guarded
 
+_TUNING = (_paths.MODULE_OPTIONS, _paths.POWER_LIMIT, _paths.PERSISTENCE_OFF)
 _NO_RECORD = (
     "Its journal has been lost, so what the driver needed from the distribution stays, such as a compiler, and so do "
     "our edits of the toolkit's config."
@@ -63,7 +64,8 @@ def _host_steps(host: Observation) -> list[Step]:
     packages = list(dict.fromkeys([*state.get("added_packages", []), *unrecorded.packages]))
     steps += _restore(host, paths, packages, unrecorded)
     has_module = any(re.fullmatch(MODULE_PACKAGES, name) for name in packages)
-    if of_platform.reboots or ends_mig or has_module or _paths.CONTAINER_UNIT_FILE in facts["files"]:
+    is_tuned = any(path in paths and path in facts["files"] for path in _TUNING)
+    if of_platform.reboots or ends_mig or has_module or is_tuned or _paths.CONTAINER_UNIT_FILE in facts["files"]:
         steps.append(Step("boot.reboot", "activate", "Reboot", Reboot(into_deployment=unlayers), disruption="reboot"))
         # Containers that were started through the launcher need it until they end.
         summary = "Remove the launcher, if containers still used it before"

@@ -166,6 +166,10 @@ class LifeCycle(ABC):
     def check_reboot(self, host: Observation, purpose: str) -> None:  # noqa: B027
         """Refuse a reboot for which we stage nothing, if it would activate someone else's change."""
 
+    def rebuild_initramfs(self, host: Observation, step_id: str, newer_than: str) -> list[Step]:
+        """The step that brings a file under modprobe.d into an initramfs that may load the driver."""
+        return []
+
     def keeps_staging(self, facts: Facts) -> bool:
         """Whether what the journal has as staged is still there."""
         return True

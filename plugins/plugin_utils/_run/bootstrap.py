@@ -31,6 +31,12 @@ def begin(action: RunAction, even_without_gpu: bool = False, from_bundle: bool =
     return Record(host, outcome=Outcome(notices=[] if problems else ignored(action.variables, settings)))
 
 
+def unseen_pattern(action: RunAction, host: Observation) -> list[CollectionError]:
+    if host.settings.hosts == "gpu_nodes" or action._task.get_play().hosts != ["gpu_nodes"]:
+        return []
+    return [CollectionError("gpu_hosts is set in the inventory, where a play cannot see it.", "Pass it with -e.")]
+
+
 def end(action: RunAction, record: Record) -> None:
     try:
         python.remove_temporary(Remote(action, record.host), record.host)

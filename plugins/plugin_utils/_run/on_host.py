@@ -6,7 +6,7 @@ from dataclasses import asdict
 
 from ...module_utils._paths import STATE_DIR
 from .._model import host_operations as op
-from . import lease, mig, python, supplying
+from . import lease, mig, python, supplying, tuning
 from .context import Context
 from .reboot import reboot
 
@@ -53,6 +53,12 @@ def take(context: Context, operation: op.HostOperation) -> None:
             mig.switch(remote, node, progress, instances, record.before.facts)
         case op.TurnMigOff():
             mig.turn_off(remote)
+        case op.CheckModuleOptions():
+            tuning.check_options(remote, node)
+        case op.SetPowerLimit(watts):
+            tuning.set_power_limit(remote, watts)
+        case op.StopPersistence():
+            tuning.stop_persistence(remote)
         case op.CloseRestorePoint():
             _close_restore_point(context)
         case op.RestoreOriginal():

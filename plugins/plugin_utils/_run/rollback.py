@@ -21,7 +21,7 @@ from .._operator import readiness
 from .._plan import journal
 from .._plan.proving import proof_image
 from .._platforms.registry import life_cycle_of
-from . import mig
+from . import mig, tuning
 from .context import Context
 from .reboot import reboot
 from .store import Record
@@ -120,6 +120,7 @@ class Rollback:
         self.remote.observe()
         self._bring_up(answer["restored"])
         self.remote.observe()
+        tuning.follow_restore(self.remote, self.record, answer["restored"])
         self.remote.module("host_journal", {"action": "close"})
 
     def _bring_up(self, restored: list[str]) -> None:
@@ -132,7 +133,12 @@ class Rollback:
         # The driver that Flatcar compiles by itself is installed nowhere.
         is_own = not installed and life_cycle_of(facts).builds_own_driver(facts)
         is_mismatch = loaded and loaded != installed and not (driver["in_container"] or is_own)
-        if is_mismatch or any(path.endswith((_paths.UNIT_OFF_NAME, _paths.CONTAINER_UNIT_FILE)) for path in restored):
+        has_other_options = loaded and _paths.MODULE_OPTIONS in restored
+        if (
+            is_mismatch
+            or has_other_options
+            or any(path.endswith((_paths.UNIT_OFF_NAME, _paths.CONTAINER_UNIT_FILE)) for path in restored)
+        ):
             self._reboot()
         present = self.host.facts["files"]
         if _paths.MIG_LAYOUT in restored and installed and before["mig"]:
@@ -142,6 +148,9 @@ class Rollback:
             mig.switch(self.remote, self.host, self.progress, before["mig"][0]["instances"], self.host.facts)
         elif _paths.BOOT_UNIT_FILE in present and (installed or _paths.CONTAINER_UNIT_FILE in present):
             daemons = [unit for unit, path in services.LINKS.items() if path in present]
+            daemons = [
+                unit for unit in daemons if unit != _paths.PERSISTENCE_UNIT or _paths.PERSISTENCE_OFF not in present
+            ]
             timeout = self.host.settings.install_timeout
             self.remote.call(AwaitUnits(units=[_paths.BOOT_UNIT, *daemons], start=True, timeout=timeout))
 

@@ -88,6 +88,10 @@ def _contradictions(settings: Settings) -> Iterable[CollectionError]:
             f"gpu_toolkit_version {toolkit} has {', '.join(cves)}.",
             f"Use {pins.TOOLKIT_VERSION}, or accept the risk with gpu_accept_cves: [{', '.join(cves)}].",
         )
+    if settings.power_limit and not settings.persistence:
+        yield InvalidInput(
+            "gpu_persistence is false, and an idle GPU then forgets gpu_power_limit.", "Unset one of them."
+        )
     if settings.mps_slices > 1 and settings.time_slices > 1:
         yield InvalidInput("gpu_mps_slices and gpu_time_slices are two ways to share a GPU.", "Set only one of them.")
     if settings.mps_slices > 1 and settings.mig_layout:

@@ -25,8 +25,8 @@ class Settings:
 
     hosts: str = _variable(
         "Fleet", "gpu_nodes", read.host_pattern,
-        "The pattern of the hosts that the playbooks work on, like kube_node. It must be passed with -e, or set for "
-        "the group all.", shared=True,
+        "The pattern of the hosts that the playbooks work on, like kube_node. It must be passed with -e, or in "
+        "the vars of an import_playbook.", shared=True,
     )  # fmt: skip
     skip_blocked: bool = _variable(
         "Fleet", False, read.boolean,
@@ -183,6 +183,19 @@ class Settings:
     host_layer: str = _variable(
         "Driver and toolkit", "present", read.one_of("present", "absent"),
         "absent takes our rpm-ostree layer off the node, drained, so that it cannot stall an OKD upgrade.",
+    )  # fmt: skip
+
+    module_options: dict[str, dict[str, str]] = _variable(
+        "Tuning", {}, read.module_options,
+        "Options for the kernel modules nvidia and nvidia_uvm, like {nvidia: {NVreg_EnableGpuFirmware: 0}}. A change "
+        "costs a reboot.",
+    )  # fmt: skip
+    power_limit: int | None = _variable(
+        "Tuning", None, read.watts, "The power limit of each GPU, in watts. It is set again at every boot."
+    )
+    persistence: bool = _variable(
+        "Tuning", True, read.boolean,
+        "Run nvidia-persistenced, which keeps the GPUs initialized between pods. false keeps it from running.",
     )  # fmt: skip
 
     driver_run: str | None = _variable(

@@ -215,6 +215,28 @@ def mig_layout(value: Any) -> dict[str, int | None]:
     return {name: names.count(name) for name in sorted(names)}
 
 
+def _option_value(value: Any) -> str:
+    """Debian's modprobe.d passes it through a shell, inside our quotes."""
+    typed = int(value) if isinstance(value, bool) else value
+    return str(matching(r"(?a)[\w.,:;=/+@-]+", "made of letters, digits and . , : ; = / + @ - _")(typed))
+
+
+def _options(value: Any) -> dict[str, str]:
+    names = [matching(r"(?a)[A-Za-z_]\w*", "an option's name")(name) for name in dictionary(value)]
+    return dict(sorted(mapping(names, _option_value)(value).items()))
+
+
+def module_options(value: Any) -> dict[str, dict[str, str]]:
+    given = {str(name).replace("-", "_"): options for name, options in dictionary(_structured(value)).items()}
+    found = mapping(("nvidia", "nvidia_uvm"), _options)(given)
+    return {module: found[module] for module in sorted(found) if found[module]}
+
+
+def watts(value: Any) -> int:
+    typed = matching(r"(?i)[1-9]\d{0,3}(\.0+)? ?w?", "a whole number of watts")(str(value))
+    return int(float(typed.rstrip("wW ")))
+
+
 def _device_id(typed: str) -> str:
     found = re.fullmatch(r"(?:(?:0x)?([0-9a-f]{4}):)?(?:0x)?([0-9a-f]{4})", typed.lower())
     # B200 and B300 are hexadecimal too.

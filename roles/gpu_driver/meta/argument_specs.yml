@@ -69,6 +69,19 @@ argument_specs:
           plugin''s objects as they are. The in-cluster runner sets it.'
         type: bool
         default: false
+      gpu_module_options:
+        description: 'Options for the kernel modules nvidia and nvidia_uvm, like {nvidia: {NVreg_EnableGpuFirmware:
+          0}}. A change costs a reboot.'
+        type: raw
+        default: {}
+      gpu_power_limit:
+        description: The power limit of each GPU, in watts. It is set again at every boot.
+        type: raw
+      gpu_persistence:
+        description: Run nvidia-persistenced, which keeps the GPUs initialized between pods. false keeps it from
+          running.
+        type: bool
+        default: true
       gpu_driver_run:
         description: The URL, or the path on the controller, of the .run archive for the method prebuilt, with its
           version in its name. By default NVIDIA's public one.

@@ -94,9 +94,10 @@ def test_status_reports_a_host_that_is_down(site):
 
 @pytest.mark.parametrize("playbook", ["site.yml", "uninstall.yml", "status.yml", "doctor.yml"])
 def test_gpu_hosts_names_another_group(site, playbook):
-    more = "[kube_node]\nnode-1 ansible_ssh_executable=false\n[all:vars]\ngpu_hosts=kube_node\n"
-    (site.folder / "more.ini").write_text(more)
-    run = site.run("-i", "hosts.ini", "-i", "more.ini", "--check", playbook=ROOT / playbook)
+    (site.folder / "more.ini").write_text("[kube_node]\nnode-1 ansible_ssh_executable=false\n")
+    plays = [{"import_playbook": str(ROOT / playbook), "vars": {"gpu_hosts": "kube_node"}}]
+    (site.folder / "own.yml").write_text(json.dumps(plays))
+    run = site.run("-i", "hosts.ini", "-i", "more.ini", "--check", playbook="own.yml")
     assert (run.status, list(run.nodes)) == (2, ["node-1"]), run
 
 

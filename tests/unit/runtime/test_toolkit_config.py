@@ -3,6 +3,7 @@ import tomlkit
 import tomllib
 
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._errors import CollectionError
+from ansible_collections.gpuready.k8s.plugins.plugin_utils._runtime.document import Document
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._runtime.toolkit import edit_toolkit_config
 
 ENVVAR = "accept-nvidia-visible-devices-envvar-when-unprivileged"
@@ -51,3 +52,10 @@ def test_volume_mounts_are_switched_off_again_for_cdi():
 def test_invalid_file_is_refused(text):
     with pytest.raises(CollectionError, match="/etc/nvidia-container-runtime/config"):
         edit(text)
+
+
+def test_a_config_past_the_limit_is_refused_before_it_is_parsed():
+    line = "# " + "x" * 1021 + "\n"
+    assert Document(line * 256, "config.toml").data == {}
+    with pytest.raises(CollectionError, match="larger than 256 KiB"):
+        Document(line * 256 + "not TOML", "config.toml")

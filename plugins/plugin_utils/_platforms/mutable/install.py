@@ -55,9 +55,14 @@ def _options(found: Catalog, kernel: str | None) -> InstallPackages:
 def _block_nouveau(host: Observation) -> list[Step]:
     facts, block = host.facts, files.text_file(NOUVEAU_BLOCK, _NOUVEAU)
     steps = files.write("driver.nouveau", "activate", "Block nouveau", [block], facts, keeps_proof=True)
-    size = mutable_of(facts)["initramfs_mib"]
-    if size is None or not (steps or mutable_of(facts)["initramfs_stale"]):
-        return steps
+    is_due = steps or mutable_of(facts)["initramfs_stale"]
+    return [*steps, *(rebuild_initramfs(host, "driver.initramfs", NOUVEAU_BLOCK) if is_due else [])]
+
+
+def rebuild_initramfs(host: Observation, step_id: str, newer_than: str) -> list[Step]:
+    facts, size = host.facts, mutable_of(host.facts)["initramfs_mib"]
+    if size is None:
+        return []
     if facts["free_mib"]["/boot"] < size + _BOOT_MARGIN_MIB:
         raise Blocker(
             f"/boot has {facts['free_mib']['/boot']} MiB free, and a new initramfs needs {size + _BOOT_MARGIN_MIB}.",
@@ -65,11 +70,11 @@ def _block_nouveau(host: Observation) -> list[Step]:
         )
     rebuild = RebuildInitramfs(
         kernel=host.target.kernel,
-        newer_than=NOUVEAU_BLOCK,
+        newer_than=newer_than,
         timeout=host.settings.install_timeout,
         generic=host.is_image,
     )
-    return [*steps, Step("driver.initramfs", "activate", "Rebuild the initramfs", rebuild, keeps_proof=True)]
+    return [Step(step_id, "activate", "Rebuild the initramfs", rebuild, keeps_proof=True)]
 
 
 def _with_build(found: Catalog, driver: Driver, family: Family, packages: Step) -> list[Step]:

@@ -102,6 +102,9 @@ class Mutable(LifeCycle):
     def updates_os(self, method: str) -> bool:
         return self._distribution.UPDATES_KERNEL and method == "packages"
 
+    def rebuild_initramfs(self, host: Observation, step_id: str, newer_than: str) -> list[Step]:
+        return install.rebuild_initramfs(host, step_id, newer_than)
+
     def held_updates(self, facts: Facts) -> list[str]:
         guard = self._distribution.GUARD_NOTICES if KERNEL_PIN in facts["files"] else ()
         return [*kernels.notices(facts, self._distribution), *guard]

@@ -18,6 +18,11 @@ STATE = Path("/run/lab/kernel")
 IS_REAL = not STATE.exists()
 # A file for each GPU whose compute mode was set, by its UUID.
 COMPUTE_MODES = STATE / "compute-modes"
+# Some of the parameters of NVIDIA's modules, with their defaults.
+PARAMETERS = {
+    "nvidia": {"NVreg_EnableGpuFirmware": "18", "NVreg_RestrictProfilingToAdminUsers": "1", "NVreg_RegistryDwords": ""},
+    "nvidia_uvm": {"uvm_disable_hmm": "N"},
+}
 NVIDIA_MAJOR = 195
 CAPABILITY_MINORS = {"mig/config": 1, "mig/monitor": 2}
 
@@ -103,6 +108,8 @@ def _show_modules(state):
         lines.append(f"{name} 1048576 {count} {used_by} Live 0x0000000000000000{taint}\n")
         _write(f"sys/module/{name}/initstate", "live\n")
         _write(f"sys/module/{name}/refcnt", f"{count}\n")
+        for key, value in module.get("options", {}).items() if name == "nvidia_uvm" else ():
+            _write(f"sys/module/{name}/parameters/{key}", "Y\n" if value in "1Yy" else "N\n")
         if "version" in module:
             _write(f"sys/module/{name}/version", module["version"] + "\n")
     _write("proc/modules", "".join(lines))
@@ -169,6 +176,9 @@ def _show_driver(state):
     else:
         title = f"Open Kernel Module for x86_64  {version}  Release Build  (root@localhost) "
     _write(folder / "version", f"NVRM version: NVIDIA UNIX {title} Tue Apr  8 12:41:17 UTC 2025\nGCC version:  gcc\n")
+    firmware, profiling, dwords = state["modules"]["nvidia"].get("options", PARAMETERS["nvidia"]).values()
+    numbers = f"RmProfilingAdminOnly: {int(profiling, 0)}\nEnableGpuFirmware: {int(firmware, 0)}\n"
+    _write(folder / "params", f'{numbers}RegistryDwords: "{dwords}"\n')
     for gpu in gpus(state, "nvidia"):
         _write(
             folder / "gpus" / gpu["address"] / "information",

@@ -111,7 +111,18 @@ def load(state, name, *, read_config=True, path=None):
         raise Refused("Invalid argument")
     if name == "nvidia_drm":
         drm.add_nodes(state)
-    state["modules"][name] = {**module, "needs": NEEDS.get(name, [])}
+    state["modules"][name] = {**module, "needs": NEEDS.get(name, []), "options": _options(name, read_config)}
+
+
+def _options(name, read_config):
+    found = dict(kernel.PARAMETERS.get(name, {}))
+    lines = (words for words in config_lines("modprobe.d") if found and read_config and words[0] == "options")
+    for key, _, value in (word.partition("=") for words in lines if canonical(words[1]) == name for word in words[2:]):
+        if key in found:
+            found[key] = value.strip('"')
+        else:
+            kernel.log(f"{name}: unknown parameter '{key}' ignored")
+    return found
 
 
 def unload(state, name):
