@@ -6,7 +6,7 @@ from typing import ClassVar
 
 from ..module_utils._types import Json
 from ..plugin_utils._errors import CollectionError
-from ..plugin_utils._run import brief_report, command_line
+from ..plugin_utils._run import bootstrap, brief_report, command_line
 from ..plugin_utils._run.base import RunAction, plain
 from ..plugin_utils._settings.values import host_pattern
 
@@ -40,6 +40,9 @@ class ActionModule(RunAction):
         if not (is_selected and options["needs_nodes"]):
             return {}
         pattern = host_pattern(options["pattern"])
+        of_play = self._task.get_variable_manager().get_vars(play=self._task.get_play())
+        if pattern != "gpu_nodes" and "gpu_hosts" not in of_play:
+            raise CollectionError(*bootstrap.UNSEEN_PATTERN)
         hosts = f"the group {pattern}" if pattern.isidentifier() else f"the pattern {pattern}"
         if not options["nodes"]:
             fix = "List the GPU nodes there, and pass it with -i, or name other hosts with -e gpu_hosts=PATTERN."

@@ -94,6 +94,8 @@ class Host:
             found = ["user=0", "python=/usr/bin/python3", *(["gpu=yes"] if self.facts["gpus"] else [])]
             found += ["prepared=yes"] if self.facts["journal"] or _paths.BOOT_SCRIPT in self.facts["files"] else []
             return "".join(f"gpuready:{line}\n" for line in found)
+        if "uuid,power.limit" in script:
+            return f"GPU-0, {self.watts}\n"
         if "power.limit" in script:
             require(arguments[0] == "default" or 60 <= int(arguments[0]) <= 70, "that is not a valid power limit")
             self.watts = 70 if arguments[0] == "default" else int(arguments[0])

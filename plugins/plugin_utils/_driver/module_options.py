@@ -38,15 +38,16 @@ def _mark(host: Observation) -> str:
     return f"# Takes effect after the boot {host.facts['boot_id']}"
 
 
-def drops_one(host: Observation) -> bool:
-    """Nothing shows that a module still has such an option, so until the reboot the file says so."""
+def is_marked(host: Observation) -> bool:
+    """No module shows that it still has a dropped option, or lacks a hidden one. Until the reboot, the file says so."""
     present, kept = _present(host), {line.partition("=")[0] for line in _lines(host)}
+    is_hidden = any(name in line and line not in present for line in _lines(host) for name in _NOT_SHOWN)
     is_dropped = any(line.startswith("options") and line.partition("=")[0] not in kept for line in present)
-    return not host.is_image and (is_dropped or _mark(host) in present)
+    return not host.is_image and (is_dropped or is_hidden or _mark(host) in present)
 
 
 def content(host: Observation, is_final: bool) -> str | None:
-    lines = [*_lines(host), *([_mark(host)] if not is_final and drops_one(host) else [])]
+    lines = [*_lines(host), *([_mark(host)] if not is_final and is_marked(host) else [])]
     return _HEADER + "".join(f"{line}\n" for line in lines) if lines else None
 
 
@@ -88,4 +89,4 @@ def unmet(host: Observation) -> list[str]:
 
 def need_reboot(host: Observation) -> bool:
     is_new = not set(_lines(host)) <= set(_present(host))
-    return not host.is_image and (is_new or drops_one(host) or bool(unmet(host)))
+    return not host.is_image and (is_new or is_marked(host) or bool(unmet(host)))

@@ -17,7 +17,7 @@ def _size(count: int, max_unavailable: str) -> int:
 
 
 def limit_of(plans: dict[str, NodePlan], max_unavailable: str) -> int:
-    return _size(sum(plan.takes_part or bool(plan.blockers) for plan in plans.values()), max_unavailable)
+    return _size(sum(plan.takes_part for plan in plans.values()), max_unavailable)
 
 
 def needs_room(plan: NodePlan) -> bool:

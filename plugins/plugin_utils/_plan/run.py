@@ -204,7 +204,10 @@ def plan_run(
     cluster = _with_operator_changes(cluster, deployment.steps)
     plans = _refuse_twins({name: _place(observed[name], plan, cluster) for name, plan in plans.items()})
     skips, size = settings.skip_blocked and not first.part, limit_of(plans, settings.max_unavailable)
-    if skips:
+    if skips and cluster.changes_operator and any(plan.blockers for plan in plans.values()):
+        skips = False
+        notices.append("gpu_skip_blocked does not apply: a change of the GPU Operator reaches the blocked hosts too.")
+    elif skips:
         plans, size = skipping.without_blocked(observed, plans, cluster, settings.max_unavailable)
     elif not first.part:
         notices += skipping.notices(plans)

@@ -30,11 +30,11 @@ def _left_out(host: Observation, plan: NodePlan) -> NodePlan:
 
 
 def _unready(observed: dict[str, Observation], plans: dict[str, NodePlan], cluster: ClusterState) -> list[str]:
-    """The blocked hosts' Nodes that are not Ready.
+    """The blocked hosts' Nodes that are not Ready, or that an earlier run has left cordoned.
 
     A host that could not be read has no identity, and may be any such Node with GPUs that is no other host's.
     """
-    others = {nodes.name(one): one for one in cluster.nodes if not nodes.is_ready(one)}
+    others = {nodes.name(one): one for one in cluster.nodes if not nodes.is_ready(one) or nodes.cordoned_by_us(one)}
     found, unread = [], sum(bool(plans[name].blockers) for name, host in observed.items() if not host.facts)
     for name, host in observed.items():
         with suppress(CollectionError):
@@ -51,7 +51,7 @@ def without_blocked(
     unready, limit = _unready(observed, plans, cluster), limit_of(plans, max_unavailable)
     if len(unready) >= limit:
         full = Blocker(
-            f"gpu_max_unavailable allows {limit}, and these Nodes are not Ready: {', '.join(unready)}.",
+            f"gpu_max_unavailable allows {limit}, and these Nodes are out of service: {', '.join(unready)}.",
             f"Bring them back, or set it to {len(unready) + 1}.",
         )
         plans = {name: plan.blocked_by(full) if needs_room(plan) else plan for name, plan in plans.items()}

@@ -76,11 +76,11 @@ def _after_options(host: Observation, required: Requirements) -> list[Step]:
     steps = []
     if host.settings.module_options and (required.reboot or not required.kept_driver):
         steps.append(Step("boot.options-check", "activate", "Check the modules' options", CheckModuleOptions()))
-    if module_options.drops_one(host):
+    if module_options.is_marked(host):
         content = module_options.content(host, is_final=True)
         entry = files.text_file(_paths.MODULE_OPTIONS, content) if content else {"path": _paths.MODULE_OPTIONS}
         steps.append(
-            Step("boot.options-loaded", "activate", "Note that the old options are gone", ChangeFiles([entry]))
+            Step("boot.options-loaded", "activate", "Note that the options are in effect", ChangeFiles([entry]))
         )
     return steps
 

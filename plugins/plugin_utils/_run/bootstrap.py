@@ -15,6 +15,8 @@ from .base import RunAction, plain
 from .remote import Remote
 from .store import Outcome, Record
 
+UNSEEN_PATTERN = ("gpu_hosts is set in the inventory, where a play cannot see it.", "Pass it with -e.")
+
 
 def begin(action: RunAction, even_without_gpu: bool = False, from_bundle: bool = True) -> Record:
     """What goes wrong is left in the node's problems, for the report."""
@@ -34,7 +36,7 @@ def begin(action: RunAction, even_without_gpu: bool = False, from_bundle: bool =
 def unseen_pattern(action: RunAction, host: Observation) -> list[CollectionError]:
     if host.settings.hosts == "gpu_nodes" or action._task.get_play().hosts != ["gpu_nodes"]:
         return []
-    return [CollectionError("gpu_hosts is set in the inventory, where a play cannot see it.", "Pass it with -e.")]
+    return [CollectionError(*UNSEEN_PATTERN)]
 
 
 def end(action: RunAction, record: Record) -> None:

@@ -56,7 +56,7 @@ def take(context: Context, operation: op.HostOperation) -> None:
         case op.CheckModuleOptions():
             tuning.check_options(remote, node)
         case op.SetPowerLimit(watts):
-            tuning.set_power_limit(remote, watts)
+            tuning.set_power_limit(remote, record, watts)
         case op.StopPersistence():
             tuning.stop_persistence(remote)
         case op.CloseRestorePoint():

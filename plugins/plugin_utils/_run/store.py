@@ -48,6 +48,8 @@ class Outcome:
     # It stayed away for longer than gpu_reboot_timeout.
     is_gone: bool = False
     release_tried: bool = False
+    # By UUID, the watts that its GPUs had before we set them.
+    power_limits: dict[str, str] | None = None
     # When its drain or its reboot began, and when its last step since has ended.
     out_since: float | None = None
     out_until: float = 0

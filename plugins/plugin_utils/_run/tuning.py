@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import re
+
 from ...module_utils import _paths
 from .._driver import module_options
 from .._errors import CollectionError
 from .._model import files
-from .._model.host_operations import SetPowerLimit
 from .._model.observation import Observation
 from .remote import Remote
 from .store import Record
@@ -22,8 +23,15 @@ def check_options(remote: Remote, host: Observation) -> None:
         )
 
 
-def set_power_limit(remote: Remote, watts: int | str | None) -> None:
-    remote.shell(files.shipped("gpuready-power"), str(watts or "default"))
+def _set(remote: Remote, *arguments: str) -> None:
+    remote.shell(files.shipped("gpuready-power"), *arguments)
+
+
+def set_power_limit(remote: Remote, record: Record, watts: int | None) -> None:
+    if record.outcome.power_limits is None:
+        listing = remote.shell("nvidia-smi --query-gpu=uuid,power.limit --format=csv,noheader,nounits")
+        record.outcome.power_limits = dict(re.findall(r"(GPU-\S+), ([\d.]+)", listing))
+    _set(remote, str(watts or "default"))
 
 
 def stop_persistence(remote: Remote) -> None:
@@ -37,5 +45,12 @@ def follow_restore(remote: Remote, record: Record, restored: list[str]) -> None:
     facts = record.host.facts
     if _paths.PERSISTENCE_OFF in restored and _paths.PERSISTENCE_OFF in facts["files"]:
         stop_persistence(remote)
-    if facts["driver"]["loaded"] and (record.outcome.has_begun(SetPowerLimit) or _paths.POWER_LIMIT in restored):
-        set_power_limit(remote, facts["files"].get(_paths.POWER_LIMIT, {}).get("content", "").strip())
+    earlier = record.outcome.power_limits
+    if not facts["driver"]["loaded"] or (earlier is None and _paths.POWER_LIMIT not in restored):
+        return
+    ours = facts["files"].get(_paths.POWER_LIMIT, {}).get("content", "").strip()
+    if ours or earlier is None:
+        _set(remote, ours or "default")
+        return
+    for uuid, watts in earlier.items():  # Somebody else may have set them.
+        _set(remote, watts, uuid)

@@ -217,7 +217,7 @@ def mig_layout(value: Any) -> dict[str, int | None]:
 
 def _option_value(value: Any) -> str:
     """Debian's modprobe.d passes it through a shell, inside our quotes."""
-    typed = int(value) if isinstance(value, bool) else value
+    typed = {"true": 1, "yes": 1, "false": 0, "no": 0}.get(str(value).lower(), value)
     return str(matching(r"(?a)[\w.,:;=/+@-]+", "made of letters, digits and . , : ; = / + @ - _")(typed))
 
 

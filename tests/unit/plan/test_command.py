@@ -109,3 +109,6 @@ def test_gpu_hosts_is_a_pattern_that_must_select_something(site):
 def test_gpu_hosts_that_no_play_can_see_is_not_ignored(site):
     (site.folder / "more.ini").write_text("[gpu_nodes:vars]\ngpu_hosts=web\n")
     assert "where a play cannot see it" in site.run("-i", "hosts.ini", "-i", "more.ini", "--check").output
+    (site.folder / "own.ini").write_text("[kube_node]\nnode-1\n[all:vars]\ngpu_hosts=kube_node\n")
+    run = site.run("-i", "own.ini", playbook=ROOT / "status.yml")
+    assert (run.status, "where a play cannot see it" in run.report["blockers"][0]["cause"]) == (2, True), run

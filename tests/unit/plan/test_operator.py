@@ -356,3 +356,10 @@ def test_our_plugin_replaces_the_operators_only_if_that_is_ours_or_allowed():
     for node in (planned({}, gpu_takeover=True), planned({"gpuready.k8s/device-plugin": "operator"})):
         assert step(node, "drain.plugin").operation == StopPlugin(has_operator=True)
         assert ids(node).index("drain.plugin") < ids(node).index("labels.node")
+
+
+def test_no_host_is_skipped_while_the_operator_changes(helm):
+    hosts = [(fcos(), {}), (el7(), {"gpu_driver_branch": 580})]
+    run = plan_with(helm("26.7.0"), *hosts, gpu_skip_blocked=True)
+    assert (len(run.blocked_hosts), run.blocked) == (1, True)
+    assert any("reaches the blocked hosts too" in notice for notice in run.notices)

@@ -30,7 +30,7 @@ def test_a_node_that_is_not_ready_counts_against_the_limit():
     run = with_one_down(6).run(**change(NAME), **SKIP, gpu_max_unavailable=3).expect("blocked", *["proved"] * 5)
     assert run.report["batches"] == [["gpu-1"], ["gpu-2", "gpu-3"], ["gpu-4", "gpu-5"]]
     run = with_one_down(2).run(**change(NAME), **SKIP).expect("blocked", "blocked")
-    assert (run.taken, "allows 1, and these Nodes are not Ready: gpu-0." in run.output) == ([], True)
+    assert (run.taken, "allows 1, and these Nodes are out of service: gpu-0." in run.output) == ([], True)
 
 
 @pytest.mark.parametrize("wrong", [{"gpu_drain": "maybe"}, {"gpu_drain": False}, {"gpu_driver_version": "999.1.1"}])
@@ -145,3 +145,18 @@ def test_the_wait_names_it_too_without_the_right_to_list_budgets():
     world.cluster.intercept = refuse
     waits = [line for line in world.run(**change(NAME)).expect("failed").lines if "gpu-0: waiting for" in line]
     assert "In work: The disruption budget db needs 1" in waits[0]
+
+
+def test_a_blocked_node_that_we_have_left_cordoned_takes_its_room():
+    world = serving(NAME, 2)
+    world.run(faults={"boot.check": kill}, **change(NAME))
+    world.run(by_host={"gpu-0": {"gpu_drain": "maybe"}}, **change(NAME), **SKIP).expect("blocked", "blocked")
+
+
+def test_a_host_only_change_that_was_cut_off_gets_the_tasks_for_its_end(tasks):
+    world, variables = (
+        serving(NAME),
+        {**change(NAME), **tasks(), "gpu_cluster_mode": "host-only", "gpu_skip_drain": True},
+    )
+    world.run(faults={"boot.check": kill}, **variables)
+    assert "tasks.after-proof" in done(world.run(**variables).expect("host-only"))

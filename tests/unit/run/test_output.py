@@ -76,11 +76,12 @@ def test_the_command_that_goes_back_does(name):
 
 
 def test_it_keeps_the_users_options_but_shows_no_secret(monkeypatch):
-    extra = ("gpu_drain=true gpu_time_slices=4", "@my vars.yml", "@lab.yml", "ansible_become_password=hunter2")
-    monkeypatch.setattr(context, "CLIARGS", {"args": ("site.yml",), "inventory": ("my hosts",), "extra_vars": extra})
+    extra = ("gpu_drain=true gpu_time_slices=4", "@my vars.yml", "@lab.yml", "gpu_ngc_key=hunter2")
+    typed = {"args": ("all.yml",), "inventory": ("my hosts",), "tags": ("gpu",), "become_ask_pass": True}
+    monkeypatch.setattr(context, "CLIARGS", {**typed, "extra_vars": extra})
     assert command_line.repeated({"gpu_drain": "true"}, ["a", "b"]) == (
-        "ansible-playbook -i 'my hosts' site.yml --limit a,b -e gpu_time_slices=4 -e @lab.yml -e gpu_drain=true"
-        "  # Put your other -e options first."
+        "ansible-playbook -i 'my hosts' all.yml --limit a,b --ask-become-pass --tags gpu -e gpu_time_slices=4 "
+        "-e @lab.yml -e gpu_drain=true  # Put your other -e options first."
     )
 
 
@@ -95,6 +96,8 @@ def test_it_keeps_the_users_options_but_shows_no_secret(monkeypatch):
 )
 def test_a_fix_names_the_command_that_works_here(monkeypatch, typed, named):
     monkeypatch.chdir(ROOT)
-    monkeypatch.setattr(context, "CLIARGS", {"args": (typed,), "inventory": ("hosts.yml",)})
+    scope = {"subset": "gpu-3", "extra_vars": ("gpu_cluster_mode=external gpu_doctor_bundle=true",)}
+    monkeypatch.setattr(context, "CLIARGS", {"args": (typed,), "inventory": ("hosts.yml",), **scope})
     fix = command_line.localized("Run `ansible-playbook site.yml`.", with_drain=True)
-    assert fix == f"Run `ansible-playbook -i hosts.yml {named} -e gpu_drain=true`."
+    variables = "-e gpu_cluster_mode=external -e gpu_drain=true"
+    assert fix == f"Run `ansible-playbook -i hosts.yml {named} --limit gpu-3 {variables}`."

@@ -107,3 +107,22 @@ def test_a_power_limit_needs_the_persistence_daemon():
     assert (
         "then forgets gpu_power_limit" in serving("rhel7-preinstalled").run(gpu_power_limit=60).expect("blocked").output
     )
+
+
+def test_a_rollback_keeps_a_limit_that_the_owner_has_set():
+    world = serving(NAME)
+    world.host.watts = 62
+    world.run(faults={"boot.power-unit": fail}, gpu_power_limit=65).expect("failed")
+    assert world.host.watts == 62
+
+
+def test_an_option_that_the_module_does_not_show_still_gets_its_reboot_after_a_kill():
+    world, hidden = serving(NAME), {"gpu_module_options": {"nvidia": {"NVreg_RmNvlinkBandwidth": "HALF"}}}
+    world.run(faults={"boot.options": kill}, **hidden)
+    assert (reboots(world.run(**hidden).expect("proved")), world.run(**hidden).taken) == (1, [])
+
+
+def test_false_from_an_ini_inventory_is_a_number_to_the_kernel():
+    world = serving(NAME)
+    world.run(gpu_module_options="{nvidia: {NVreg_EnableGpuFirmware: false}}").expect("proved")
+    assert state(world) == ("0", 70)
