@@ -12,7 +12,8 @@ PROPRIETARY = "proprietary"
 # For sh: it tells whether the node has one of NVIDIA's display or 3D controllers.
 PROBE = """
 for device in /sys/bus/pci/devices/*; do
-    case "$(cat "$device/vendor" "$device/class" 2>/dev/null)" in 0x10de?0x030[02]*) echo gpuready:gpu=yes; break;; esac
+    { read -r vendor <"$device/vendor" && read -r class <"$device/class"; } 2>/dev/null || continue
+    case "$vendor $class" in 0x10de?0x030[02]*) echo gpuready:gpu=yes; break;; esac
 done
 """
 
