@@ -46,4 +46,4 @@ def measure(site):
         }
         for outage in seen
     }
-    return {"install": install, "upgrade": upgrade}
+    return {"install": install, "upgrade": upgrade, "requests": {outage.node: outage.downloads for outage in seen}}
