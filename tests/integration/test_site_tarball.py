@@ -66,9 +66,8 @@ def test_check_mode_shows_the_whole_plan_and_changes_nothing(lab, site):
 def test_one_run_and_one_reboot_give_a_pod_its_gpu(lab, site):
     untouched, web = fingerprint(lab, "cpu"), pods_of(lab, "web")
     run = site.run().expect(**PROVED)
-    assert re.search(
-        rf"{AKMODS} +Fedora CoreOS 39 +1 x T4 +560.35.03 proprietary +1.20.0 +containerd 1.6.20 +proved", run.output
-    )
+    row = rf"{AKMODS} +Fedora CoreOS 39 +1 x T4 +560.35.03 proprietary +1.20.0 +containerd 1.6.20"
+    assert re.search(rf"{row} +yes, 1 reboot, \d+ (s|min) out +proved", run.output)
     site.run(playbook="gpuready.k8s.doctor").expect(**{AKMODS: "healthy"}, rhel7="healthy", cpu="no-gpu")
     assert "holds back OS updates" in run.nodes[AKMODS]["notices"][0]
     for node in GPU_NODES:
