@@ -127,7 +127,7 @@ def test_a_host_that_is_not_in_this_cluster(lab, site):
     sh(lab, "rhel7", "systemctl stop kubelet")
     lab.kubectl("delete", "node", NODES["rhel7"].hostname)
     create(lab, {"apiVersion": "v1", "kind": "Node", "metadata": {"name": NODES["rhel7"].hostname}})
-    assert "another cluster" in site.run().expect(fcos44="not-run", rhel7="blocked").output
+    assert "another cluster" in site.run().expect(fcos44="proved", rhel7="blocked").output
 
 
 @pytest.mark.parametrize("arguments", [[], ["--limit=web"]])
