@@ -208,7 +208,7 @@ def plan_run(
         skips = False
         notices.append("gpu_skip_blocked does not apply: a change of the GPU Operator reaches the blocked hosts too.")
     elif skips:
-        plans, size = skipping.without_blocked(observed, plans, cluster, settings.max_unavailable)
+        plans, size = skipping.without_blocked(observed, plans, cluster, size)
     elif not first.part:
         notices += skipping.notices(plans)
     clearing = uninstall.clear_cluster(plans, cluster) if first.uninstalls else Deployment()

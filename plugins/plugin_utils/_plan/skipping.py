@@ -11,7 +11,7 @@ from .._model.observation import Observation
 from .._model.plan import NodePlan
 from .._offering import drain
 from .._offering.cluster_state import ClusterState
-from .batches import limit_of, needs_room
+from .batches import needs_room
 
 _WAYS_ON = "To go on without the blocked hosts, set gpu_skip_blocked: true, or leave them out with --limit."
 
@@ -45,10 +45,10 @@ def _unready(observed: dict[str, Observation], plans: dict[str, NodePlan], clust
 
 
 def without_blocked(
-    observed: dict[str, Observation], plans: dict[str, NodePlan], cluster: ClusterState, max_unavailable: str
+    observed: dict[str, Observation], plans: dict[str, NodePlan], cluster: ClusterState, limit: int
 ) -> tuple[dict[str, NodePlan], int]:
     """The plans, and how many serving nodes may still change at once."""
-    unready, limit = _unready(observed, plans, cluster), limit_of(plans, max_unavailable)
+    unready = _unready(observed, plans, cluster)
     if len(unready) >= limit:
         full = Blocker(
             f"gpu_max_unavailable allows {limit}, and these Nodes are out of service: {', '.join(unready)}.",

@@ -26,11 +26,11 @@ def refuse_for(host: Observation, owner: str) -> None:
         raise Blocker(f"gpu_{name} is set, and {owner} loads its driver.", "Unset it for this host, and tune it there.")
 
 
-def _options_file(step_id: str, host: Observation, is_final: bool) -> list[Step]:
-    if not (content := module_options.content(host, is_final)):
-        return files.delete(step_id, "Remove the modules' options", (_paths.MODULE_OPTIONS,), host.facts)
+def _options_file(host: Observation) -> list[Step]:
+    if not (content := module_options.content(host, is_final=False)):
+        return files.delete("boot.options", "Remove the modules' options", (_paths.MODULE_OPTIONS,), host.facts)
     wanted = [files.text_file(_paths.MODULE_OPTIONS, content)]
-    return files.write(step_id, "activate", "Write the modules' options", wanted, host.facts)
+    return files.write("boot.options", "activate", "Write the modules' options", wanted, host.facts)
 
 
 def _persistence_file(host: Observation) -> list[Step]:
@@ -61,7 +61,7 @@ def install(host: Observation, required: Requirements) -> list[Step]:
     """The files that must be there before the driver comes up."""
     if required.method == "container":
         refuse_for(host, "a container")
-    steps, platform = _options_file("boot.options", host, is_final=False), life_cycle_of(host.facts)
+    steps, platform = _options_file(host), life_cycle_of(host.facts)
     if module_options.need_reboot(host):
         if required.kept_driver:
             module_options.check_names(host)

@@ -6,6 +6,7 @@ import textwrap
 
 from .._doctor.output import text as doctor
 from .._model.report import DriverEntry, NodeEntry, Problem, Report
+from .._terminal import table
 
 
 def counted(number: int, noun: str) -> str:
@@ -92,6 +93,4 @@ def _remarks(report: Report) -> list[str]:
 
 def summary(report: Report) -> str:
     rows = [["NODE", "OS", "GPU", "DRIVER", "TOOLKIT", "RUNTIME", "CHANGED", "RESULT"], *map(_row, report["nodes"])]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    table = ["  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip() for row in rows]
-    return "\n\n".join([*_remarks(report), "\n".join(table)])
+    return "\n\n".join([*_remarks(report), table(rows)])

@@ -5,10 +5,10 @@ from __future__ import annotations
 import textwrap
 
 from .._model.status import NodeStatus, StatusReport
+from .._terminal import named, table
 from . import wording
 
 _HEADINGS = ["NODE", "GPU", "IN USE", "DRIVER", "METHOD", "TOOLKIT", "PROOF", "STATUS"]
-_NAMED = 8
 
 
 def _row(node: NodeStatus, now: str) -> list[str]:
@@ -17,10 +17,6 @@ def _row(node: NodeStatus, now: str) -> list[str]:
         node["host"], wording.cards(node), wording.in_use([node]), *software, wording.proof_age(node, now),
         wording.state(node),
     ]  # fmt: skip
-
-
-def _some(names: list[str]) -> str:
-    return ", ".join(names[:_NAMED]) + (f" and {len(names) - _NAMED} more" if len(names) > _NAMED else "")
 
 
 def summary(report: StatusReport) -> str:
@@ -32,9 +28,7 @@ def summary(report: StatusReport) -> str:
             hosts.setdefault(remark, []).append(node["host"])
     blocks: dict[str, list[str]] = {}
     for remark, names in hosts.items():
-        blocks.setdefault(_some(names), []).append(textwrap.indent(remark, "  "))
+        blocks.setdefault(named(names), []).append(textwrap.indent(remark, "  "))
 
     rows = [_HEADINGS, *(_row(node, report["time"]) for node in report["nodes"])]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    table = ["  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip() for row in rows]
-    return "\n\n".join([*("\n".join([f"{names}:", *lines]) for names, lines in blocks.items()), "\n".join(table)])
+    return "\n\n".join([*("\n".join([f"{names}:", *lines]) for names, lines in blocks.items()), table(rows)])

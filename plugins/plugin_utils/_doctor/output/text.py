@@ -5,14 +5,11 @@ from __future__ import annotations
 import textwrap
 
 from ..._model.diagnosis import Diagnosis
+from ..._terminal import named
 from ..chain import RULES
 from . import groups
 
-_HOSTS, _QUOTED_LINES, _WIDTH = 8, 4, 120
-
-
-def _named(hosts: list[str]) -> str:
-    return ", ".join(hosts[:_HOSTS]) + (f" and {len(hosts) - _HOSTS} more" if len(hosts) > _HOSTS else "")
+_QUOTED_LINES, _WIDTH = 4, 120
 
 
 def _wrapped(text: str) -> str:
@@ -44,12 +41,12 @@ def summary(nodes: list[Diagnosis]) -> str:
     parts = []
     for group in groups.causes(nodes):
         link = groups.TITLES[group.finding["link"]]
-        parts.append("\n".join([f"BROKEN  {_named(group.hosts)}: {group.finding['id']} ({link})", *explained(group)]))
+        parts.append("\n".join([f"BROKEN  {named(group.hosts)}: {group.finding['id']} ({link})", *explained(group)]))
     for group in groups.warnings(nodes):
-        parts.append(f"WARNING  {_named(group.hosts)}: {group.finding['id']}\n{_wrapped(group.finding['cause'])}")
+        parts.append(f"WARNING  {named(group.hosts)}: {group.finding['id']}\n{_wrapped(group.finding['cause'])}")
     for reason, hosts in groups.doubts(nodes).items():
-        parts.append(f"UNKNOWN  {_named(hosts)}\n{_wrapped(reason)}")
+        parts.append(f"UNKNOWN  {named(hosts)}\n{_wrapped(reason)}")
     results: dict[str, list[str]] = {}
     for node in nodes:
         results.setdefault(node["result"], []).append(node["host"])
-    return "\n\n".join([*parts, "\n".join(f"{result}: {_named(hosts)}" for result, hosts in sorted(results.items()))])
+    return "\n\n".join([*parts, "\n".join(f"{result}: {named(hosts)}" for result, hosts in sorted(results.items()))])
