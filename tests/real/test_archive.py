@@ -6,7 +6,7 @@ from ansible_collections.gpuready.k8s.plugins.plugin_utils._data import pins
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._errors import CollectionError
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._supply import run_archive, user_space
 from ansible_collections.gpuready.k8s.plugins.plugin_utils._supply.cache import digest
-from lab.distro import runfile
+from lab.distro import module_source, runfile
 from real.archive import TOO_NEW_KERNEL
 from real.builder import Builder
 from real.controller import package
@@ -29,8 +29,10 @@ def test_it_has_the_pinned_checksum():
 def test_each_line_of_the_stand_ins_manifest_is_nvidias(real, tmp_path):
     stand_in = run_archive.unpack(runfile.write_run(tmp_path, tmp_path, DRIVER), tmp_path / "unpacked", DRIVER)
     own = [line for line in manifest(stand_in)[8:] if line not in manifest(real)]
-    # The stand-in's modules are made from that file.
-    assert [line.split()[0] for line in own] == ["kernel/modinfo", "kernel-open/modinfo"]
+    # The source of the stand-in's modules has names of its own, and is listed as NVIDIA's is.
+    (listing,) = (line.partition(" ")[2] for line in manifest(real) if line.startswith("kernel/nvidia/nv.c "))
+    names = {*module_source.files(DRIVER, is_open=False), "modinfo"} - {"Makefile", "Kbuild"}
+    assert set(own) == {f"{folder}/{name} {listing}" for folder in ("kernel", "kernel-open") for name in names}
     assert [line.split() for line in manifest(stand_in)[:8]] == [line.split() for line in manifest(real)[:8]]
 
 
