@@ -32,9 +32,7 @@ class EnterpriseLinux7(RpmDistribution):
     KERNELS = ("kernel",)
     UPDATES_KERNEL = True
     ADVICE = "Check `subscription-manager status`, and that rhel-7-server-rpms, or Satellite's copy, is enabled."
-    NEXT_KERNEL_ADVICE = (
-        "Reboot it first, set gpu_update_os: true, or run `grubby --set-default /boot/vmlinuz-{kernel}`."
-    )
+    NEXT_KERNEL_ADVICE = "Reboot it first, or run `grubby --set-default /boot/vmlinuz-{kernel}`."
 
     def known_offers(self, facts: Facts) -> list[Driver]:
         return [Driver(branch, gpus.PROPRIETARY) for branch in platforms.EL7_BRANCHES]

@@ -143,8 +143,8 @@ def _new_kernel(found: Catalog) -> tuple[str | None, list[str]]:
     if kernel or required.method == "container":
         return kernel, held
     if not required.kept_driver or required.reboot:
-        kernels.check_next(facts, found.distribution)
-    return None, [*kernels.notices(facts, found.distribution), *held]
+        kernels.check_next(facts, found.distribution, required.method)
+    return None, [*kernels.notices(facts, kernels.can_update(found.distribution, required.method)), *held]
 
 
 def _toolkit(found: Catalog, options: InstallPackages, comes_with_driver: bool) -> InstallPackages | None:

@@ -7,7 +7,6 @@ from dataclasses import replace
 
 from ....module_utils._facts.types import Facts
 from ....module_utils._types import Json
-from ....module_utils._versions import OWN_DRIVER
 from ..._errors import Blocker
 from ..._model.driver import Driver
 from ..._model.facts import mutable_of
@@ -22,24 +21,28 @@ def _age(kernel: str) -> list[int]:
     return [int(number) for number in re.findall(r"\d+", kernel.partition(".el")[0])]
 
 
-def check_next(facts: Facts, distribution: Distribution) -> None:
+def can_update(distribution: Distribution, method: str) -> bool:
+    return distribution.UPDATES_KERNEL and method == "packages"
+
+
+def check_next(facts: Facts, distribution: Distribution, method: str) -> None:
     default = mutable_of(facts)["default_kernel"]
     if default and default != facts["kernel"]:
+        advice = distribution.NEXT_KERNEL_ADVICE.format(kernel=facts["kernel"])
         raise Blocker(
             f"The node runs kernel {facts['kernel']}, but would boot {default}, which would lack the driver.",
-            distribution.NEXT_KERNEL_ADVICE.format(kernel=facts["kernel"]),
+            f"{advice} Or set gpu_update_os: true." if can_update(distribution, method) else advice,
         )
 
 
-def notices(facts: Facts, distribution: Distribution) -> list[str]:
+def notices(facts: Facts, is_updatable: bool) -> list[str]:
     others = mutable_of(facts)["kernels"] or {}
     bare = [kernel for kernel, has_module in others.items() if not has_module and _age(kernel) > _age(facts["kernel"])]
     if not bare:
         return []
     newest = max(bare, key=_age)
     fate = "the next boot takes it" if mutable_of(facts)["default_kernel"] == newest else "is held back"
-    can_update = distribution.UPDATES_KERNEL and OWN_DRIVER not in facts["packages"]
-    way = "Move to it with gpu_update_os: true." if can_update else "Drain the node, boot that kernel, and run again."
+    way = "Move to it with gpu_update_os: true." if is_updatable else "Drain the node, boot that kernel, and run again."
     return [f"Kernel {newest} has no NVIDIA module, and {fate}. {way}"]
 
 

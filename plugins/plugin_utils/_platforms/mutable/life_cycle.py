@@ -100,14 +100,14 @@ class Mutable(LifeCycle):
         return self._distribution.library_home(facts)
 
     def updates_os(self, method: str) -> bool:
-        return self._distribution.UPDATES_KERNEL and method == "packages"
+        return kernels.can_update(self._distribution, method)
 
     def rebuild_initramfs(self, host: Observation, step_id: str, newer_than: str) -> list[Step]:
         return install.rebuild_initramfs(host, step_id, newer_than)
 
     def held_updates(self, facts: Facts) -> list[str]:
         guard = self._distribution.GUARD_NOTICES if KERNEL_PIN in facts["files"] else ()
-        return [*kernels.notices(facts, self._distribution), *guard]
+        return [*kernels.notices(facts, self.updates_os("packages") and self.owns_driver(facts)), *guard]
 
     def question(self, host: Observation, required: Requirements) -> Json | None:
         return Catalog(self._distribution, host, required).question()

@@ -121,7 +121,7 @@ def _as_listed(package: str) -> str:
     return os.path.basename(package).removesuffix(".rpm")
 
 
-def _held_updates(requests: list[str]) -> list[str]:
+def _held_updates(state: OstreeFacts, requests: list[str]) -> list[str]:
     if any(split_request(request)[0] == OWN_DRIVER for request in requests):
         return ["Its driver is built for this kernel, and holds back any OS update with another. See docs/driver.md."]
     pattern = f"{rpmfusion.PACKAGES}|{_HEADERS}"
@@ -130,7 +130,7 @@ def _held_updates(requests: list[str]) -> list[str]:
         return []
     return [
         f"The layer holds back OS updates: one that needs another version of {', '.join(fixed)} will fail. "
-        "Update it with gpu_update_os: true."
+        f"{os_update.advice(state)}"
     ]
 
 
@@ -146,11 +146,11 @@ def check_pending(host: Observation) -> None:
 def _failed_update(state: OstreeFacts) -> list[str]:
     if not state["failed_update"]:
         return []
-    return [f"Zincati cannot update it: {state['failed_update']} Try gpu_update_os: true."]
+    return [f"Zincati cannot update it: {state['failed_update']} {os_update.advice(state)}"]
 
 
 def held_updates(state: OstreeFacts) -> list[str]:
-    return [*_held_updates(requests_like(state["booted"], ".*")), *_failed_update(state)]
+    return [*_held_updates(state, requests_like(state["booted"], ".*")), *_failed_update(state)]
 
 
 def _additions(host: Observation, packages: list[str]) -> tuple[list[str], list[str]]:
@@ -276,7 +276,7 @@ def plan(host: Observation, required: Requirements) -> Packages:
     if layers or needs_tidying(host):
         steps.append(tidy_up(host))
     kept = [name for name in (*base["packages"], *base["local_packages"]) if name not in replaces]
-    notices = _held_updates(list(dict.fromkeys([*kept, *map(_as_listed, wanted.requests)])))
+    notices = _held_updates(ostree_of(facts), list(dict.fromkeys([*kept, *map(_as_listed, wanted.requests)])))
     ours = (facts["journal"] or {}).get("requests", [])
     if theirs := [
         name for name in replaces if name not in ours and name in requests_like(ostree_of(host.facts)["booted"], ".*")

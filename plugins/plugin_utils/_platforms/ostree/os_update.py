@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import re
 
-from ....module_utils._facts.types import Facts
+from ....module_utils._facts.types import Facts, OstreeFacts
 from ....module_utils._ostree.stream import follows_signed_commits
 from ....module_utils._types import Json
 from ....module_utils._versions import version_key
@@ -76,10 +76,21 @@ def _stream(host: Observation) -> Json | None:
     return {"name": name, "image": pins.COREOS_IMAGE, "bridge": bridge, "graph": graph, "proxy": host.settings.proxy}
 
 
+def _is_fixed_to_one_image(state: OstreeFacts) -> bool:
+    origin = state["booted"]["origin"] or ""
+    has_digest = "@sha256:" in origin and not follows_signed_commits(origin, pins.COREOS_IMAGE)
+    return has_digest or bool(re.fullmatch(r"[0-9a-f]{64}", origin))
+
+
+def advice(state: OstreeFacts) -> str:
+    """How to update a node whose layer is in the way."""
+    if _is_fixed_to_one_image(state):
+        return "Take the layer off first, with gpu_host_layer: absent. See docs/okd.md."
+    return "Update it with gpu_update_os: true."
+
+
 def fetch(host: Observation, without: list[str]) -> Step:
-    origin = ostree_of(host.facts)["booted"]["origin"] or ""
-    is_fixed = "@sha256:" in origin and not follows_signed_commits(origin, pins.COREOS_IMAGE)
-    if is_fixed or re.fullmatch(r"[0-9a-f]{64}", origin):
+    if _is_fixed_to_one_image(ostree_of(host.facts)):
         raise Blocker(
             "gpu_update_os is set, but its OS is fixed to one image and follows no stream, as under OKD.",
             "Unset gpu_update_os for this host. docs/okd.md shows the way through a cluster upgrade.",
