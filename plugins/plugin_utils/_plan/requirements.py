@@ -110,24 +110,6 @@ def _supplied_driver(host: Observation, chosen: str) -> Driver | None:
     return prebuilt.choose(host) if chosen == "prebuilt" else None
 
 
-def _check_os_update(host: Observation, chosen: str) -> None:
-    platform = platforms.platform_of(host.facts)
-    if not host.settings.update_os:
-        return
-    if host.settings.bundle:
-        raise Blocker("gpu_update_os is set, and a bundle holds no OS update.", "Unset it.")
-    if chosen == "preinstalled":
-        raise Blocker(
-            "gpu_update_os is set, but its driver was installed in another way, so we cannot build it for a kernel.",
-            "Unset gpu_update_os for this host.",
-        )
-    if not life_cycle_of(host.facts).updates_os(chosen):
-        raise Blocker(
-            f"gpu_update_os does not serve {platform.name} with the method {chosen}.",
-            "Unset it for this host. Update and reboot the node in your usual way, and then run again.",
-        )
-
-
 def _check_space(facts: Facts, needed: dict[str, int]) -> None:
     if not facts["free_mib"]:
         return  # A base image has no disk.
@@ -210,7 +192,8 @@ def assess(host: Observation) -> Requirements:
     if not host.tends("driver"):
         return _beside_driver(host, came_by or "preinstalled")
     chosen = method.choose(host, came_by)
-    _check_os_update(host, chosen)
+    if settings.update_os and (refusal := platform.update_refusal(host, chosen)):
+        raise refusal
     driver = _staying_driver(host, chosen, came_by)
     toolkit = _toolkit_to_install(facts, settings) if _tends_toolkit(host) else None
     required = Requirements(driver, toolkit, _must_reboot(host, driver), chosen, unload=_unloads(host))

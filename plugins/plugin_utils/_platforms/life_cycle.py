@@ -9,6 +9,7 @@ from typing import ClassVar
 from ...module_utils._facts.types import Facts
 from ...module_utils._types import Json
 from .._data import platforms
+from .._errors import Blocker
 from .._model.driver import Driver
 from .._model.observation import Observation
 from .._model.requirements import Packages, Requirements
@@ -107,11 +108,32 @@ class LifeCycle(ABC):
     def updates_os(self, method: str) -> bool:
         """Whether gpu_update_os serves a driver by that method."""
 
+    def update_refusal(self, host: Observation, method: str) -> Blocker | None:
+        """What a run with gpu_update_os would say. No message advises that variable where there is one."""
+        if host.settings.bundle:
+            return Blocker("gpu_update_os is set, and a bundle holds no OS update.", "Unset it.")
+        if method == "preinstalled":
+            return Blocker(
+                "gpu_update_os is set, but its driver was installed in another way, so we cannot build it for a "
+                "kernel.",
+                "Unset gpu_update_os for this host.",
+            )
+        if not self.updates_os(method):
+            return Blocker(
+                f"gpu_update_os does not serve {platforms.platform_of(host.facts).name} with the method {method}.",
+                "Unset it for this host. Update and reboot the node in your usual way, and then run again.",
+            )
+        return None
+
+    def can_update(self, host: Observation, method: str | None) -> bool:
+        """`method` is None for a host whose plan is blocked."""
+        return method is not None and not self.update_refusal(host, method)
+
     def awaits_update(self, host: Observation) -> bool:
         """Whether the update is yet to be fetched, after which the host is planned again."""
         return False
 
-    def held_updates(self, facts: Facts) -> list[str]:
+    def held_updates(self, host: Observation, method: str | None) -> list[str]:
         """How the driver keeps the OS from being updated, or an update has failed for it."""
         return []
 

@@ -64,7 +64,7 @@ def _add_host(status: NodeStatus, host: Observation, plan: NodePlan) -> None:
     if lock := facts["lock"]:
         status["notices"].append(f"A run of {lock['run'].get('by')} has its lock, so it may be changing now.")
     with suppress(CollectionError):  # The plan has the same blocker.
-        status["held_updates"] = life_cycle_of(facts).held_updates(facts) if platforms.find(facts) else []
+        status["held_updates"] = life_cycle_of(facts).held_updates(host, plan.method) if platforms.find(facts) else []
     if settings.status_newer and not plan.blockers:
         status["newer"] = newer.of(host)
 

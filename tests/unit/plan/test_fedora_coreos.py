@@ -164,3 +164,9 @@ def test_later_updates_can_build_the_akmod_on_128_threads():
     serving = plan(with_driver(fcos(44)), gpu_driver_method="packages")
     assert ("driver.open-files" in ids(serving), serving.reboots) == (True, False)
     assert "driver.open-files" not in ids(plan(fcos(44), gpu_driver_method="prebuilt"))
+
+
+def test_a_missing_release_key_is_named():
+    facts = fcos()
+    facts["ostree"]["release_key"] = None
+    assert "has a whole RPM-GPG-KEY-fedora-39-primary" in blocker(plan(facts))

@@ -81,6 +81,15 @@ def test_a_host_that_is_down_or_misconfigured_hides_no_other():
     world.run("status", **DRIFT_ONLY).expect("unreachable", "ok", "ok")
 
 
+@pytest.mark.parametrize("name", JOURNEYS)
+@pytest.mark.parametrize("fact", ["kernel", "modules", "packages", "blacklist_arguments"])
+def test_a_fact_that_could_not_be_read_is_named(name, fact):
+    world = serving(name)
+    world.host.facts[fact] = None
+    drift = world.run("status").expect("drift", status=2).node()["drift"]
+    assert f"site.yml would be blocked: The node's {fact} could not be read." in drift
+
+
 def test_during_a_rollout_it_tells_of_the_lock_and_the_cordon():
     world = serving(FCOS)
     world.run(faults={"boot.reboot": kill}, **change(FCOS))

@@ -135,16 +135,17 @@ def _download(options: InstallPackages, installs: list[InstallPackages]) -> list
     return [Step("driver.download", "stage", "Download the packages", download)] if download.packages else []
 
 
-def _new_kernel(found: Catalog) -> tuple[str | None, list[str]]:
+def _new_kernel(found: Catalog, can_update: bool) -> tuple[str | None, list[str]]:
     """The kernel to update to, and notices about the others."""
     facts, required = found.facts, found.required
     held = list(found.distribution.GUARD_NOTICES) if required.method in _OURS else []
     kernel = kernels.newest(facts, found.os_packages()) if found.host.settings.update_os else None
     if kernel or required.method == "container":
         return kernel, held
+    advises_update = can_update and not found.host.settings.update_os
     if not required.kept_driver or required.reboot:
-        kernels.check_next(facts, found.distribution, required.method)
-    return None, [*kernels.notices(facts, kernels.can_update(found.distribution, required.method)), *held]
+        kernels.check_next(facts, found.distribution, advises_update)
+    return None, [*kernels.notices(facts, required.method, advises_update), *held]
 
 
 def _toolkit(found: Catalog, options: InstallPackages, comes_with_driver: bool) -> InstallPackages | None:
@@ -157,10 +158,10 @@ def _toolkit(found: Catalog, options: InstallPackages, comes_with_driver: bool) 
     return replace(options, packages=[*holds, *packages], hold=list(pins.TOOLKIT_PACKAGES))
 
 
-def plan(found: Catalog) -> Packages:
+def plan(found: Catalog, can_update: bool) -> Packages:
     host, facts, required = found.host, found.facts, found.required
     tends_driver = host.tends("driver")
-    kernel, notices = _new_kernel(found) if tends_driver else (None, [])
+    kernel, notices = _new_kernel(found, can_update) if tends_driver else (None, [])
     options = _options(found, kernel)
     driver, changes, of_driver = (
         (required.settled, [], None) if required.settled else _from_repositories(found, options)

@@ -21,28 +21,29 @@ def _age(kernel: str) -> list[int]:
     return [int(number) for number in re.findall(r"\d+", kernel.partition(".el")[0])]
 
 
-def can_update(distribution: Distribution, method: str) -> bool:
-    return distribution.UPDATES_KERNEL and method == "packages"
-
-
-def check_next(facts: Facts, distribution: Distribution, method: str) -> None:
+def check_next(facts: Facts, distribution: Distribution, advises_update: bool) -> None:
     default = mutable_of(facts)["default_kernel"]
     if default and default != facts["kernel"]:
         advice = distribution.NEXT_KERNEL_ADVICE.format(kernel=facts["kernel"])
         raise Blocker(
             f"The node runs kernel {facts['kernel']}, but would boot {default}, which would lack the driver.",
-            f"{advice} Or set gpu_update_os: true." if can_update(distribution, method) else advice,
+            f"{advice} Or set gpu_update_os: true." if advises_update else advice,
         )
 
 
-def notices(facts: Facts, is_updatable: bool) -> list[str]:
+def notices(facts: Facts, method: str | None, advises_update: bool) -> list[str]:
     others = mutable_of(facts)["kernels"] or {}
     bare = [kernel for kernel, has_module in others.items() if not has_module and _age(kernel) > _age(facts["kernel"])]
     if not bare:
         return []
     newest = max(bare, key=_age)
     fate = "the next boot takes it" if mutable_of(facts)["default_kernel"] == newest else "is held back"
-    way = "Move to it with gpu_update_os: true." if is_updatable else "Drain the node, boot that kernel, and run again."
+    if advises_update:
+        way = "Move to it with gpu_update_os: true."
+    elif method == "preinstalled":
+        way = "Before you boot it, build one with the tool that installed the driver."
+    else:
+        way = "Drain the node, boot that kernel, and run again."
     return [f"Kernel {newest} has no NVIDIA module, and {fate}. {way}"]
 
 

@@ -100,14 +100,14 @@ class Mutable(LifeCycle):
         return self._distribution.library_home(facts)
 
     def updates_os(self, method: str) -> bool:
-        return kernels.can_update(self._distribution, method)
+        return self._distribution.UPDATES_KERNEL and method == "packages"
 
     def rebuild_initramfs(self, host: Observation, step_id: str, newer_than: str) -> list[Step]:
         return install.rebuild_initramfs(host, step_id, newer_than)
 
-    def held_updates(self, facts: Facts) -> list[str]:
-        guard = self._distribution.GUARD_NOTICES if KERNEL_PIN in facts["files"] else ()
-        return [*kernels.notices(facts, self.updates_os("packages") and self.owns_driver(facts)), *guard]
+    def held_updates(self, host: Observation, method: str | None) -> list[str]:
+        guard = self._distribution.GUARD_NOTICES if KERNEL_PIN in host.facts["files"] else ()
+        return [*kernels.notices(host.facts, method, self.can_update(host, method)), *guard]
 
     def question(self, host: Observation, required: Requirements) -> Json | None:
         return Catalog(self._distribution, host, required).question()
@@ -115,7 +115,7 @@ class Mutable(LifeCycle):
     def install(self, host: Observation, required: Requirements) -> Packages:
         mutable_of(host.facts)  # A missing package manager is the cause of all else that could fail here.
         self._distribution.check(host, required)
-        packages = install.plan(Catalog(self._distribution, host, required))
+        packages = install.plan(Catalog(self._distribution, host, required), self.can_update(host, required.method))
         if required.method == "prebuilt" and not required.kept_driver and self.prefers_prebuilt(host):
             return replace(packages, notices=[_LAGS, *packages.notices])
         return packages

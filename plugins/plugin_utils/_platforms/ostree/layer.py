@@ -121,17 +121,15 @@ def _as_listed(package: str) -> str:
     return os.path.basename(package).removesuffix(".rpm")
 
 
-def _held_updates(state: OstreeFacts, requests: list[str]) -> list[str]:
+def _held_updates(requests: list[str], advice: str) -> list[str]:
     if any(split_request(request)[0] == OWN_DRIVER for request in requests):
         return ["Its driver is built for this kernel, and holds back any OS update with another. See docs/driver.md."]
     pattern = f"{rpmfusion.PACKAGES}|{_HEADERS}"
     fixed = [r for r in requests if split_request(r)[1] and re.fullmatch(pattern, split_request(r)[0])]
     if not fixed:
         return []
-    return [
-        f"The layer holds back OS updates: one that needs another version of {', '.join(fixed)} will fail. "
-        f"{os_update.advice(state)}"
-    ]
+    held = f"The layer holds back OS updates: one that needs another version of {', '.join(fixed)} will fail."
+    return [f"{held} {advice}".rstrip()]
 
 
 def check_pending(host: Observation) -> None:
@@ -143,14 +141,15 @@ def check_pending(host: Observation) -> None:
         )
 
 
-def _failed_update(state: OstreeFacts) -> list[str]:
+def _failed_update(state: OstreeFacts, advice: str) -> list[str]:
     if not state["failed_update"]:
         return []
-    return [f"Zincati cannot update it: {state['failed_update']} {os_update.advice(state)}"]
+    return [f"Zincati cannot update it: {state['failed_update']} {advice}".rstrip()]
 
 
-def held_updates(state: OstreeFacts) -> list[str]:
-    return [*_held_updates(state, requests_like(state["booted"], ".*")), *_failed_update(state)]
+def held_updates(state: OstreeFacts, can_update: bool) -> list[str]:
+    advice = os_update.advice(state, can_update)
+    return [*_held_updates(requests_like(state["booted"], ".*"), advice), *_failed_update(state, advice)]
 
 
 def _additions(host: Observation, packages: list[str]) -> tuple[list[str], list[str]]:
@@ -247,7 +246,7 @@ def _driver_files(facts: Facts, required: Requirements) -> list[Step]:
     return steps
 
 
-def plan(host: Observation, required: Requirements) -> Packages:
+def plan(host: Observation, required: Requirements, can_update: bool) -> Packages:
     facts, is_superseded = host.facts, _is_superseded(host, required)
     base = ostree_of(facts)["booted"] if is_superseded else base_of(host)
     # A driver that is loaded has nouveau out of its way by some means, and that is no reason to reboot.
@@ -257,6 +256,8 @@ def plan(host: Observation, required: Requirements) -> Packages:
         check_pending(host)
     if host.survey:
         _check_own_repositories(host)
+    else:
+        question(host, required)  # Raises the Blocker, if one has kept the repositories from being asked.
     wanted, replaces = _wanted(host, required, base)
     if wanted.requests and not layers:
         layers = True
@@ -276,13 +277,14 @@ def plan(host: Observation, required: Requirements) -> Packages:
     if layers or needs_tidying(host):
         steps.append(tidy_up(host))
     kept = [name for name in (*base["packages"], *base["local_packages"]) if name not in replaces]
-    notices = _held_updates(ostree_of(facts), list(dict.fromkeys([*kept, *map(_as_listed, wanted.requests)])))
+    advice = os_update.advice(ostree_of(facts), can_update)
+    notices = _held_updates(list(dict.fromkeys([*kept, *map(_as_listed, wanted.requests)])), advice)
     ours = (facts["journal"] or {}).get("requests", [])
     if theirs := [
         name for name in replaces if name not in ours and name in requests_like(ostree_of(host.facts)["booted"], ".*")
     ]:
         notices.append(f"Ours replace the layered {', '.join(theirs)}, which an uninstall will not bring back.")
-    notices += os_update.notices(host) if host.settings.update_os else _failed_update(ostree_of(host.facts))
+    notices += os_update.notices(host) if host.settings.update_os else _failed_update(ostree_of(facts), advice)
     deployment = layers and _changes_deployment(facts, wanted.requests)
     requests, arguments = _additions(host, wanted.requests) if layers else ([], [])
     return Packages(wanted.driver, steps, notices, deployment, requests, arguments)

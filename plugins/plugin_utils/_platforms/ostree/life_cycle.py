@@ -88,8 +88,8 @@ class Ostree(LifeCycle):
     def awaits_update(self, host: Observation) -> bool:
         return os_update.awaits_fetch(host)
 
-    def held_updates(self, facts: Facts) -> list[str]:
-        return layer.held_updates(ostree_of(facts))
+    def held_updates(self, host: Observation, method: str | None) -> list[str]:
+        return layer.held_updates(ostree_of(host.facts), self.can_update(host, method))
 
     def as_updated(self, host: Observation) -> Facts:
         return os_update.as_updated(host)
@@ -100,7 +100,7 @@ class Ostree(LifeCycle):
     def install(self, host: Observation, required: Requirements) -> Packages:
         if self.has_driver_in_image(host.facts):
             from_image.require_the_rest(host, required)
-        return layer.plan(host, required)
+        return layer.plan(host, required, self.can_update(host, required.method))
 
     def repair(self, host: Observation, packages: Packages, of_driver: Damage, of_toolkit: Damage) -> Packages:
         paths = [*of_driver, *of_toolkit]

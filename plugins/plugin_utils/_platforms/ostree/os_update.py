@@ -82,11 +82,11 @@ def _is_fixed_to_one_image(state: OstreeFacts) -> bool:
     return has_digest or bool(re.fullmatch(r"[0-9a-f]{64}", origin))
 
 
-def advice(state: OstreeFacts) -> str:
-    """How to update a node whose layer is in the way."""
+def advice(state: OstreeFacts, can_update: bool) -> str:
+    """How to update a node whose layer is in the way, if a run can help with that."""
     if _is_fixed_to_one_image(state):
         return "Take the layer off first, with gpu_host_layer: absent. See docs/okd.md."
-    return "Update it with gpu_update_os: true."
+    return "Update it with gpu_update_os: true." if can_update else ""
 
 
 def fetch(host: Observation, without: list[str]) -> Step:
