@@ -54,6 +54,13 @@ def test_it_is_not_advised_where_it_is_set_and_finds_no_kernel():
     assert "gpu_update_os" not in notice + blocker(plan(facts, gpu_update_os=True))
 
 
+def test_a_blocked_node_is_not_sent_to_a_kernel_for_which_no_run_would_build():
+    facts = with_driver(el7())
+    facts["mutable"]["kernels"] = {NEWER: False}
+    assert plan(facts, gpu_mig_layout="1g.10gb").blockers
+    assert held_updates(facts, gpu_mig_layout="1g.10gb")[0].endswith("Do not boot it while site.yml is blocked.")
+
+
 def foreign(facts):
     del facts["packages"]["kmod-nvidia-latest-dkms"]
     return facts

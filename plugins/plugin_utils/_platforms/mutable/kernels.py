@@ -40,6 +40,8 @@ def notices(facts: Facts, method: str | None, advises_update: bool) -> list[str]
     fate = "the next boot takes it" if mutable_of(facts)["default_kernel"] == newest else "is held back"
     if advises_update:
         way = "Move to it with gpu_update_os: true."
+    elif method is None:
+        way = "Do not boot it while site.yml is blocked."
     elif method == "preinstalled":
         way = "Before you boot it, build one with the tool that installed the driver."
     else:
